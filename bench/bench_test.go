@@ -1,0 +1,58 @@
+package main
+
+import (
+	"cmp"
+	"testing"
+)
+
+func TestEveryContenderFinishesItsWorkOnTheClock(t *testing.T) {
+	for _, tab := range tables {
+		for _, r := range tab.rows {
+			for _, c := range r.contenders() {
+				t.Run(tab.title+"/"+r.name+"/"+c.name, func(t *testing.T) {
+					tr := &trial{n: cmp.Or(r.testSize, min(r.size, testSizeDefault)), checking: true}
+					c.run(tr)
+					if tr.finished != int64(tr.n) {
+						t.Errorf("%d operations were over when the clock stopped, want %d", tr.finished, tr.n)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
+	figures := func(f ...float64) func(*trial) {
+		return func(t *trial) {
+			t.report(f[0])
+			f = f[1:]
+		}
+	}
+	res := runRow(row{
+		name:   "work",
+		metric: reported("ns"),
+		bobbin: figures(900, 50, 40),
+		peers: []contender{
+			{name: "slow", run: figures(300, 300, 300)},
+			{name: "fast", run: figures(1, 100, 110)},
+			{name: "other", run: figures(5, 5, 5), aside: true},
+		},
+	}, 3)
+	const figuresText = "| work | 50.0 ns | slow 300, **fast 100**, (other 5.00) | 2.00× | "
+	for want, goal := range map[string]target{
+		"≥ 2× | met |":                     faster(2),
+		"≥ 2.1× | MISSED |":                faster(2.1),
+		"≥ 2.00× (cost ≤ 0.5×) | met |":    within(0.5),
+		"≥ 2.50× (cost ≤ 0.4×) | MISSED |": within(0.4),
+		"≤ 50 | met |":                     atMost(50),
+		"≤ 49 | MISSED |":                  atMost(49),
+		" |  |":                            {},
+		"≤ 0 more | met |":                 atMostMore(0),
+		"≤ -51 more | MISSED |":            atMostMore(-51),
+		"≤ 1 | MISSED |":                   allocations(1),
+	} {
+		if got := res.line(goal, "MISSED"); got != figuresText+want {
+			t.Errorf("got  %s\nwant %s", got, figuresText+want)
+		}
+	}
+}

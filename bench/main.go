@@ -1,0 +1,120 @@
+// Bench measures bobbin beside its peers and prints Markdown tables.
+// The method is in docs/benchmarks.md; row.go shows how to add a row.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+	"strings"
+	"time"
+)
+
+var (
+	pattern    = flag.String("run", "", "run only the rows whose \"table/row\" name matches `regexp`")
+	rounds     = flag.Int("rounds", 7, "take the median of `n` rounds")
+	solo       = flag.Bool("solo", false, "run bobbin's side only, for tuning")
+	list       = flag.Bool("list", false, "list the rows and run nothing")
+	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile to `file`")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+}
+
+func run() (err error) {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: choose rows with -run", flag.Arg(0))
+	}
+	if *rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	chosen, err := choose(*pattern)
+	if err != nil {
+		return err
+	}
+	if *list {
+		for _, tab := range chosen {
+			for _, r := range tab.rows {
+				fmt.Println(tab.title + "/" + r.name)
+			}
+		}
+		return nil
+	}
+	if *cpuProfile != "" {
+		f, createErr := os.Create(*cpuProfile)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() { err = errors.Join(err, f.Close()) }()
+		if err := pprof.StartCPUProfile(f); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	runTables(chosen)
+	return nil
+}
+
+// choose returns the tables cut down to the rows that match pattern.
+func choose(pattern string) ([]table, error) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("-run: %w", err)
+	}
+	var chosen []table
+	for _, tab := range tables {
+		var rows []row
+		for _, r := range tab.rows {
+			if re.MatchString(tab.title + "/" + r.name) {
+				rows = append(rows, r)
+			}
+		}
+		if tab.rows = rows; len(rows) > 0 {
+			chosen = append(chosen, tab)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no row matches %q: see -list", pattern)
+	}
+	return chosen, nil
+}
+
+func runTables(chosen []table) {
+	start := time.Now()
+	fmt.Printf("%s, %s/%s, GOMAXPROCS %d, medians of up to %d rounds. Ratio is the best peer's figure over bobbin's.\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), *rounds)
+	var targets, missed int
+	var stretches []string
+	for _, tab := range chosen {
+		fmt.Printf("\n### %s\n\n%s\n", tab.title, tableHead)
+		for _, r := range tab.rows {
+			if *solo {
+				r.peers, r.target, r.stretch = nil, target{}, target{}
+			}
+			res := runRow(r, *rounds)
+			fmt.Println(res.line(r.target, "MISSED"))
+			if r.target.met != nil {
+				targets++
+			}
+			if res.misses(r.target) {
+				missed++
+			}
+			if r.stretch.met != nil {
+				stretches = append(stretches, res.line(r.stretch, "not yet"))
+			}
+		}
+	}
+	if len(stretches) > 0 {
+		fmt.Printf("\n### Stretch goals\n\n%s\n%s\n", tableHead, strings.Join(stretches, "\n"))
+	}
+	fmt.Printf("\n%d of %d targets met, in %v.\n", targets-missed, targets, time.Since(start).Round(time.Second))
+}
