@@ -1,0 +1,5 @@
+//go:build !linux && !windows && !darwin && !freebsd
+
+package osthread
+
+func currentID() int { return 0 }
