@@ -1,0 +1,304 @@
+package bobbin
+
+// How a group's tasks wait, start and end.
+//
+// Invariants:
+//   - A group is in its lane's ready list exactly while one of its tasks could start.
+//   - Whoever puts it there then announces that, which lists the lane with the
+//     pool. Only a holder of Pool.mu delists a lane, and only an empty one.
+//   - Once a group's context has ended, whatever is queued is flushed by the
+//     node's hook, or by the add that came after it.
+//
+// See pool.go for the lock order.
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// backlogSize is how many of a group's tasks may wait before Group.Go does.
+const backlogSize = 1024
+
+type laneKind int
+
+const (
+	outsideLane laneKind = iota // holds one group, opened outside the pool's tasks
+	nestedLane                  // holds the groups that one runner's tasks have open
+)
+
+// A lane is where workers find the tasks of groups.
+type lane struct {
+	kind      laneKind
+	openLink  list.Link[lane] // guarded by Pool.mu
+	readyLink list.Link[lane] // guarded by Pool.mu
+
+	mu     sync.Mutex // guards the rest, and the lane's groups
+	listed bool       // in Pool.ready; written under Pool.mu too
+	ready  list.List[group]
+	queued int
+	tally  tally
+}
+
+// claimable counts the tasks that could start, until it has enough. It requires l.mu.
+func (l *lane) claimable(enough int) (n int) {
+	for g := range l.ready.All() {
+		if n += min(g.backlog.len, g.limit-g.running); n >= enough {
+			break
+		}
+	}
+	return n
+}
+
+// forgetLane drops a lane whose groups have closed, and keeps its counts. It
+// requires p.mu.
+func (p *Pool) forgetLane(l *lane) {
+	l.mu.Lock()
+	p.delistIfEmpty(l)
+	p.tally.add(&l.tally)
+	l.mu.Unlock()
+}
+
+// A member is a task of a group.
+type member struct {
+	task   func(context.Context) error
+	name   string
+	queued time.Duration // by the tracer's clock, if there is one
+	order  int64
+}
+
+// A backlog is a growing circular buffer.
+type backlog struct {
+	members []member // its length is a power of two
+	taken   int64
+	len     int
+	small   [2]member // enough to divide and conquer with no further allocation
+}
+
+func (b *backlog) at(i int) *member {
+	return &b.members[(b.taken+int64(i))&int64(len(b.members)-1)]
+}
+
+func (b *backlog) push(m *member) {
+	if b.len == len(b.members) {
+		b.grow()
+	}
+	m.order = b.taken + int64(b.len)
+	*b.at(b.len) = *m
+	b.len++
+}
+
+func (b *backlog) grow() {
+	if b.members == nil {
+		b.members = b.small[:]
+		return
+	}
+	old := backlog{members: b.members, taken: b.taken}
+	b.members = make([]member, 2*b.len)
+	for i := range b.len {
+		*b.at(i) = *old.at(i)
+	}
+	clear(b.small[:])
+}
+
+func (b *backlog) pop(m *member) {
+	first := b.at(0)
+	*m, *first = *first, member{}
+	b.taken++
+	b.len--
+}
+
+// add queues a task.
+func (g *group) add(m member) {
+	l := g.lane
+	l.mu.Lock()
+	for g.backlog.len >= backlogSize && !g.node.Ended() {
+		l.mu.Unlock()
+		waited := g.awaitRoom()
+		l.mu.Lock()
+		if !waited {
+			break
+		}
+	}
+	if g.closed {
+		l.mu.Unlock()
+		panic("bobbin: Go on a Group that has ended")
+	}
+	m.queued = g.tracer.now()
+	g.backlog.push(&m)
+	l.queued++
+	l.tally.accepted++
+	if g.node.Ended() {
+		l.mu.Unlock()
+		g.Ended()
+		return
+	}
+	if g.pool == nil {
+		spawn := g.claim(&m)
+		l.mu.Unlock()
+		if spawn {
+			go g.serve(m)
+		}
+		return
+	}
+	fresh, listed := g.refresh(), l.listed
+	l.mu.Unlock()
+	if fresh {
+		g.announce(listed)
+	} else {
+		g.pool.pokeIf(wantsWork)
+	}
+}
+
+// serve is a goroutine of RunGroup.
+func (g *group) serve(m member) {
+	r := new(runner)
+	r.init(nil, nil)
+	r.visit.begin()
+	defer r.visit.end()
+	for claimed := true; claimed; {
+		claimed, _ = g.advance(g.run(r, &m), &m, false)
+	}
+}
+
+// claim starts the next task, if one may start. It requires lane.mu.
+func (g *group) claim(m *member) bool {
+	if g.backlog.len == 0 || g.running >= g.limit {
+		return false
+	}
+	g.backlog.pop(m)
+	g.lane.queued--
+	g.running++
+	if g.backlog.len == backlogSize-1 {
+		g.unit.changed.broadcast() // there is room again
+	}
+	return true
+}
+
+// assign claims a task of a group that is ready. It requires lane.mu.
+func (g *group) assign(a *assignment) {
+	g.claim(&a.member)
+	g.refresh()
+	a.group = g
+}
+
+// refresh keeps g's place in its lane's ready list, and reports whether it has
+// just gained one. It requires lane.mu.
+func (g *group) refresh() bool {
+	if g.backlog.len == 0 || g.running >= g.limit || g.pool == nil {
+		g.lane.ready.Remove(&g.readyLink)
+		return false
+	}
+	if g.readyLink.Listed() {
+		return false
+	}
+	g.lane.ready.PushBack(&g.readyLink, g)
+	return true
+}
+
+// announce tells idle workers and parked helpers that g has become ready.
+func (g *group) announce(listed bool) {
+	p := g.pool
+	yield.Point()
+	if listed {
+		p.pokeIf(wantsWork)
+	} else {
+		p.enlist(g.lane)
+	}
+	if g.lane.kind == nestedLane && p.helpers.Load() > 0 {
+		for u := &g.unit; u != nil; u = u.parent {
+			u.changed.broadcast()
+		}
+	}
+}
+
+// advance does up to three things under one lock. It ends a running task, if
+// given an outcome. It claims the next into next, if that is not nil. And if
+// closing is set, it closes a group that has no task left.
+func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, closed bool) {
+	l := g.lane
+	l.mu.Lock()
+	if outcome != 0 {
+		g.running--
+		g.count(outcome, 1)
+	}
+	if next != nil {
+		claimed = g.claim(next)
+	} else if g.pool == nil && outcome == OutcomePanicked {
+		var m member
+		if g.claim(&m) {
+			go g.serve(m) // this goroutine may be exiting
+		}
+	}
+	quiet := g.quiet()
+	if quiet && closing {
+		g.closed, closed = true, true
+	}
+	fresh, listed := g.refresh(), l.listed
+	l.mu.Unlock()
+
+	switch {
+	case quiet:
+		g.unit.changed.broadcast()
+	case fresh:
+		g.announce(listed)
+	}
+	if claimed && g.pool != nil {
+		g.pool.pokeIf(wantsLaneClaims)
+	}
+	return claimed, closed
+}
+
+// quiet requires lane.mu.
+func (g *group) quiet() bool { return g.running == 0 && g.backlog.len == 0 }
+
+// count records that n tasks ended in one way. It requires lane.mu.
+func (g *group) count(outcome Outcome, n int) {
+	g.lane.tally.count(outcome, uint64(n))
+	if outcome >= OutcomeSkipped {
+		t := g.troubled()
+		t.dropped = t.dropped || outcome == OutcomeDropped
+	}
+}
+
+// Ended flushes the backlog of a group whose context has ended.
+func (g *group) Ended() {
+	loss := g.loss()
+	l := g.lane
+	l.mu.Lock()
+	lost := g.backlog
+	if lost.len == 0 {
+		l.mu.Unlock()
+		return
+	}
+	lost.members = slices.Clone(lost.members) // they may lie in the group itself
+	g.backlog = backlog{taken: lost.taken + int64(lost.len)}
+	l.queued -= lost.len
+	g.count(loss, lost.len)
+	g.refresh()
+	g.running++ // keeps the group open for the hooks below
+	l.mu.Unlock()
+
+	defer func() {
+		l.mu.Lock()
+		g.running--
+		l.mu.Unlock()
+		g.unit.changed.broadcast()
+		if g.pool != nil {
+			g.pool.pokeIf(wantsLaneClaims)
+		}
+	}()
+	for i := 0; g.tracer != nil && i < lost.len; i++ {
+		g.traceLoss(lost.at(i), loss)
+	}
+}
+
+func (g *group) traceLoss(m *member, loss Outcome) {
+	if g.tracer != nil {
+		g.tracer.taskLost(g, g.pool, labelOf(m.name, m.task), g.tracer.phase, m.queued, loss)
+	}
+}

@@ -1,0 +1,170 @@
+package bobbin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"runtime"
+	"slices"
+	"time"
+)
+
+const (
+	// Unlimited lifts the bound of [Config].Workers, [Config].QueueSize or [Limit].
+	Unlimited = math.MaxInt
+	// NoQueue, as [Config].QueueSize, accepts a task only if a worker is free for it.
+	NoQueue = -1
+	// Forever, as [Config].IdleTimeout, keeps idle workers until the pool stops.
+	Forever time.Duration = math.MaxInt64
+)
+
+const (
+	defaultQueueSize   = 4096
+	defaultIdleTimeout = 5 * time.Second
+)
+
+// Config describes a pool. The zero value gives GOMAXPROCS workers and a
+// bounded queue that makes submitters wait.
+type Config struct {
+	// Name is the pool's name in worker names, logs and profiles. Empty means "pool".
+	Name string
+
+	// Workers is the most tasks that run at once; 0 means GOMAXPROCS. A task does
+	// not count while its worker runs the tasks that it waits for, and only
+	// CallerRuns adds to the number. Workers start as they are needed.
+	//
+	// With Unlimited, every task gets a worker without waiting for another task,
+	// so tasks may block on each other. Idle workers are reused. Slots, QueueSize
+	// and WhenFull must then be left unset.
+	Workers int
+
+	// MinWorkers are started by NewPool and never retire. It may not exceed Workers.
+	MinWorkers int
+
+	// IdleTimeout is how long any other worker may be idle before it retires; 0
+	// means five seconds. An idle pool uses no CPU, gives back its queue's memory,
+	// and keeps nothing of its finished tasks or their contexts.
+	IdleTimeout time.Duration
+
+	// QueueSize is exactly how many tasks of Go and Submit may wait for a worker;
+	// 0 means 4096. It may be NoQueue or Unlimited. Memory follows the tasks that
+	// are waiting, not this bound. Groups keep backlogs of their own.
+	QueueSize int
+
+	// WhenFull says what Go and Submit do when the queue is full.
+	WhenFull FullPolicy
+
+	// Thread, if set, gives each worker an OS thread of its own.
+	Thread *ThreadConfig
+
+	// WorkerInit runs on each worker before its first task. Tasks find the state
+	// through WorkerOf, and cleanup, if not nil, runs on the worker as it exits.
+	//
+	// NewPool starts one worker and returns its failure. A later failure is logged,
+	// and tried again with backoff while work waits; if it leaves the pool with no
+	// worker, it aborts the pool.
+	WorkerInit func(ctx context.Context) (state any, cleanup func() error, err error)
+
+	// Slots, if set, is a budget of running workers shared with other pools or processes.
+	Slots Slots
+
+	// OnPanic receives the panic of a task of Go or Submit, with the task's
+	// context, and the worker lives on. Without it, a panic in a task of Go ends
+	// the program as it would in a goroutine, and one in a task of Submit is logged.
+	OnPanic func(ctx context.Context, err *PanicError)
+
+	// OnDrop receives each task of Go that was accepted but will never run, on the
+	// goroutine that aborted the pool or overfilled its queue. Its context has the
+	// submitter's values and never ends, so it can run the task elsewhere. Without
+	// OnDrop, drops are logged as a count within a second.
+	OnDrop func(ctx context.Context, d Dropped)
+
+	// Logger receives what no caller is left to hear. Nil means slog.Default.
+	Logger *slog.Logger
+}
+
+// A FullPolicy says what [Pool.Go] and [Submit] do when the queue is full.
+type FullPolicy int
+
+const (
+	// Block waits for room, first come first served. Inside a task it neither
+	// waits nor runs the new task inline, but queues it beyond QueueSize. A task
+	// that needs backpressure uses a group.
+	Block FullPolicy = iota
+	// Reject returns ErrFull.
+	Reject
+	// CallerRuns runs the task on the submitter, which is then inside a task and
+	// delays Shutdown. It cannot be used with Thread, WorkerInit or Slots.
+	CallerRuns
+	// DropNewest accepts the task and drops it. With OnDrop, that makes a custom
+	// rejection handler.
+	DropNewest
+	// DropOldest accepts the task and drops the one that has waited longest. It
+	// cannot be used with NoQueue.
+	DropOldest
+)
+
+// resolved checks c, and returns it with the defaults filled in.
+func (c Config) resolved() (Config, error) {
+	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	if problem := c.problem(); problem != "" {
+		return c, fmt.Errorf("bobbin: invalid Config: %s", problem)
+	}
+	c.Name = cmp.Or(c.Name, "pool")
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
+	c.QueueSize = cmp.Or(c.QueueSize, defaultQueueSize)
+	if c.Workers == Unlimited {
+		c.QueueSize, c.WhenFull = NoQueue, Reject // full only at the cap on threads
+	}
+	if c.Thread != nil {
+		c.Thread = &ThreadConfig{Priority: c.Thread.Priority, CPUs: slices.Clone(c.Thread.CPUs)}
+	}
+	return c, nil
+}
+
+func (c Config) problem() string {
+	elastic, inline := c.Workers == Unlimited, c.WhenFull == CallerRuns
+	switch {
+	case c.Workers < 0:
+		return fmt.Sprintf("Workers is negative (%d)", c.Workers)
+	case c.MinWorkers < 0:
+		return fmt.Sprintf("MinWorkers is negative (%d)", c.MinWorkers)
+	case c.MinWorkers == Unlimited:
+		return "MinWorkers cannot be Unlimited"
+	case c.MinWorkers > c.workerLimit():
+		return fmt.Sprintf("MinWorkers (%d) is above Workers (%d)", c.MinWorkers, c.workerLimit())
+	case c.IdleTimeout < 0:
+		return fmt.Sprintf("IdleTimeout is negative (%v)", c.IdleTimeout)
+	case c.QueueSize < NoQueue:
+		return fmt.Sprintf("QueueSize is negative (%d) and is not NoQueue", c.QueueSize)
+	case c.WhenFull < Block || c.WhenFull > DropOldest:
+		return fmt.Sprintf("WhenFull is not a policy (%d)", c.WhenFull)
+	case c.WhenFull == DropOldest && c.QueueSize == NoQueue:
+		return "WhenFull is DropOldest, but with a QueueSize of NoQueue there is nothing to drop"
+	case elastic && c.Slots != nil:
+		return "Slots would make tasks wait, which Unlimited Workers rules out"
+	case elastic && c.QueueSize != 0:
+		return "QueueSize is set, but Unlimited Workers have no queue"
+	case elastic && c.WhenFull != Block:
+		return "WhenFull is set, but Unlimited Workers have no queue"
+	case inline && c.Thread != nil:
+		return "WhenFull is CallerRuns, which would run tasks off their Thread"
+	case inline && c.WorkerInit != nil:
+		return "WhenFull is CallerRuns, which would run tasks without WorkerInit"
+	case inline && c.Slots != nil:
+		return "WhenFull is CallerRuns, which would run tasks beyond Slots"
+	case c.Thread != nil:
+		return c.Thread.problem()
+	}
+	return ""
+}
+
+// workerLimit is the most workers that a pool so configured may start.
+func (c Config) workerLimit() int {
+	if c.Workers == Unlimited && c.Thread != nil {
+		return maxElasticThreads
+	}
+	return c.Workers
+}

@@ -1,0 +1,201 @@
+package bobbin
+
+import (
+	"context"
+	"time"
+	"unsafe"
+	"weak"
+
+	"github.com/bobbin/bobbin/internal/tree"
+)
+
+type (
+	ownerKey struct{} // the *owner of a task's pool, or of a scope
+	phaseKey struct{} // the *ScopeInfo of the innermost scope
+	traceKey struct{} // the *tracer with the traces added so far
+)
+
+// Stopping returns a channel that is closed when the pool of the task that ctx
+// was given to, or the scope that ctx came from, starts to stop. A task that
+// would otherwise run for ever watches it, since a drain cancels nothing. For
+// any other context it returns nil.
+func Stopping(ctx context.Context) <-chan struct{} {
+	if o := ownerOf(ctx); o != nil {
+		return o.stopping
+	}
+	return nil
+}
+
+func ownerOf(ctx context.Context) *owner {
+	o, _ := ctx.Value(ownerKey{}).(*owner)
+	return o
+}
+
+func phaseOf(ctx context.Context) *ScopeInfo {
+	phase, _ := ctx.Value(phaseKey{}).(*ScopeInfo)
+	return phase
+}
+
+// A detached context belongs to a task of Go. It has the submitter's values and
+// the pool's cancellation.
+type detached struct {
+	pool   *Pool
+	values context.Context
+}
+
+// context returns the context for the pool's own hooks.
+func (p *Pool) context() context.Context { return &detached{p, p.owner.node.Values()} }
+
+func (c *detached) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (c *detached) Done() <-chan struct{}       { return c.pool.owner.node.Done() }
+func (c *detached) Err() error                  { return c.pool.owner.node.Err() }
+func (c *detached) String() string              { return "bobbin.Pool(" + c.pool.owner.name + ")" }
+
+func (c *detached) Value(key any) any {
+	switch {
+	case key == ownerKey{}:
+		return &c.pool.owner
+	case tree.Owns(key):
+		return c.pool.owner.node.Value(key)
+	}
+	return c.values.Value(key)
+}
+
+// valuesOf strips the task contexts off ctx. Were they wrapped again, a task
+// that resubmits itself would grow a chain without end.
+func valuesOf(ctx context.Context) context.Context {
+	for {
+		switch c := ctx.(type) {
+		case *detached:
+			ctx = c.values
+		case *group:
+			ctx = c.node.Values()
+		case *job:
+			ctx = c.node.Values()
+		default:
+			return ctx
+		}
+	}
+}
+
+// An attached context belongs to a group or future. It ends with the caller's
+// context, with the pool's abort, or when its work is over.
+type attached struct {
+	node  tree.Node
+	pool  *Pool
+	owner *owner // the pool's; for RunGroup, that of the task context above it, if any
+}
+
+// init links c below parent and p, which may be nil. The node calls hook when
+// it ends, possibly before init returns.
+func (c *attached) init(parent context.Context, p *Pool, hook tree.Hook) {
+	var (
+		node  *tree.Node
+		above *attached
+		under *Pool // whose abort already ends parent
+	)
+	switch t := parent.(type) {
+	case *detached:
+		node, under = &t.pool.owner.node, t.pool
+	case *group:
+		above = &t.attached
+	case *job:
+		above = &t.attached
+	case *scopeContext:
+		node = &t.owner.node
+	}
+	if above != nil {
+		// Skipping the levels between keeps lookups cheap at any depth of nesting.
+		parent, node, under, c.owner = above.node.Values(), &above.node, above.pool, above.owner
+	}
+	if c.pool = p; p != nil {
+		c.owner = &p.owner
+		if under != p {
+			c.node.AddParent(new(tree.Extra), &p.owner.node)
+		}
+	}
+	c.node.Init(parent, node, hook)
+	c.node.Arm()
+}
+
+func (c *attached) Deadline() (time.Time, bool) { return c.node.Deadline() }
+func (c *attached) Done() <-chan struct{}       { return c.node.Done() }
+func (c *attached) Err() error                  { return c.node.Err() }
+func (c *attached) String() string              { return "bobbin task context" }
+
+func (c *attached) Value(key any) any {
+	if key == (ownerKey{}) && c.owner != nil {
+		return c.owner
+	}
+	return c.node.Value(key)
+}
+
+// loss says what becomes of a task of c that has not started: nothing, while
+// the result is zero. It must be called with no lock held.
+func (c *attached) loss() Outcome {
+	switch {
+	case c.pool != nil && c.pool.owner.node.Err() != nil:
+		return OutcomeDropped
+	case c.node.Err() != nil:
+		return OutcomeSkipped
+	}
+	return 0
+}
+
+// A contextCache lets a runner reuse one detached context while the
+// submitter's context repeats. At rest it holds that only weakly, so that an
+// idle worker keeps no values alive.
+type contextCache struct {
+	current  *detached
+	rested   weak.Pointer[detached]
+	restedAt uintptr // the address of the values last let go of
+
+	phaseOf   *detached // the context that phaseInfo was looked up for
+	phaseInfo *ScopeInfo
+}
+
+// words exposes an interface, because == panics on a context of an
+// uncomparable type and is slow on the rest.
+func words(ctx context.Context) [2]uintptr { return *(*[2]uintptr)(unsafe.Pointer(&ctx)) }
+
+func (c *contextCache) wrap(p *Pool, submitted context.Context) *detached {
+	if d := c.current; d != nil && words(d.values) == words(submitted) {
+		return d
+	}
+	return c.wrapAnew(p, submitted)
+}
+
+func (c *contextCache) wrapAnew(p *Pool, submitted context.Context) *detached {
+	if d, ok := submitted.(*detached); ok && d.pool == p {
+		return d
+	}
+	values := valuesOf(submitted)
+	if c.current == nil {
+		c.current = c.rested.Value()
+	}
+	if c.current == nil || words(c.current.values) != words(values) {
+		c.current, c.rested = &detached{p, values}, weak.Pointer[detached]{}
+	}
+	return c.current
+}
+
+// phase is phaseOf, remembered.
+func (c *contextCache) phase(d *detached) *ScopeInfo {
+	if c.phaseOf != d {
+		c.phaseOf, c.phaseInfo = d, phaseOf(d.values)
+	}
+	return c.phaseInfo
+}
+
+// rest lets go of the cached context. A weak pointer costs an allocation, so
+// one is made only for a context that has come twice running.
+func (c *contextCache) rest() {
+	if d := c.current; d != nil && c.rested == (weak.Pointer[detached]{}) {
+		at := words(d.values)[1]
+		if at == c.restedAt {
+			c.rested = weak.Make(d)
+		}
+		c.restedAt = at
+	}
+	c.current, c.phaseOf, c.phaseInfo = nil, nil, nil
+}

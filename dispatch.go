@@ -1,0 +1,208 @@
+package bobbin
+
+// Matching workers to work.
+//
+// The race to close is a submit that sees no idle worker against a worker that
+// sees no work. Each side writes first and looks second:
+//
+//	submitter: publish the task; read wantsWork
+//	worker:    join the idle list and set wantsWork; look for work (Pool.unlock)
+//
+// So at least one sees the other. A blocked submitter and a worker that makes
+// room meet in the same way through wantsClaims.
+//
+// One worker at a time, the searcher, is on its way to look for work. When it
+// has claimed a task, its own unlock wakes the next if work remains. A burst so
+// wakes as many workers as can find something to do, and costs its submitter
+// one wake-up.
+//
+// See pool.go for the lock order.
+
+import (
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// The bits of Pool.flags.
+const (
+	wantsWork       = 1 << iota // a worker could be woken or started: poke after adding work
+	wantsClaims                 // somebody waits for the queue to shorten: poke after taking from it
+	wantsLaneClaims             // likewise for the tasks of groups
+	overstaffed                 // a worker must leave: claim under the lock
+	oneLane                     // a lane may have work
+	manyLanes                   // several may
+)
+
+// pokeIf has the pool look at its state again, if flag is set.
+func (p *Pool) pokeIf(flag uint32) {
+	if p.flags.Load()&flag != 0 {
+		p.poke()
+	}
+}
+
+func (p *Pool) poke() {
+	p.mu.Lock()
+	p.unlock()
+}
+
+// unlock acts on the pool's state, then unlocks p.mu.
+func (p *Pool) unlock() {
+	p.publish()
+	yield.Point()
+	p.admitBlocked()
+	var woken *worker
+	if p.canSummon() && p.hasWork(1) {
+		woken = p.summon()
+	}
+	if p.cancelAcquire != nil && (p.dismissed || !p.hasWork(1)) {
+		p.cancelAcquire() // a standard context, so no user code runs
+		p.cancelAcquire = nil
+	}
+	p.publish()
+	if p.gate != nil {
+		p.report()
+	}
+	p.mu.Unlock()
+	if woken != nil {
+		woken.wake <- struct{}{}
+	}
+}
+
+// publish tells the lock-free paths what the pool needs of them. It requires p.mu.
+func (p *Pool) publish() {
+	var flags uint32
+	if p.canSummon() {
+		flags |= wantsWork
+	}
+	if !p.blocked.Empty() {
+		flags |= wantsClaims
+	}
+	if p.cancelAcquire != nil {
+		flags |= wantsClaims | wantsLaneClaims
+	}
+	if p.staff() > p.limit {
+		flags |= overstaffed
+	}
+	if p.lanes > 0 {
+		flags |= oneLane
+	}
+	if p.lanes > 1 {
+		flags |= manyLanes
+	}
+	if p.flags.Load() != flags {
+		p.flags.Store(flags)
+	}
+	p.queue.seal(p.gate != nil || p.aborted || !p.blocked.Empty())
+}
+
+func (p *Pool) canSummon() bool {
+	return p.searcher == nil && (!p.idle.Empty() || p.canHire())
+}
+
+func (p *Pool) canHire() bool { return p.workers < p.limit && !p.retrier.set && !p.dismissed }
+
+// summon picks a searcher, and returns it if it must be woken. The newest idle
+// worker goes first, so that a surplus grows old and retires.
+func (p *Pool) summon() *worker {
+	if newest := p.idle.Back(); newest != nil {
+		p.idle.Remove(newest)
+		p.searcher = newest.Value
+		return p.searcher
+	}
+	if p.starting == 0 || p.hasWork(p.starting+1) {
+		if w := p.hire(nil); p.cfg.WorkerInit == nil {
+			p.searcher = w
+		}
+	}
+	return nil
+}
+
+// hasWork reports whether at least n tasks could start. It requires p.mu.
+func (p *Pool) hasWork(n int) bool {
+	if !p.owner.node.Ended() {
+		n -= p.queue.len()
+	}
+	for kind := range p.ready {
+		for l := range p.ready[kind].All() {
+			if n <= 0 {
+				return true
+			}
+			l.mu.Lock()
+			n -= l.claimable(n)
+			p.delistIfEmpty(l)
+			l.mu.Unlock()
+		}
+	}
+	return n <= 0
+}
+
+// An assignment is a task that a runner has claimed.
+type assignment struct {
+	entry  entry
+	group  *group // if not nil, the task is member and not entry
+	member member
+}
+
+// claim finds w a task. The queue, outside groups and nested groups take turns,
+// so that none starves the others. It requires p.mu.
+func (p *Pool) claim(w *worker, a *assignment) bool {
+	const queueTurn = len(p.ready)
+	if p.queue.len() > p.queueSize && !w.wasOccupied {
+		w.turn = queueTurn // that task was accepted on the strength of a free worker
+	}
+	for range queueTurn + 1 {
+		turn := w.turn
+		w.turn = (turn + 1) % (queueTurn + 1)
+		if turn != queueTurn {
+			if p.claimFromLanes(laneKind(turn), a) {
+				return true
+			}
+		} else if !p.owner.node.Ended() { // an aborted queue is the aborter's to drop
+			if p.queue.len() == 0 {
+				p.admitBlocked()
+			}
+			if p.queue.pop(&a.entry) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *Pool) claimFromLanes(kind laneKind, a *assignment) bool {
+	for ready := &p.ready[kind]; !ready.Empty(); {
+		l := ready.Front().Value
+		ready.Rotate()
+		l.mu.Lock()
+		if oldest := l.ready.Front(); oldest != nil {
+			oldest.Value.assign(a)
+		}
+		p.delistIfEmpty(l)
+		l.mu.Unlock()
+		if a.group != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// enlist shows the workers that l has work.
+func (p *Pool) enlist(l *lane) {
+	p.mu.Lock()
+	l.mu.Lock()
+	if !l.listed && !l.ready.Empty() {
+		l.listed = true
+		p.ready[l.kind].PushBack(&l.readyLink, l)
+		p.lanes++
+	}
+	l.mu.Unlock()
+	p.unlock()
+}
+
+// delistIfEmpty requires p.mu and l.mu.
+func (p *Pool) delistIfEmpty(l *lane) {
+	if l.listed && l.ready.Empty() {
+		l.listed = false
+		p.ready[l.kind].Remove(&l.readyLink)
+		p.lanes--
+	}
+}

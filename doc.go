@@ -1,0 +1,35 @@
+// Package bobbin provides worker pools that stop cleanly, do not deadlock on
+// nested work, and show where the time went.
+//
+// A [Pool] runs tasks in three ways. [Pool.Go] hands over a task and forgets
+// it. [Submit] returns a [Future] of its result. [Pool.Group] runs any number
+// of tasks, and returns when all have ended. A [Scope] owns pools and stops
+// them as one, and a [Trace] watches it all.
+//
+// Every submit is either refused with an error, and then its task never runs,
+// or accepted. An accepted task ends exactly once, in one of four ways: it
+// completes, it panics, it is skipped because its context ended before it
+// started, or it is dropped by an abort or a full queue.
+//
+// # Inside a task
+//
+// Some calls behave differently inside a task: a submit does not wait for room,
+// a wait runs the work that it awaits, and a shutdown does not join itself.
+// "Inside" means on the goroutine that is running one of that pool's tasks,
+// whichever context the call is given. A goroutine that a task starts is outside.
+//
+// # Nested work
+//
+// A task may open groups and wait for futures on its own pool, to any depth and
+// with any number of workers. As long as the waits form no cycle, they do not
+// deadlock: the waiter runs the queued tasks that it awaits, and those of the
+// groups that they opened. It runs nothing else, because another task might
+// need a lock that the waiter holds.
+//
+// That promise does not cover a receive from [Future.Done], waits on goroutines
+// that a task starts, a task run under [CallerRuns] that waits for its own
+// submitter, or cycles between pools, such as two that close each other.
+//
+// The package has no global pool and starts no goroutine until asked to.
+// Whatever is made and closed inside one [testing/synctest] bubble works there.
+package bobbin

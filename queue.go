@@ -1,0 +1,156 @@
+package bobbin
+
+// The queue is one ring for the tasks of Go and Submit, replaced by a larger or
+// smaller one as the backlog changes.
+//
+// Invariants:
+//   - Tasks of Go enter and leave with no lock. Everything else here requires Pool.mu.
+//   - A future's entry is guarded, so futures leave only under the lock. One that
+//     is withdrawn leaves a void entry behind; the length less void is exact.
+//   - A ring that has been replaced stays sealed and empty.
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/ring"
+)
+
+const minRing = 32
+
+// An entry is a task in the queue.
+type entry struct {
+	task   Task            // nil for a future
+	ctx    context.Context // the submitter's; for a future, its *ticket
+	name   string
+	queued time.Duration // by the tracer's clock, if there is one
+}
+
+// A ticket is a future's place in the queue. It lets go of a withdrawn job at
+// once, however long the entry stays.
+type ticket struct {
+	*job // guarded by Pool.mu; nil once void
+}
+
+// job returns the future's job, or nil for a task of Go or a void entry.
+func (e *entry) job() *job {
+	if e.task != nil {
+		return nil
+	}
+	return e.ctx.(*ticket).job
+}
+
+type queue struct {
+	ring   atomic.Pointer[ring.Ring[entry]] // nil until needed
+	void   int
+	offset uint64 // accepted, less the pushes onto the current ring
+}
+
+// tryPush adds a task of Go with no lock, if that is plainly allowed.
+func (q *queue) tryPush(e *entry, limit int) bool {
+	r := q.ring.Load()
+	return r != nil && r.Push(e, limit)
+}
+
+// tryPop takes a task of Go with no lock, if one is next.
+func (q *queue) tryPop(e *entry) bool {
+	r := q.ring.Load()
+	return r != nil && r.Pop(e)
+}
+
+// looksEmpty needs no lock, and counts void entries.
+func (q *queue) looksEmpty() bool {
+	r := q.ring.Load()
+	return r == nil || r.Len() == 0
+}
+
+// push adds e unless limit tasks are waiting.
+func (q *queue) push(e *entry, limit int) bool {
+	for limit > 0 {
+		bound := saturatingAdd(limit, q.void)
+		if r := q.ring.Load(); r != nil {
+			if r.PushLocked(e, bound, e.task == nil) {
+				if j := e.job(); j != nil {
+					j.ticket = e.ctx.(*ticket)
+				}
+				return true
+			}
+			if r.Cap() >= bound {
+				break
+			}
+		}
+		q.refit()
+	}
+	return false
+}
+
+// pop takes the oldest task.
+func (q *queue) pop(e *entry) bool {
+	for r := q.ring.Load(); r != nil && r.PopLocked(e); q.void-- {
+		if e.task != nil {
+			return true
+		}
+		if j := e.job(); j != nil {
+			j.ticket = nil
+			return true
+		}
+	}
+	return false
+}
+
+// withdraw takes j out of turn, and reports whether it was queued.
+func (q *queue) withdraw(j *job) bool {
+	if j.ticket == nil {
+		return false
+	}
+	j.ticket.job, j.ticket = nil, nil
+	q.void++
+	return true
+}
+
+// len is the number of tasks waiting.
+func (q *queue) len() int {
+	if r := q.ring.Load(); r != nil {
+		return r.Len() - q.void
+	}
+	return 0
+}
+
+// accepted is the number of tasks ever queued.
+func (q *queue) accepted() uint64 {
+	if r := q.ring.Load(); r != nil {
+		return q.offset + r.Pushed()
+	}
+	return q.offset
+}
+
+func (q *queue) seal(on bool) {
+	if r := q.ring.Load(); r != nil {
+		r.Seal(on)
+	}
+}
+
+// refit moves the tasks to a sealed ring with half as much room again. Growing
+// by less than double keeps a queued task under 96 bytes.
+func (q *queue) refit() {
+	q.seal(true)
+	n, accepted := q.len(), q.accepted()
+	next := ring.New[entry](max(n+n/2, minRing))
+	var e entry
+	for old := q.ring.Load(); old != nil && old.PopLocked(&e); {
+		if e.task != nil || e.job() != nil {
+			next.PushLocked(&e, Unlimited, e.task == nil)
+		}
+	}
+	q.void, q.offset = 0, accepted-next.Pushed()
+	q.ring.Store(next)
+}
+
+// oversized reports whether refit would free much.
+func (q *queue) oversized() bool {
+	r := q.ring.Load()
+	return r != nil && r.Cap() > minRing && q.len() < r.Cap()/4
+}
+
+func saturatingAdd(a, b int) int { return min(a, Unlimited-b) + b }

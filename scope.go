@@ -1,0 +1,227 @@
+package bobbin
+
+// A scope's own part of stopping: the join and the cleanups. The drain that
+// comes first is in owner.go, with the lock order.
+//
+// Invariant: one goroutine, whichever sets finishing, runs a scope's cleanups.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// A Scope is a named owner of pools and of other scopes: an application, a
+// compiler phase, a test. Cancellation runs down it, and joins run up it. Its
+// methods are safe for concurrent use.
+//
+// A pool or scope made from a scope's context belongs to that scope, and so
+// does one made from the context of a task of its pools. Members are forgotten
+// once they have ended. Two live pools of one name in one scope are told apart
+// as "io" and "io#2".
+type Scope struct {
+	owner    owner
+	info     ScopeInfo
+	tracer   *tracer
+	bodyDone chan struct{} // nil unless made by RunScope
+
+	// Guarded by owner.family.
+	seats     seats
+	cleanups  []func() error
+	finishing bool
+	cleaned   bool // the cleanups have been taken
+}
+
+// NewScope makes a scope, and the context from which to make its members. An
+// empty name means "scope". The end of ctx aborts the scope. If ctx belongs to
+// a scope that is stopping, and the caller is not a task below that one, the new
+// scope is born aborted.
+func NewScope(ctx context.Context, name string) (context.Context, *Scope) {
+	s := newScope(ctx, name, nil)
+	return (*scopeContext)(s), s
+}
+
+func newScope(ctx context.Context, name string, bodyDone chan struct{}) *Scope {
+	s := &Scope{tracer: newTracer(tracesOf(ctx)), bodyDone: bodyDone}
+	s.owner.scope = s
+	if s.owner.init(ctx, cmp.Or(name, "scope")) != nil {
+		s.owner.addLoad(oneCall) // it belongs to nobody, and ends as soon as it is born
+	}
+	defer s.owner.born()
+	s.info = ScopeInfo{Name: s.owner.name, Parent: s.owner.parent.scopeInfo()}
+	s.tracer.scopeStart(s)
+	return s
+}
+
+// RunScope calls body with a new scope. If body returns nil, the scope drains.
+// If body fails or panics, the scope aborts. Either way RunScope joins it, and
+// no cleanup starts before body has returned.
+//
+// It returns the error of body, or else that of [Scope.Close]. If body failed,
+// the errors of cleanups are logged.
+func RunScope(ctx context.Context, name string, body func(ctx context.Context, s *Scope) error) (err error) {
+	if body == nil {
+		panic("bobbin: nil body")
+	}
+	s := newScope(ctx, name, make(chan struct{}))
+	returned := false
+	defer func() {
+		if !returned {
+			recovered := recover()
+			if recovered != nil {
+				defer panic(recovered)
+			}
+			_, err = crashError(recovered, "the body of scope "+s.owner.name)
+		}
+		defer func() { err = s.conclude(err) }()
+		if err != nil {
+			s.Abort(err)
+		}
+	}()
+	s.owner.hook(func() { err = body((*scopeContext)(s), s) })
+	returned = true
+	return err
+}
+
+// conclude joins the scope of a RunScope whose body has ended with bodyErr.
+func (s *Scope) conclude(bodyErr error) error {
+	s.Stop()
+	close(s.bodyDone)
+	if err := s.Close(); bodyErr == nil {
+		return err
+	}
+	_, cleanupErrs := s.owner.report()
+	s.logCleanup(errors.Join(cleanupErrs...))
+	return bodyErr
+}
+
+// Defer adds a cleanup, to run once the scope's workers have exited. Cleanups
+// run once each: those of member scopes before their parent's, and newest first.
+// Their errors, and panics, come back from [Scope.Shutdown].
+//
+// If the scope's cleanups have already begun, Defer runs cleanup at once, and
+// logs its error.
+func (s *Scope) Defer(cleanup func() error) {
+	if cleanup == nil {
+		panic("bobbin: nil cleanup")
+	}
+	s.owner.family.Lock()
+	late := s.cleaned
+	if !late {
+		s.cleanups = append(s.cleanups, cleanup)
+	}
+	s.owner.family.Unlock()
+	if late {
+		s.logCleanup(cleanup())
+	}
+}
+
+func (s *Scope) logCleanup(err error) {
+	if err != nil {
+		(*Pool)(nil).logError((*scopeContext)(s), "cleanup failed", "scope", s.owner.name, "error", err)
+	}
+}
+
+// Stats describes every live pool below the scope.
+func (s *Scope) Stats() []Stats {
+	pools := s.owner.pools()
+	stats := make([]Stats, len(pools))
+	for i, p := range pools {
+		stats[i] = p.Stats()
+	}
+	return stats
+}
+
+// Stop starts to drain the scope as one, and waits for nothing. From now on its
+// pools take work, and it takes members, only from tasks below it, so a pipeline
+// loses nothing. A task of a group counts as the group's opener does. Where
+// several owners have been stopped, the caller must be below each.
+//
+// When all is quiet, every worker is told to exit and then all are joined. Then
+// the cleanups run, and then the scope's context ends.
+func (s *Scope) Stop() { s.owner.stop() }
+
+// Abort ends the scope's context at once, with cause, and aborts every pool
+// below it as [Pool.Abort] does. Cleanups still wait for the workers.
+func (s *Scope) Abort(cause error) { s.owner.abort(cause) }
+
+// Shutdown stops the scope and joins it, with all that [Pool.Shutdown] says of a
+// pool. Its result covers the scope's cleanups, and what an abort cost any
+// member, past or present, whose own Shutdown has not reported that. From the
+// body of [RunScope] it returns [ErrSelfJoin] at once.
+func (s *Scope) Shutdown(ctx context.Context) error { return s.owner.shutdown(ctx) }
+
+// Close is [Scope.Shutdown] with no deadline.
+func (s *Scope) Close() error { return s.Shutdown(context.Background()) }
+
+// Done returns a channel that is closed once the scope's workers have exited,
+// its cleanups have run and its context has ended.
+func (s *Scope) Done() <-chan struct{} { return s.owner.done }
+
+// startFinishing requires family.
+func (s *Scope) startFinishing() {
+	if !s.finishing {
+		s.finishing = true
+		go s.finish()
+	}
+}
+
+// finish joins a scope that has drained, and runs its cleanups.
+func (s *Scope) finish() {
+	o := &s.owner
+	for _, p := range o.pools() {
+		<-p.Done()
+	}
+	if s.bodyDone != nil {
+		<-s.bodyDone
+	}
+	for _, member := range o.scopesBelow() {
+		o.family.Lock()
+		member.startFinishing()
+		o.family.Unlock()
+		<-member.Done()
+	}
+
+	o.family.Lock()
+	cleanups := s.cleanups
+	s.cleanups, s.cleaned = nil, true
+	o.family.Unlock()
+	var errs []error
+	for _, cleanup := range slices.Backward(cleanups) {
+		result := make(chan error, 1)
+		// On a goroutine of its own, so that Goexit costs no other cleanup.
+		go o.hook(func() { guard("a cleanup of scope "+o.name, cleanup, func(err error) { result <- err }) })
+		if err := <-result; err != nil {
+			errs = append(errs, err)
+		}
+	}
+	o.end(nil, errs, func() { s.tracer.scopeEnd(s) })
+}
+
+// scopeInfo accepts a nil owner.
+func (o *owner) scopeInfo() *ScopeInfo {
+	if o == nil {
+		return nil
+	}
+	return &o.scope.info
+}
+
+// A scopeContext is a scope, seen as a context.
+type scopeContext Scope
+
+func (c *scopeContext) Deadline() (time.Time, bool) { return c.owner.node.Deadline() }
+func (c *scopeContext) Done() <-chan struct{}       { return c.owner.node.Done() }
+func (c *scopeContext) Err() error                  { return c.owner.node.Err() }
+func (c *scopeContext) String() string              { return "bobbin.Scope(" + c.owner.name + ")" }
+
+func (c *scopeContext) Value(key any) any {
+	switch key {
+	case ownerKey{}:
+		return &c.owner
+	case phaseKey{}:
+		return &c.info
+	}
+	return c.owner.node.Value(key)
+}

@@ -1,0 +1,205 @@
+package bobbin
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// A Trace is a set of hooks for watching scopes, pools, workers and tasks. Any
+// of them may be nil. They are called concurrently and with no lock held, and
+// should be quick.
+//
+// Each *ScopeInfo, *PoolInfo and *WorkerInfo is the same pointer from start to
+// end, so it can serve as a key. Hooks must not change what it points to.
+//
+// With or without a Trace, each task is a region under its name while Go's
+// execution tracer is running.
+type Trace struct {
+	// ScopeEnd comes after the scope's members have ended and its cleanups have run.
+	ScopeStart, ScopeEnd func(*ScopeInfo)
+
+	// PoolEnd comes after the pool's last WorkerEnd.
+	PoolStart, PoolEnd func(*PoolInfo)
+
+	// Both run on the worker, between its WorkerInit and its cleanup.
+	WorkerStart, WorkerEnd func(*WorkerInfo)
+
+	// Both run on the task's goroutine and get its context. They nest when a
+	// waiter helps. A task that is skipped or dropped gets TaskEnd alone, on any
+	// goroutine.
+	TaskStart, TaskEnd func(ctx context.Context, task TaskInfo)
+}
+
+// WithTrace returns a context whose pools, groups and scopes report to t, after
+// any traces that ctx already has. A group also reports to the traces of its
+// pool. So a trace can hear of a task whose pool, worker or scope it never saw
+// start. Pools and groups with no trace read no clock for their tasks.
+func WithTrace(ctx context.Context, t *Trace) context.Context {
+	if t == nil {
+		panic("bobbin: nil Trace")
+	}
+	return context.WithValue(ctx, traceKey{}, &tracer{traces: union(tracesOf(ctx), []*Trace{t})})
+}
+
+// ScopeInfo describes a scope to a [Trace].
+type ScopeInfo struct {
+	Name   string     // in full, as in "compile-parse"
+	Parent *ScopeInfo // nil at the top
+}
+
+// PoolInfo describes a pool to a [Trace].
+type PoolInfo struct {
+	Name  string       // in full
+	Scope *ScopeInfo   // nil if it has none
+	Stats func() Stats // the pool's method, which any hook may call
+}
+
+// WorkerInfo describes a worker to a [Trace].
+type WorkerInfo struct {
+	Name   string
+	Pool   *PoolInfo
+	Thread int // the OS's id for the worker's own thread, or 0
+}
+
+// TaskInfo describes a task to a [Trace].
+type TaskInfo struct {
+	Name string
+
+	// Scope is the task's phase: the innermost scope of the context that submitted
+	// it, or nil. What a task submits with its own context has the same phase.
+	Scope  *ScopeInfo
+	Pool   *PoolInfo   // nil for a task of RunGroup
+	Worker *WorkerInfo // nil unless a worker runs it
+
+	Start time.Time     // when it started, or was skipped or dropped
+	Wait  time.Duration // from its submit to Start
+
+	// The rest are set for TaskEnd only.
+	Run     time.Duration // from Start to its end
+	Self    time.Duration // Run, less the tasks that it ran while waiting and its time parked in bobbin calls
+	Outcome Outcome
+}
+
+// An Outcome is how a task ended.
+type Outcome uint8
+
+const (
+	OutcomeCompleted Outcome = iota + 1 // it returned, with no error
+	OutcomeFailed                       // it returned an error
+	OutcomePanicked                     // it panicked or called Goexit
+	OutcomeSkipped                      // its context ended before it could start
+	OutcomeDropped                      // an abort or a full queue dropped it
+)
+
+// String returns "completed", "failed", "panicked", "skipped" or "dropped".
+func (o Outcome) String() string {
+	if o < OutcomeCompleted || o > OutcomeDropped {
+		return "Outcome(" + strconv.Itoa(int(o)) + ")"
+	}
+	return [...]string{"completed", "failed", "panicked", "skipped", "dropped"}[o-1]
+}
+
+// A tracer calls the hooks of some traces. It never changes, and its methods
+// do nothing on a nil one.
+type tracer struct {
+	traces []*Trace
+	epoch  time.Time  // of its clock
+	phase  *ScopeInfo // for a group's
+}
+
+func newTracer(traces []*Trace) *tracer {
+	if len(traces) == 0 {
+		return nil
+	}
+	return &tracer{traces: traces, epoch: time.Now()}
+}
+
+// groupTracer returns the tracer for a group on p, which may be nil.
+func groupTracer(ctx context.Context, p *Pool) *tracer {
+	if outer, ok := ctx.(*group); ok && (p == nil || p == outer.pool) {
+		return outer.tracer
+	}
+	traces := tracesOf(ctx)
+	if p != nil {
+		traces = union(p.tracer.all(), traces)
+	}
+	t := newTracer(traces)
+	if t != nil {
+		t.phase = phaseOf(ctx)
+	}
+	return t
+}
+
+func tracesOf(ctx context.Context) []*Trace {
+	t, _ := ctx.Value(traceKey{}).(*tracer)
+	return t.all()
+}
+
+func union(traces, more []*Trace) []*Trace {
+	for _, t := range more {
+		if !slices.Contains(traces, t) {
+			traces = append(slices.Clip(traces), t)
+		}
+	}
+	return traces
+}
+
+func (t *tracer) all() []*Trace {
+	if t == nil {
+		return nil
+	}
+	return t.traces
+}
+
+func (t *tracer) phaseOrNil() *ScopeInfo {
+	if t == nil {
+		return nil
+	}
+	return t.phase
+}
+
+func (t *tracer) now() time.Duration {
+	if t == nil {
+		return 0
+	}
+	return time.Since(t.epoch)
+}
+
+// notify calls one hook of each trace.
+func notify[Info any](t *tracer, info *Info, pick func(*Trace) func(*Info)) {
+	for _, trace := range t.all() {
+		if hook := pick(trace); hook != nil {
+			hook(info)
+		}
+	}
+}
+
+func (t *tracer) scopeStart(s *Scope) {
+	if t != nil {
+		s.owner.hook(func() { notify(t, &s.info, func(t *Trace) func(*ScopeInfo) { return t.ScopeStart }) })
+	}
+}
+
+func (t *tracer) scopeEnd(s *Scope) {
+	notify(t, &s.info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd })
+}
+
+func (t *tracer) poolStart(p *Pool) {
+	if t != nil {
+		p.hook(func() { notify(t, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
+	}
+}
+
+func (t *tracer) poolEnd(p *Pool) {
+	notify(t, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolEnd })
+}
+
+func (t *tracer) workerStart(w *WorkerInfo) {
+	notify(t, w, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
+}
+
+func (t *tracer) workerEnd(w *WorkerInfo) {
+	notify(t, w, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
+}
