@@ -56,16 +56,16 @@ func (l *ledger) settle() {
 }
 
 // report returns what an owner that has ended lost, and how its cleanups failed.
-func (o *owner) report() (loss error, cleanupErrs []error) {
+func (o *owner) report() (cleanupErrs []error, loss error) {
 	o.family.Lock()
 	o.ledger.settle()
 	losses, cleanupErrs := o.ledger.losses, o.ledger.cleanupErrs
 	o.family.Unlock()
-	return cancellation.Summarize(losses...), cleanupErrs
+	return cleanupErrs, cancellation.Summarize(losses...)
 }
 
 func (o *owner) result() error {
-	loss, cleanupErrs := o.report()
+	cleanupErrs, loss := o.report()
 	if len(cleanupErrs) == 0 {
 		return loss
 	}

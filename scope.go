@@ -92,7 +92,7 @@ func (s *Scope) conclude(bodyErr error) error {
 	if err := s.Close(); bodyErr == nil {
 		return err
 	}
-	_, cleanupErrs := s.owner.report()
+	cleanupErrs, _ := s.owner.report()
 	s.logCleanup(errors.Join(cleanupErrs...))
 	return bodyErr
 }
