@@ -16,6 +16,9 @@ func spin(steps int) uint64 {
 		x ^= x >> 7
 		x ^= x << 17
 	}
+	if x == 0 { // it never is, but now the loop cannot be optimized away
+		panic("xorshift reached zero")
+	}
 	return x
 }
 
