@@ -1,0 +1,188 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bobbin/bobbin/profile"
+)
+
+const sample = "../../profile/testdata/v1.json"
+
+type result struct {
+	status         int
+	stdout, stderr string
+}
+
+func bobbin(stdin string, args ...string) result {
+	var stdout, stderr strings.Builder
+	status := command{strings.NewReader(stdin), &stdout, &stderr}.main(args)
+	return result{status, stdout.String(), stderr.String()}
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	ok(t, err)
+	return string(data)
+}
+
+func tempFile(t *testing.T, contents string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	ok(t, os.WriteFile(path, []byte(contents), 0o600))
+	return path
+}
+
+func written(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var b strings.Builder
+	ok(t, write(&b))
+	return b.String()
+}
+
+func TestReportWritesEachFormat(t *testing.T) {
+	saved := read(t, sample)
+	p, err := profile.Read(strings.NewReader(saved))
+	ok(t, err)
+	for format, write := range map[string]func(io.Writer) error{"text": p.WriteText, "csv": p.WriteCSV, "html": p.WriteHTML} {
+		want := result{stdout: written(t, write)}
+		if got := bobbin("", "report", "-format", format, sample); got != want {
+			t.Errorf("%s from a file: %+v", format, got)
+		}
+		if got := bobbin(saved, "report", "-", "-format="+format); got != want {
+			t.Errorf("%s from standard input: %+v", format, got)
+		}
+		for _, out := range []string{tempFile(t, "old"), filepath.Join(t.TempDir(), "new")} {
+			if got := bobbin("", "report", "-format", format, "-o", out, sample); got != (result{}) || read(t, out) != want.stdout {
+				t.Errorf("%s to %s: %+v", format, out, got)
+			}
+			if files, _ := os.ReadDir(filepath.Dir(out)); len(files) != 1 {
+				t.Errorf("left behind: %v", files)
+			}
+		}
+	}
+	if got := bobbin("", "report", sample); got.stdout != written(t, p.WriteText) {
+		t.Errorf("the default format: %+v", got)
+	}
+}
+
+func TestOutputKeepsLinkAndMode(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix links and modes")
+	}
+	target := tempFile(t, "old")
+	link := filepath.Join(t.TempDir(), "link")
+	ok(t, os.Symlink(target, link))
+	got := bobbin("", "report", "-o", link, sample)
+	info, err := os.Stat(target)
+	ok(t, err)
+	if got.status != 0 || read(t, target) == "old" || info.Mode().Perm() != 0o600 {
+		t.Errorf("%+v, mode %v", got, info.Mode())
+	}
+}
+
+func TestBadProfileLeavesTheOutputAlone(t *testing.T) {
+	saved := read(t, sample)
+	for cause, path := range map[string]string{
+		"truncated":            tempFile(t, saved[:len(saved)/2]),
+		"not a bobbin profile": tempFile(t, `{"traceEvents":[]}`),
+		"newer":                tempFile(t, strings.Replace(saved, `"version":1`, `"version":2`, 1)),
+		"empty":                tempFile(t, ""),
+		"open ":                filepath.Join(t.TempDir(), "missing"),
+	} {
+		out := tempFile(t, "precious")
+		for _, args := range [][]string{{"report", "-o", out, path}, {"diff", sample, path}, {"diff", path, sample}} {
+			got := bobbin("", args...)
+			if got.status != 1 || got.stdout != "" || !strings.Contains(got.stderr, cause) || !strings.Contains(got.stderr, path) {
+				t.Errorf("%s: %v: %+v", cause, args, got)
+			}
+		}
+		if read(t, out) != "precious" {
+			t.Errorf("%s: the output file changed", cause)
+		}
+	}
+}
+
+func TestUnwritableOutputIsNamed(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "missing", "out")
+	if got := bobbin("", "report", "-o", out, sample); got.status != 1 || !strings.Contains(got.stderr, "cannot write "+out) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestMisuse(t *testing.T) {
+	own := tempFile(t, read(t, sample))
+	for want, args := range map[string][]string{
+		"no command":           nil,
+		`unknown command "x"`:  {"x"},
+		"takes PROFILE":        {"report"},
+		"got 2 arguments":      {"report", sample, sample},
+		`unknown format "pdf"`: {"report", "-format", "pdf", sample},
+		"not defined: -x":      {"report", "-x", sample},
+		"needs a file name":    {"report", "-o", "", sample},
+		"would overwrite":      {"report", "-o", own, own},
+		"takes OLD and NEW":    {"diff", sample},
+		"only one profile":     {"diff", "-", "-"},
+	} {
+		if got := bobbin("", args...); got.status != 2 || !strings.Contains(got.stderr, want) || !strings.HasSuffix(got.stderr, usage) {
+			t.Errorf("%v: %+v", args, got)
+		}
+	}
+	for _, args := range [][]string{{"help"}, {"-h"}, {"report", "-h"}} {
+		if got := bobbin("", args...); got != (result{stdout: usage}) {
+			t.Errorf("%v: %+v", args, got)
+		}
+	}
+}
+
+func TestDiffMatchesPhasesByName(t *testing.T) {
+	const ms = time.Millisecond
+	before := &profile.Profile{Wall: 100 * ms, GOMAXPROCS: 2, Phases: []profile.Phase{
+		{Name: "parse", Parent: profile.None, Wall: 80 * ms, Tasks: 4, Busy: 80 * ms, Utilization: new(0.5)},
+		{Name: "gone\x1b", Parent: profile.None, Wall: 20 * ms},
+	}}
+	after := &profile.Profile{Wall: 50 * ms, GOMAXPROCS: 4, Process: profile.Process{Allocated: 2048}, Phases: []profile.Phase{
+		{Name: "fresh", Parent: profile.None, Wall: 10 * ms},
+		{Name: "parse", Parent: profile.None, Wall: 40 * ms, Tasks: 3, Busy: 60 * ms, Utilization: new(1.0)},
+		{Name: "parse-io", Parent: 1, Wall: 20 * ms, Tasks: 1, Busy: 20 * ms},
+	}}
+	got := bobbin(written(t, after.WriteTrace), "diff", tempFile(t, written(t, before.WriteTrace)), "-")
+	want := result{stdout: `Phase                  Old   New   Change
+parse     wall        80ms  40ms   -50.0%
+          tasks          4     4     same
+          busy        80ms  80ms     same
+          util         50%  100%  +100.0%
+gone\x1b  wall        20ms     -  removed
+          tasks          0     -
+          busy          0s     -
+fresh     wall           -  10ms    added
+          tasks          -     0
+          busy           -    0s
+parse-io  wall           -  20ms    added
+          tasks          -     1
+          busy           -  20ms
+total     wall       100ms  50ms   -50.0%
+          tasks          4     4     same
+          busy        80ms  80ms     same
+          alloc*        0B  2KiB   from 0
+          GC pause*     0s    0s     same
+* Measured for the whole process, so it includes whatever else ran at the time.
+GOMAXPROCS was 2 and is now 4.
+`}
+	if got != want {
+		t.Errorf("status %d, %s\n%s", got.status, got.stderr, got.stdout)
+	}
+}

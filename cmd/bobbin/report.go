@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bobbin/bobbin/profile"
+)
+
+var formats = map[string]func(*profile.Profile, io.Writer) error{
+	"text": (*profile.Profile).WriteText,
+	"csv":  (*profile.Profile).WriteCSV,
+	"html": (*profile.Profile).WriteHTML,
+}
+
+func (c command) report(args []string) error {
+	flags := flag.NewFlagSet("report", flag.ContinueOnError)
+	format := flags.String("format", "text", "")
+	output := flags.String("o", "-", "")
+	operands, err := parse(flags, args, "PROFILE")
+	if err != nil {
+		return err
+	}
+	write, ok := formats[*format]
+	switch {
+	case !ok:
+		return misuse("unknown format %q: use text, csv or html", *format)
+	case *output == "":
+		return misuse("-o needs a file name")
+	case *output != "-" && sameFile(operands[0], *output):
+		return misuse("-o %s would overwrite the profile itself", *output)
+	}
+	p, err := c.load(operands[0])
+	if err != nil {
+		return err
+	}
+	var report bytes.Buffer
+	if err := write(p, &report); err != nil {
+		return err
+	}
+	if *output == "-" {
+		_, err := report.WriteTo(c.stdout)
+		return err
+	}
+	if err := replaceFile(*output, report.Bytes()); err != nil {
+		return fmt.Errorf("cannot write %s: %w", *output, err)
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// replaceFile gives a file new contents, or else leaves it as it was.
+func replaceFile(path string, data []byte) error {
+	old, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case !old.Mode().IsRegular(): // a device or a pipe must stay one
+		return os.WriteFile(path, data, old.Mode().Perm())
+	default:
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = old.Mode().Perm()
+	}
+	temp := filepath.Join(filepath.Dir(path), ".bobbin-"+rand.Text())
+	defer os.Remove(temp) //nolint:errcheck // gone already if all went well
+	if err := os.WriteFile(temp, data, mode); err != nil {
+		return errors.Unwrap(err) // without the temporary name
+	}
+	return os.Rename(temp, path)
+}

@@ -1,0 +1,33 @@
+package display
+
+import (
+	"testing"
+	"time"
+)
+
+func TestFormats(t *testing.T) {
+	for _, c := range [][2]string{
+		{Duration(0), "0s"},
+		{Duration(999), "999ns"},
+		{Duration(1234), "1.23µs"},
+		{Duration(999_600), "1ms"},
+		{Duration(10 * time.Millisecond), "10ms"},
+		{Duration(99_960 * time.Microsecond), "100ms"},
+		{Duration(12_340 * time.Millisecond), "12.3s"},
+		{Duration(90 * time.Minute), "1h30m0s"},
+		{Bytes(0), "0B"},
+		{Bytes(1023), "1023B"},
+		{Bytes(3 << 19), "1.5MiB"},
+		{Count(999), "999"},
+		{Count(-123_456), "-123,456"},
+		{Plural(1, "task"), "1 task"},
+		{Plural(1_000_000, "task"), "1,000,000 tasks"},
+		{Percent(0.256), "26%"},
+		{Text("it's \"é\"\t\x1b[0m\u202e\xff"), `it's "é"\t\x1b[0m\u202e` + "\uFFFD"},
+		{Table([][]string{{"name", "n"}, {"é", "100"}, {"x", ""}}, 1), "name    n\né     100\nx\n"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}

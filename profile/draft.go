@@ -1,0 +1,208 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A draft is a copy of a ledger on its way to being a Profile. It shares
+// nothing with the ledger, so it can be finished with no lock held.
+type draft struct {
+	Profile
+	spanLimit int
+}
+
+// draft copies the ledger as of now, and adds to the copy what has not ended.
+func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker) *draft {
+	accounts := make([]account, len(unfinished))
+	for i := range unfinished {
+		accounts[i] = l.account(&unfinished[i])
+		l.cover(&accounts[i], &unfinished[i])
+	}
+	for info := range l.limits {
+		l.readLimit(l.pool(info, now), info)
+	}
+	last := l.process.read()
+
+	d := &draft{l.book, l.spanLimit}
+	d.Wall = now
+	d.Process = *(*Process)(nil).plus(l.process.first, last)
+	d.Shares = slices.Clone(d.Shares)
+	d.Pauses = l.process.pauses.values(0)
+	d.Bands = l.bands.values(len(l.phases))
+	d.OmittedBands = l.bands.added - int64(len(d.Bands))
+	d.Spans = l.spans.values(len(unfinished))
+	d.OmittedSpans = l.spans.added - int64(len(d.Spans))
+	d.copyPhases(l, last)
+	d.copyPools(l)
+	d.copyWorkers(alive)
+
+	for i := range unfinished {
+		d.credit(&accounts[i], &unfinished[i])
+		d.Spans = append(d.Spans, Span{})
+		accounts[i].fill(&d.Spans[len(d.Spans)-1], &unfinished[i])
+	}
+	return d
+}
+
+func (d *draft) copyPhases(l *ledger, last reading) {
+	d.Phases = slices.Clone(d.Phases)
+	states := slices.Clone(l.phases)
+	for i := len(states) - 1; i >= 0; i-- {
+		s, phase := &states[i], &d.Phases[i]
+		if phase.Parent != None {
+			states[phase.Parent].cover(s.start, s.lastTask)
+		}
+		phase.Scopes = s.entered
+		phase.Start, phase.End, phase.Wall = s.extent(d.Wall)
+		if from, to := s.tail(d.Wall); to > from {
+			d.Bands = append(d.Bands, Band{i, from, to})
+		}
+		if s.open > 0 {
+			phase.Process = phase.Process.plus(s.opened, last)
+		}
+		if phase.Process = clone(phase.Process); phase.Process != nil {
+			phase.Process.CPU = clone(phase.Process.CPU)
+		}
+	}
+}
+
+// copyPools copies the pools and the task names, with their distributions.
+func (d *draft) copyPools(l *ledger) {
+	d.Names, d.Pools = slices.Clone(d.Names), slices.Clone(d.Pools)
+	poolTimes := make([]taskTimes, len(d.Pools))
+	for i := range d.Names {
+		name, times := &d.Names[i], &l.times[i]
+		name.Wait, name.Run = times.wait.distribution(), times.run.distribution()
+		if name.Pool != None {
+			poolTimes[name.Pool].wait.merge(&times.wait)
+			poolTimes[name.Pool].run.merge(&times.run)
+		}
+	}
+	for i := range d.Pools {
+		pool, s := &d.Pools[i], &l.pools[i]
+		pool.Wait, pool.Run = poolTimes[i].wait.distribution(), poolTimes[i].run.distribution()
+		pool.Start, pool.End, pool.Wall = s.extent(d.Wall)
+		pool.PeakWorkers = s.peak
+		if s.unlimited {
+			pool.Limit = 0
+		}
+	}
+}
+
+func (d *draft) copyWorkers(alive []*liveWorker) {
+	d.Workers = slices.Clone(d.Workers)
+	for i := range d.Workers {
+		d.Workers[i].CPU = clone(d.Workers[i].CPU)
+	}
+	for _, w := range alive {
+		w.addLifetime(&d.Workers[w.index], d.Wall)
+	}
+}
+
+// finish works out what follows from the records, and trims the timeline.
+func (d *draft) finish() *Profile {
+	for i := range d.Workers {
+		w := &d.Workers[i]
+		lifetime := w.Idle
+		if !w.Merged {
+			lifetime = w.End - w.Start
+		}
+		w.Idle = max(lifetime-w.Busy, 0)
+	}
+	for i := range d.Names {
+		if name := &d.Names[i]; name.Pool != None {
+			d.Pools[name.Pool].add(&name.Totals)
+		}
+	}
+	d.Shares = orNil(slices.DeleteFunc(d.Shares, func(s Share) bool { return s.Tasks == 0 }))
+	for _, share := range d.Shares {
+		phase := &d.Phases[share.Phase]
+		phase.Tasks += share.Tasks
+		phase.Busy = sum(phase.Busy, share.Busy)
+	}
+	for i := range d.Phases {
+		d.Phases[i].Longest = cleanName(d.Phases[i].Longest)
+	}
+	d.setUtilization()
+	d.trimTimeline()
+	return &d.Profile
+}
+
+func (d *draft) setUtilization() {
+	// busy[i] is the workers' busy time per pool, for phase i and those below it.
+	busy := make([]map[int]float64, len(d.Phases))
+	for i := range busy {
+		busy[i] = map[int]float64{}
+	}
+	for _, share := range d.Shares {
+		if share.Worker != None {
+			busy[share.Phase][share.Pool] += float64(share.Busy)
+		}
+	}
+	for i := len(d.Phases) - 1; i >= 0; i-- {
+		phase := &d.Phases[i]
+		var used, offered float64
+		for j, spent := range busy[i] {
+			pool := &d.Pools[j]
+			together := min(phase.Wall, pool.Wall, min(phase.End, pool.End)-max(phase.Start, pool.Start))
+			used += spent
+			offered += max(float64(together)*float64(pool.width()), spent)
+			if phase.Parent != None {
+				busy[phase.Parent][j] += spent
+			}
+		}
+		if offered > 0 {
+			phase.Utilization = new(used / offered)
+		}
+	}
+}
+
+// width returns how many workers the pool could be expected to keep busy.
+func (p *Pool) width() int { return cmp.Or(p.Limit, p.PeakWorkers) }
+
+func (d *draft) trimTimeline() {
+	if extra := len(d.Spans) - d.spanLimit; extra > 0 {
+		slices.SortStableFunc(d.Spans, func(a, b Span) int { return cmp.Compare(a.Start+a.Run, b.Start+b.Run) })
+		d.Spans = d.Spans[extra:]
+		d.OmittedSpans += int64(extra)
+	}
+	for i := range d.Spans {
+		d.Spans[i].Name = cleanName(d.Spans[i].Name)
+	}
+	slices.SortFunc(d.Spans, compareSpans)
+	slices.SortFunc(d.Bands, func(a, b Band) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Phase-b.Phase) })
+
+	// The runtime dates pauses by the wall clock. They have no place on the
+	// timeline if that was set meanwhile, or if ours is synctest's.
+	d.Pauses = slices.DeleteFunc(d.Pauses, func(p Pause) bool { return p.Start < 0 || p.End > d.Wall })
+	d.OmittedPauses = max(d.Process.GCs-int64(len(d.Pauses)), 0)
+
+	d.Spans, d.Bands, d.Pauses = orNil(d.Spans), orNil(d.Bands), orNil(d.Pauses)
+}
+
+// compareSpans orders spans by start, and a task before those that it ran. Only
+// equal spans tie, so that the order does not depend on a file's.
+func compareSpans(a, b Span) int {
+	if a.Start != b.Start {
+		return cmp.Compare(a.Start, b.Start)
+	}
+	return cmp.Or(cmp.Compare(b.Run, a.Run), a.Worker-b.Worker, cmp.Compare(b.Wait, a.Wait), cmp.Compare(a.Busy, b.Busy),
+		a.Phase-b.Phase, a.Pool-b.Pool, cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Name, b.Name))
+}
+
+// orNil makes an empty list nil, as it is when read back.
+func orNil[T any](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}

@@ -1,0 +1,237 @@
+package profile
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// The caps that bound a profiler's memory.
+const (
+	maxPhases    = 1000
+	maxPools     = 1000
+	maxWorkers   = 1000
+	maxNames     = 1000
+	maxShares    = 20_000
+	maxBands     = 10_000
+	maxPauses    = 10_000
+	maxNameBytes = 200
+)
+
+const (
+	otherName   = "(other)"
+	noScopeName = "(no scope)"
+)
+
+// A ledger keeps a profiler's accounts. Profiler.mu guards all of it.
+type ledger struct {
+	// book holds the records as they will be published, less what is derived
+	// from them. The three lists after it run parallel to book's.
+	book   Profile
+	phases []phaseState
+	pools  []poolState
+	times  []taskTimes // of book.Names
+
+	phaseIndex map[string]int
+	poolIndex  map[string]int
+	nameIndex  map[nameKey]int
+	shareIndex map[place]int
+	limits     map[*bobbin.PoolInfo]int // of the open pools, as last seen
+
+	spanLimit int
+	spans     newest[Span]
+	bands     newest[Band]
+	process   processWatch
+}
+
+type phaseState struct {
+	period
+	opened reading // when its open scopes last went from none to one
+}
+
+type poolState struct {
+	period
+	limit         int // sum over the open pools of this name
+	unlimited     bool
+	workers, peak int
+	otherWorker   int // index in book.Workers, or None
+}
+
+func (s *poolState) addWorkers(n int) {
+	s.workers += n
+	s.peak = max(s.peak, s.workers)
+}
+
+type taskTimes struct{ wait, run histogram }
+
+type nameKey struct {
+	pool int
+	name string
+}
+
+// A place is where a task ran, as indexes in the book.
+type place struct{ phase, pool, worker int }
+
+// newLedger returns an empty ledger. Shards can hold back up to pending notes
+// and deliver them after newer ones, so it keeps that many spans to spare.
+func newLedger(spanLimit, pending int) *ledger {
+	l := &ledger{
+		book:       Profile{GOMAXPROCS: runtime.GOMAXPROCS(0)},
+		phaseIndex: map[string]int{},
+		poolIndex:  map[string]int{},
+		nameIndex:  map[nameKey]int{},
+		shareIndex: map[place]int{},
+		limits:     map[*bobbin.PoolInfo]int{},
+		spanLimit:  spanLimit,
+		spans:      newest[Span]{limit: spanLimit + pending},
+		bands:      newest[Band]{limit: maxBands},
+	}
+	l.book.Start = l.process.begin().Round(0).UTC()
+	return l
+}
+
+func (l *ledger) scopeStart(info *bobbin.ScopeInfo, now time.Duration) {
+	if s := &l.phases[l.phase(info, now)]; s.enter(now) {
+		s.opened = l.process.read()
+	}
+}
+
+func (l *ledger) scopeEnd(info *bobbin.ScopeInfo, now time.Duration) {
+	i := l.phase(info, now)
+	if s := &l.phases[i]; s.leave(now) {
+		phase := &l.book.Phases[i]
+		phase.Process = phase.Process.plus(s.opened, l.process.read())
+		*l.bands.next() = Band{i, s.since, now}
+	}
+}
+
+func (l *ledger) poolStart(info *bobbin.PoolInfo, now time.Duration) {
+	i := l.pool(info, now)
+	l.pools[i].enter(now)
+	l.readLimit(i, info)
+}
+
+func (l *ledger) poolEnd(info *bobbin.PoolInfo, now time.Duration) {
+	i := l.pool(info, now)
+	l.readLimit(i, info)
+	l.pools[i].leave(now)
+	l.pools[i].limit -= l.limits[info]
+	delete(l.limits, info)
+}
+
+// readLimit takes note of an open pool's limit, which Resize may have changed.
+func (l *ledger) readLimit(i int, info *bobbin.PoolInfo) {
+	s, limit := &l.pools[i], limitOf(info)
+	s.unlimited = s.unlimited || limit == 0
+	s.limit += limit - l.limits[info]
+	l.limits[info] = limit
+	l.book.Pools[i].Limit = max(l.book.Pools[i].Limit, s.limit)
+}
+
+func limitOf(info *bobbin.PoolInfo) int {
+	if limit := info.Stats().MaxWorkers; limit != bobbin.Unlimited {
+		return limit
+	}
+	return 0
+}
+
+// record enters tasks that have ended.
+func (l *ledger) record(notes []note) {
+	var at account
+	for i := range notes {
+		n := &notes[i]
+		// A batch mostly repeats one kind of task, whose account is found once.
+		if i == 0 || !n.samePlace(&notes[i-1].origin) {
+			at = l.account(n)
+		} else if n.name != notes[i-1].name {
+			l.setName(&at, n.name)
+		}
+		l.cover(&at, n)
+		l.book.credit(&at, n)
+		if started(n.outcome) {
+			l.times[at.name].wait.add(n.wait)
+			l.times[at.name].run.add(n.run)
+		}
+		at.fill(l.spans.next(), n)
+	}
+	if len(notes) > 0 {
+		last := &notes[len(notes)-1]
+		l.process.poll(last.start + last.run)
+	}
+}
+
+func (o *origin) samePlace(other *origin) bool {
+	return o.scope == other.scope && o.pool == other.pool && o.worker == other.worker
+}
+
+// An account is the set of records that a task counts toward.
+type account struct {
+	place
+	name, share int
+	label       string // the task's name, short enough to keep
+}
+
+// account finds a task's records, adding those that are missing.
+func (l *ledger) account(n *note) account {
+	submitted := max(n.start-n.wait, 0)
+	at := account{place: place{l.phase(n.scope, submitted), l.pool(n.pool, submitted), n.worker}}
+	if n.worker == unfollowed {
+		at.worker = l.otherWorker(at.pool, n.start)
+	}
+	l.setName(&at, n.name)
+	at.share = l.share(at.place, submitted)
+	return at
+}
+
+// cover stretches the task's phase and pool over it.
+func (l *ledger) cover(at *account, n *note) {
+	from, to := max(n.start-n.wait, 0), n.start+n.run
+	l.phases[at.phase].cover(from, to)
+	if at.pool != None {
+		l.pools[at.pool].cover(from, to)
+	}
+}
+
+// credit adds a task to its records.
+func (p *Profile) credit(at *account, n *note) {
+	totals := &p.Names[at.name].Totals
+	switch n.outcome {
+	case bobbin.OutcomeCompleted:
+	case running:
+		totals.Running++
+	case bobbin.OutcomeFailed:
+		totals.Failed++
+	case bobbin.OutcomePanicked:
+		totals.Panicked++
+	case bobbin.OutcomeSkipped:
+		totals.Skipped++
+		return
+	case bobbin.OutcomeDropped:
+		totals.Dropped++
+		return
+	}
+	totals.Tasks++
+	totals.Busy = sum(totals.Busy, n.busy)
+
+	share := &p.Shares[at.share]
+	share.Tasks++
+	share.Busy = sum(share.Busy, n.busy)
+
+	if phase := &p.Phases[at.phase]; n.busy > phase.LongestBusy {
+		phase.Longest, phase.LongestBusy = at.label, n.busy
+	}
+	if at.worker != None {
+		w := &p.Workers[at.worker]
+		w.Tasks++
+		w.Busy = sum(w.Busy, n.busy)
+		w.End = max(w.End, n.start+n.run)
+	} else if at.pool != None {
+		totals.ByCallers++
+	}
+}
+
+func (at *account) fill(s *Span, n *note) {
+	s.Name, s.Phase, s.Pool, s.Worker = at.label, at.phase, at.pool, at.worker
+	s.Start, s.Wait, s.Run, s.Busy, s.Outcome = n.start, n.wait, n.run, n.busy, n.outcome
+}

@@ -1,0 +1,313 @@
+
+// The timeline. html.go describes its data.
+//
+// A frame costs the same however many tasks there are: only the rows in view
+// are drawn, and the tasks within one pixel are skipped by binary search.
+(() => {
+  const $ = (id) => document.getElementById(id);
+  const data = JSON.parse($("data").textContent);
+  const canvas = $("canvas"), scroller = $("scroller"), tooltip = $("tooltip");
+  const pen = canvas.getContext("2d", { alpha: false });
+
+  const AXIS = 24, MARGIN = 10, NARROWEST = 100; // the last in nanoseconds
+  const START = 0, LENGTH = 1, VALUE = 2, PHASE = 3, OUTCOME = 4, WAIT = 5, BUSY = 6;
+  const kinds = {
+    phase: { fields: 3, height: 22, draw: drawPhases, describe: describePhase },
+    gc: { fields: 2, height: 18, draw: drawPauses, describe: describePause },
+    queue: { fields: 3, height: 36, draw: drawQueue, describe: describeQueue },
+    task: { fields: 7, height: 22, draw: drawTasks, describe: describeTask },
+    nest: { fields: 7, height: 16, draw: drawTasks, describe: describeTask },
+  };
+
+  // search returns the first index from lo up to hi that passes the test, or hi.
+  function search(lo, hi, test) {
+    while (lo < hi) {
+      const mid = (lo + hi) >>> 1;
+      if (test(mid)) hi = mid; else lo = mid + 1;
+    }
+    return lo;
+  }
+
+  // A Row's items are in order and do not overlap.
+  class Row {
+    constructor({ kind, label, items }, above) {
+      this.kind = kinds[kind];
+      this.label = label;
+      this.lane = label || above?.lane;
+      this.top = above ? above.top + above.kind.height : AXIS + 4;
+      this.items = items ?? [];
+      this.count = this.items.length / this.kind.fields;
+      this.before = [0]; // before[i] is the sum of the lengths before item i
+      for (let i = 0; i < this.count; i++) this.before.push(this.before[i] + this.get(i, LENGTH));
+      this.peak = this.kind === kinds.queue ? this.highest(0, this.count) : 0;
+    }
+    get(i, field) { return this.items[i * this.kind.fields + field]; }
+    end(i) { return this.get(i, START) + this.get(i, LENGTH); }
+    firstEndingFrom(time, lo = 0) { return search(lo, this.count, (i) => this.end(i) >= time); }
+    highest(lo, hi) {
+      let value = 0;
+      for (let i = lo; i < hi; i++) value = Math.max(value, this.get(i, VALUE));
+      return value;
+    }
+
+    // visit calls paint(first, next, x, width) for each item in view, or for each
+    // run of items that lie within one pixel.
+    visit(paint) {
+      for (let i = this.firstEndingFrom(view.from); i < this.count && this.get(i, START) <= view.to;) {
+        const x0 = Math.max(xOf(this.get(i, START)), left), x1 = Math.min(xOf(this.end(i)), right);
+        const pixel = Math.floor(x0);
+        const next = x1 - x0 >= 1 ? i + 1 : this.firstEndingFrom(timeOf(pixel + 1), i + 1);
+        if (x1 - x0 >= 1) paint(i, next, x0, x1 - x0); else paint(i, next, pixel, 1);
+        i = next;
+      }
+    }
+
+    // cover returns how much of the time between two others its items take.
+    cover(from, to) {
+      const upTo = (time) => {
+        const i = this.firstEndingFrom(time);
+        return this.before[i] + (i < this.count ? Math.max(time - this.get(i, START), 0) : 0);
+      };
+      return (upTo(to) - upTo(from)) / (to - from);
+    }
+  }
+
+  const rows = [];
+  for (const row of data.rows) rows.push(new Row(row, rows.at(-1)));
+  const fullHeight = rows.at(-1).top + rows.at(-1).kind.height + 8;
+  const whole = { from: data.from, to: Math.max(data.to, data.from + NARROWEST) };
+  const view = { ...whole };
+  let left, right, width, height, theme, hovered, frame;
+
+  const xOf = (time) => left + (time - view.from) * (right - left) / (view.to - view.from);
+  const timeOf = (x) => view.from + (x - left) * (view.to - view.from) / (right - left);
+  const rowIndexAt = (y) => search(0, rows.length, (i) => rows[i].top + rows[i].kind.height > y);
+  const colorOf = (name) => theme.tasks[name % theme.tasks.length];
+
+  // format gives three digits, or as many as tell apart times that are step apart.
+  function format(ns, step) {
+    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size) ?? [1, "ns"];
+    const decimals = Math.ceil(Math.log10(size / (step ?? Math.max(ns / 100, 1))) - 1e-9);
+    return ns === 0 ? "0" : Number((ns / size).toFixed(Math.max(decimals, 0))) + unit;
+  }
+  const formatTime = (ns) => format(ns, Math.max((view.to - view.from) / 1000, 1));
+
+  // Drawing.
+
+  function fill(color, x, y, w, h) {
+    pen.fillStyle = color;
+    pen.fillRect(x, y, w, h);
+  }
+
+  // write draws as much of text as fits: its start, or with keepTail its end.
+  function write(text, color, x, y, room, keepTail) {
+    const needed = pen.measureText(text).width;
+    if (needed > room) {
+      const letters = [...text], keep = Math.floor(letters.length * room / needed) - 2;
+      if (keep < 3) return;
+      text = keepTail ? "…" + letters.slice(-keep).join("") : letters.slice(0, keep).join("") + "…";
+    }
+    pen.fillStyle = color;
+    pen.fillText(text, x, y, room);
+  }
+
+  function drawBox(color, text, textColor, x, y, w, h) {
+    fill(color, x, y + 1, w > 4 ? w - 1 : w, h - 2);
+    if (w > 36) write(text, textColor, x + 5, y + h / 2, w - 9);
+  }
+
+  function drawPhases(row, y, h) {
+    row.visit((i, _, x, w) => drawBox(theme.phase, data.phases[row.get(i, VALUE)], theme.text, x, y, w, h));
+  }
+
+  function drawPauses(row, y, h) {
+    row.visit((_, __, x, w) => fill(theme.alarm, x, y + 5, w, h - 10));
+  }
+
+  function drawQueue(row, y, h) {
+    fill(theme.line, 0, y + 2, width, 1);
+    if (row.peak === 0) return;
+    row.visit((i, next, x, w) => {
+      const bar = Math.max((h - 10) * row.highest(i, next) / row.peak, 1);
+      fill(theme.queue, Math.floor(x), y + h - 2 - bar, Math.ceil(x + w) - Math.floor(x), bar);
+    });
+    write(`queue, peak ${row.peak.toLocaleString("en")}`, theme.quiet, MARGIN, y + h - 7, left - 2 * MARGIN);
+  }
+
+  function drawTasks(row, y, h) {
+    fill(theme.stripe, left, y + 1, right - left, h - 2);
+    let painted = -1; // the last pixel that stands for a run of small tasks
+    row.visit((i, _, x, w) => {
+      const name = row.get(i, VALUE), outcome = data.outcomes[row.get(i, OUTCOME)];
+      if (w > 1) {
+        drawBox(colorOf(name), data.names[name], theme.onTask, x, y, w, h);
+      } else if (x !== painted) {
+        painted = x;
+        pen.globalAlpha = 0.3 + 0.7 * row.cover(timeOf(x), timeOf(x + 1));
+        fill(colorOf(name), x, y + 1, 1, h - 2);
+        pen.globalAlpha = 1;
+      }
+      if (outcome !== "completed" && outcome !== "running") fill(theme.alarm, x, y + h - 4, Math.max(w - 1, 2), 3);
+    });
+  }
+
+  function ticks() {
+    const least = (view.to - view.from) * 130 / (right - left);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * [1, 2, 5, 10].find((n) => n * power >= least);
+    const first = Math.ceil(view.from / step), count = Math.floor(view.to / step) - first + 1;
+    return Array.from({ length: count }, (_, i) => ({ x: Math.round(xOf((first + i) * step)), text: format((first + i) * step, step) }));
+  }
+
+  function draw() {
+    frame = 0;
+    const scrolled = scroller.scrollTop, marks = ticks();
+    fill(theme.panel, 0, 0, width, height);
+    for (const { x } of marks) fill(theme.stripe, x, 0, 1, height);
+    for (let i = rowIndexAt(scrolled + AXIS); i < rows.length && rows[i].top < scrolled + height; i++) {
+      const row = rows[i], y = row.top - scrolled, h = row.kind.height, isPool = row.kind === kinds.queue;
+      pen.font = `${isPool ? "600 12px" : "11px"} ${theme.font}`;
+      write(row.label, isPool ? theme.text : theme.quiet, MARGIN, isPool ? y + 15 : y + h / 2, left - 2 * MARGIN, true);
+      pen.font = `11px ${theme.font}`;
+      row.kind.draw(row, y, h);
+    }
+    if (hovered && hovered.row.kind !== kinds.queue) {
+      const { row, i } = hovered, x0 = Math.max(xOf(row.get(i, START)), left), x1 = Math.min(xOf(row.end(i)), right);
+      pen.strokeStyle = theme.text;
+      pen.strokeRect(x0, row.top - scrolled + 0.5, Math.max(x1 - x0, 1), row.kind.height - 1);
+    }
+    fill(theme.panel, 0, 0, width, AXIS);
+    fill(theme.line, 0, AXIS - 1, width, 1);
+    for (const { x, text } of marks) {
+      fill(theme.line, x, 6, 1, AXIS - 6);
+      if (x + 4 + pen.measureText(text).width < width) write(text, theme.quiet, x + 4, AXIS / 2, width);
+    }
+  }
+
+  function redraw() { frame ||= requestAnimationFrame(draw); }
+
+  function readTheme() {
+    const style = getComputedStyle(document.body), read = (name) => style.getPropertyValue("--" + name).trim();
+    theme = { font: style.fontFamily, tasks: read("tasks").split(/\s+/), onTask: read("on-task") };
+    for (const name of ["panel", "text", "quiet", "line", "stripe", "phase", "queue", "alarm"]) theme[name] = read(name);
+    $("legend").replaceChildren(...(data.names ?? []).slice(0, Math.min(data.legend, theme.tasks.length)).map((name, i) => {
+      const item = element("li", name);
+      item.style.setProperty("--color", colorOf(i));
+      return item;
+    }));
+  }
+
+  function resize() {
+    const density = devicePixelRatio;
+    [width, height] = [scroller.clientWidth, scroller.clientHeight];
+    [left, right] = [Math.round(Math.min(190, width * 0.3)), width - MARGIN];
+    canvas.style.height = height + "px";
+    [canvas.width, canvas.height] = [Math.round(width * density), Math.round(height * density)];
+    pen.scale(density, density);
+    pen.textBaseline = "middle";
+    if (right > left) draw();
+  }
+
+  // Details on hover: each describer returns a title and a set of facts.
+
+  const timing = (row, i, label) => ({ Start: formatTime(row.get(i, START)), [label]: format(row.get(i, LENGTH)) });
+
+  function describePhase(row, i) { return [data.phases[row.get(i, VALUE)], timing(row, i, "Wall")]; }
+  function describePause(row, i) { return ["GC pause, of the whole process", timing(row, i, "Length")]; }
+  function describeQueue(row, i) { return [row.label, { Queued: row.get(i, VALUE).toLocaleString("en"), ...timing(row, i, "For") }]; }
+  function describeTask(row, i) {
+    return [data.names[row.get(i, VALUE)], {
+      Worker: row.lane,
+      Phase: data.phases[row.get(i, PHASE)],
+      Queued: format(row.get(i, WAIT)),
+      ...timing(row, i, "Ran"),
+      Busy: format(row.get(i, BUSY)),
+      Outcome: data.outcomes[row.get(i, OUTCOME)],
+    }];
+  }
+
+  function element(tag, text) { return Object.assign(document.createElement(tag), { textContent: text }); }
+
+  // itemAt returns the item under the pointer, or else one within three pixels.
+  function itemAt({ offsetX: x, offsetY: y }) {
+    const row = rows[rowIndexAt(y + scroller.scrollTop)];
+    if (!row || y < AXIS || x < left) return null;
+    for (const slack of [0, 3]) {
+      const i = row.firstEndingFrom(timeOf(x - slack));
+      if (i < row.count && row.get(i, START) <= timeOf(x + slack)) return { row, i };
+    }
+    return null;
+  }
+
+  function hover(event) {
+    hovered = event && itemAt(event);
+    tooltip.hidden = !hovered;
+    redraw();
+    if (!hovered) return;
+    const [title, facts] = hovered.row.kind.describe(hovered.row, hovered.i);
+    const list = element("dl", "");
+    for (const [label, value] of Object.entries(facts)) list.append(element("dt", label), element("dd", value));
+    tooltip.replaceChildren(element("strong", title), list);
+    const beside = (at, size, room) => Math.max(at + 14 + size > room ? at - 14 - size : at + 14, 0) + "px";
+    tooltip.style.left = beside(event.clientX, tooltip.offsetWidth, document.documentElement.clientWidth);
+    tooltip.style.top = beside(event.clientY, tooltip.offsetHeight, innerHeight);
+  }
+
+  // Moving about.
+
+  function show(from, length) {
+    view.from = Math.max(Math.min(from, whole.to - length), whole.from);
+    view.to = view.from + length;
+    $("range").value = `${formatTime(view.from)} to ${formatTime(view.to)}`;
+    hover(null);
+  }
+
+  function zoom(factor, x = (left + right) / 2) {
+    const length = view.to - view.from, pivot = timeOf(Math.max(x, left));
+    // Far from zero, a double cannot tell nanoseconds apart.
+    const narrowest = Math.max(NARROWEST, whole.to * 1e-12);
+    const next = Math.min(Math.max(length / factor, narrowest), whole.to - whole.from);
+    show(pivot - (pivot - view.from) * next / length, next);
+  }
+
+  const pan = (pixels) => show(timeOf(left + pixels), view.to - view.from);
+  const fit = () => show(whole.from, whole.to - whole.from);
+  const keys = { "+": () => zoom(2), "=": () => zoom(2), "-": () => zoom(0.5), 0: fit, ArrowLeft: () => pan(-120), ArrowRight: () => pan(120) };
+
+  let dragX = null;
+  canvas.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    dragX = event.clientX;
+    canvas.setPointerCapture(event.pointerId);
+  });
+  for (const type of ["pointerup", "pointercancel"]) canvas.addEventListener(type, () => { dragX = null; });
+  canvas.addEventListener("pointerleave", () => hover(null));
+  canvas.addEventListener("pointermove", (event) => {
+    if (dragX === null) return hover(event);
+    pan(dragX - event.clientX);
+    dragX = event.clientX;
+  });
+  canvas.addEventListener("dblclick", (event) => zoom(event.shiftKey ? 0.25 : 4, event.offsetX));
+  canvas.addEventListener("wheel", (event) => {
+    if (event.ctrlKey || event.metaKey) zoom(2 ** (-Math.max(Math.min(event.deltaY, 50), -50) / 70), event.offsetX);
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX);
+    else return; // the page scrolls
+    event.preventDefault();
+  }, { passive: false });
+  canvas.addEventListener("keydown", (event) => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    keys[event.key]();
+    event.preventDefault();
+  });
+  $("zoom-in").addEventListener("click", keys["+"]);
+  $("zoom-out").addEventListener("click", keys["-"]);
+  $("zoom-reset").addEventListener("click", fit);
+  scroller.addEventListener("scroll", () => hover(null));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => { readTheme(); redraw(); });
+
+  $("sheet").style.height = fullHeight + "px";
+  readTheme();
+  fit();
+  resize();
+  new ResizeObserver(resize).observe(scroller);
+})();
