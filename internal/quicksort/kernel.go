@@ -52,8 +52,9 @@ func (e *elements[E]) pairs(lo, hi int, descending bool) (before, after []E) {
 	return e.s[lo : hi-1], e.s[lo+1 : hi]
 }
 
-// bit compiles to a flag read, not to a branch.
-func bit(b bool) int {
+// bit compiles to a flag read, not to a branch. Kernels are compiled in the
+// package that instantiates them, which can inline bit only if it is generic too.
+func bit[B ~bool](b B) int {
 	if b {
 		return 1
 	}

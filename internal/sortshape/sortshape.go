@@ -14,16 +14,18 @@ type Shape struct {
 	Make func(n int) []int
 }
 
-// The shapes that others are built from or compared with.
 var (
+	// Random has no pattern.
 	Random = byIndex("random", func(_, _ int, r *rand.Rand) int { return r.Int() })
-	Sorted = byIndex("sorted", func(i, _ int, _ *rand.Rand) int { return i })
+	// All is Random and then Patterned.
+	All = append([]Shape{Random}, Patterned...)
+
+	sorted = byIndex("sorted", func(i, _ int, _ *rand.Rand) int { return i })
 )
 
-// All lists the shapes.
-var All = []Shape{
-	Random,
-	Sorted,
+// Patterned lists the shapes that a sort can exploit or stumble on.
+var Patterned = []Shape{
+	sorted,
 	byIndex("reversed", func(i, n int, _ *rand.Rand) int { return n - i }),
 	byIndex("all equal", func(_, _ int, _ *rand.Rand) int { return 7 }),
 	byIndex("few values", func(_, _ int, r *rand.Rand) int { return r.IntN(8) }),
@@ -65,7 +67,7 @@ func Killer(n int, sort func(s []int, cmp func(a, b int) int)) []int {
 	for _, i := range r.Perm(n)[:n/16] {
 		fix(i)
 	}
-	sort(Sorted.Make(n), func(a, b int) int {
+	sort(sorted.Make(n), func(a, b int) int {
 		mu.Lock()
 		defer mu.Unlock()
 		if values[a] == open && values[b] == open {

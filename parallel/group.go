@@ -1,0 +1,73 @@
+package parallel
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/option"
+)
+
+// A plan says where and how the group behind a call runs.
+type plan struct {
+	pool *bobbin.Pool // may be nil
+	option.Settings
+}
+
+// newPlan reads opts. Unless they give a name, tasks get this one.
+func newPlan(p *bobbin.Pool, name string, opts []bobbin.GroupOption) plan {
+	pl := plan{p, option.ForGroup(opts)}
+	if pl.Name == "" {
+		pl.Name = name
+	}
+	switch {
+	case pl.Limit > 0:
+	case p == nil:
+		pl.Limit = runtime.GOMAXPROCS(0)
+	default:
+		pl.Limit = bobbin.Unlimited
+	}
+	return pl
+}
+
+func (pl plan) group(ctx context.Context, body func(context.Context, *bobbin.Group) error) error {
+	opts := []bobbin.GroupOption{bobbin.Name(pl.Name), bobbin.Limit(pl.Limit), bobbin.KeepGoing()}
+	if !pl.KeepGoing {
+		opts = opts[:2]
+	}
+	if pl.pool == nil {
+		return bobbin.RunGroup(ctx, body, opts...)
+	}
+	return pl.pool.Group(ctx, body, opts...)
+}
+
+// isEcho reports whether err only repeats that ctx has ended.
+func isEcho(ctx context.Context, err error) bool {
+	ended := ctx.Err()
+	return ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(ctx)))
+}
+
+// watch calls f. If f does not return, watch tells interrupted whether it
+// panicked or called runtime.Goexit, and lets that go on.
+func watch(f func(), interrupted func(panicked bool)) {
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		v := recover()
+		interrupted(v != nil)
+		if v != nil {
+			panic(v) // the frames of the first panic are still on the stack
+		}
+	}()
+	f()
+	returned = true
+}
+
+func refuseNil(isNil bool) {
+	if isNil {
+		panic("parallel: nil function")
+	}
+}
