@@ -3,8 +3,6 @@ package bobbin
 import (
 	"context"
 	"time"
-	"unsafe"
-	"weak"
 
 	"github.com/bobbin/bobbin/internal/tree"
 )
@@ -140,62 +138,4 @@ func (c *attached) loss() Outcome {
 		return OutcomeSkipped
 	}
 	return 0
-}
-
-// A contextCache lets a runner reuse one detached context while the
-// submitter's context repeats. At rest it holds that only weakly, so that an
-// idle worker keeps no values alive.
-type contextCache struct {
-	current  *detached
-	rested   weak.Pointer[detached]
-	restedAt uintptr // the address of the values last let go of
-
-	phaseOf   *detached // the context that phaseInfo was looked up for
-	phaseInfo *ScopeInfo
-}
-
-// words exposes an interface, because == panics on a context of an
-// uncomparable type and is slow on the rest.
-func words(ctx context.Context) [2]uintptr { return *(*[2]uintptr)(unsafe.Pointer(&ctx)) }
-
-func (c *contextCache) wrap(p *Pool, submitted context.Context) *detached {
-	if d := c.current; d != nil && words(d.values) == words(submitted) {
-		return d
-	}
-	return c.wrapAnew(p, submitted)
-}
-
-func (c *contextCache) wrapAnew(p *Pool, submitted context.Context) *detached {
-	if d, ok := submitted.(*detached); ok && d.pool == p {
-		return d
-	}
-	values := valuesOf(submitted)
-	if c.current == nil {
-		c.current = c.rested.Value()
-	}
-	if c.current == nil || words(c.current.values) != words(values) {
-		c.current, c.rested = &detached{p, values}, weak.Pointer[detached]{}
-	}
-	return c.current
-}
-
-// phase is phaseOf, remembered.
-func (c *contextCache) phase(d *detached) *ScopeInfo {
-	if c.phaseOf != d {
-		c.phaseOf, c.phaseInfo = d, phaseOf(d.values)
-	}
-	return c.phaseInfo
-}
-
-// rest lets go of the cached context. A weak pointer costs an allocation, so
-// one is made only for a context that has come twice running.
-func (c *contextCache) rest() {
-	if d := c.current; d != nil && c.rested == (weak.Pointer[detached]{}) {
-		at := words(d.values)[1]
-		if at == c.restedAt {
-			c.rested = weak.Make(d)
-		}
-		c.restedAt = at
-	}
-	c.current, c.phaseOf, c.phaseInfo = nil, nil, nil
 }

@@ -105,6 +105,11 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{cfg: cfg, queueSize: max(cfg.QueueSize, 0), limit: cfg.workerLimit(), epoch: time.Now()}
+	if p.elastic() {
+		p.queue.init(Unlimited)
+	} else {
+		p.queue.init(p.queueSize)
+	}
 	p.tracer = newTracer(tracesOf(ctx))
 	p.owner.pool = p
 	if err := p.owner.init(ctx, cfg.Name); err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/ring"
 )
 
-const minRing = 32
+const minRing = 8
 
 // An entry is a task in the queue.
 type entry struct {
@@ -42,43 +42,35 @@ func (e *entry) job() *job {
 }
 
 type queue struct {
-	ring   atomic.Pointer[ring.Ring[entry]] // nil until needed
-	void   int
-	offset uint64 // accepted, less the pushes onto the current ring
+	ring     atomic.Pointer[ring.Ring[entry]] // never nil
+	sureRoom int                              // set by NewPool: a queue shorter than this has room, whatever the workers are doing
+	void     int
+	offset   uint64 // accepted, less the pushes onto the current ring
 }
 
-// tryPush adds a task of Go with no lock, if that is plainly allowed.
-func (q *queue) tryPush(e *entry, limit int) bool {
-	r := q.ring.Load()
-	return r != nil && r.Push(e, limit)
-}
-
-// tryPop takes a task of Go with no lock, if one is next.
-func (q *queue) tryPop(e *entry) bool {
-	r := q.ring.Load()
-	return r != nil && r.Pop(e)
+func (q *queue) init(sureRoom int) {
+	q.sureRoom = sureRoom
+	q.ring.Store(ring.New[entry](minRing, sureRoom))
 }
 
 // looksEmpty needs no lock, and counts void entries.
 func (q *queue) looksEmpty() bool {
-	r := q.ring.Load()
-	return r == nil || r.Len() == 0
+	return q.ring.Load().Len() == 0
 }
 
 // push adds e unless limit tasks are waiting.
 func (q *queue) push(e *entry, limit int) bool {
 	for limit > 0 {
 		bound := saturatingAdd(limit, q.void)
-		if r := q.ring.Load(); r != nil {
-			if r.PushLocked(e, bound, e.task == nil) {
-				if j := e.job(); j != nil {
-					j.ticket = e.ctx.(*ticket)
-				}
-				return true
+		r := q.ring.Load()
+		if r.PushLocked(e, bound, e.task == nil) {
+			if j := e.job(); j != nil {
+				j.ticket = e.ctx.(*ticket)
 			}
-			if r.Cap() >= bound {
-				break
-			}
+			return true
+		}
+		if r.Cap() >= bound {
+			break
 		}
 		q.refit()
 	}
@@ -87,7 +79,7 @@ func (q *queue) push(e *entry, limit int) bool {
 
 // pop takes the oldest task.
 func (q *queue) pop(e *entry) bool {
-	for r := q.ring.Load(); r != nil && r.PopLocked(e); q.void-- {
+	for r := q.ring.Load(); r.PopLocked(e); q.void-- {
 		if e.task != nil {
 			return true
 		}
@@ -110,39 +102,24 @@ func (q *queue) withdraw(j *job) bool {
 }
 
 // len is the number of tasks waiting.
-func (q *queue) len() int {
-	if r := q.ring.Load(); r != nil {
-		return r.Len() - q.void
-	}
-	return 0
-}
+func (q *queue) len() int { return q.ring.Load().Len() - q.void }
 
 // accepted is the number of tasks ever queued.
-func (q *queue) accepted() uint64 {
-	if r := q.ring.Load(); r != nil {
-		return q.offset + r.Pushed()
-	}
-	return q.offset
-}
+func (q *queue) accepted() uint64 { return q.offset + q.ring.Load().Pushed() }
 
-func (q *queue) seal(on bool) {
-	if r := q.ring.Load(); r != nil {
-		r.Seal(on)
-	}
-}
+func (q *queue) seal(on bool) { q.ring.Load().Seal(on) }
 
 // refit moves the tasks to a sealed ring with half as much room again. Growing
 // by less than double keeps a queued task under 96 bytes.
 func (q *queue) refit() {
 	q.seal(true)
 	n, accepted := q.len(), q.accepted()
-	next := ring.New[entry](max(n+n/2, minRing))
-	var e entry
-	for old := q.ring.Load(); old != nil && old.PopLocked(&e); {
+	next := ring.New[entry](max(n+n/2, minRing), q.sureRoom)
+	q.ring.Load().Drain(func(e *entry) {
 		if e.task != nil || e.job() != nil {
-			next.PushLocked(&e, Unlimited, e.task == nil)
+			next.PushLocked(e, Unlimited, e.task == nil)
 		}
-	}
+	})
 	q.void, q.offset = 0, accepted-next.Pushed()
 	q.ring.Store(next)
 }
@@ -150,7 +127,7 @@ func (q *queue) refit() {
 // oversized reports whether refit would free much.
 func (q *queue) oversized() bool {
 	r := q.ring.Load()
-	return r != nil && r.Cap() > minRing && q.len() < r.Cap()/4
+	return r.Cap() > minRing && q.len() < r.Cap()/4
 }
 
 func saturatingAdd(a, b int) int { return min(a, Unlimited-b) + b }

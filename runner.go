@@ -62,6 +62,11 @@ func labelOf[F any](name string, f F) label {
 	return label{name, **(**uintptr)(unsafe.Pointer(&f))}
 }
 
+// same is a quick ==, which may miss equal names that lie apart in memory.
+func (l label) same(other label) bool {
+	return l.pc == other.pc && len(l.name) == len(other.name) && unsafe.StringData(l.name) == unsafe.StringData(other.name)
+}
+
 func (l label) String() string {
 	if l.name != "" {
 		return l.name
@@ -103,7 +108,7 @@ func (r *runner) pop() {
 
 // setLabel says which task f stands for.
 func (r *runner) setLabel(f *frame, l label) {
-	if f.label != l {
+	if !f.label.same(l) {
 		r.mu.Lock()
 		f.label = l
 		r.mu.Unlock()
@@ -124,51 +129,7 @@ func (r *runner) runEntry(e *entry) {
 		r.runJob(j, nil)
 		return
 	}
-	f := r.push(nil)
-	defer r.pop()
-	r.runDetached(f, e)
-}
-
-// runDetached runs a task of Go in frame f.
-func (r *runner) runDetached(f *frame, e *entry) {
-	p := r.pool
-	ctx := r.contexts.wrap(p, e.ctx)
-	r.setLabel(f, labelOf(e.name, e.task))
-	returned := false
-	defer func() {
-		if !returned {
-			r.detachedCrashed(ctx, recover())
-		}
-	}()
-	if observed(p.tracer) {
-		r.beginSpan(ctx, p.tracer, r.contexts.phase(ctx), e.queued)
-	}
-	e.task(ctx)
-	returned = true
-	r.completed.Add(1)
-	p.noteIfAborted()
-	r.endSpan(OutcomeCompleted)
-}
-
-func (r *runner) detachedCrashed(ctx context.Context, recovered any) {
-	p := r.pool
-	panicked, err := crashError(recovered, r.top.label.String())
-	if panicked != nil && p.cfg.OnPanic == nil {
-		// Raised here, the panic could be recovered by a submitter under CallerRuns,
-		// and unwinding would let Close return and main exit before the crash.
-		go panic(panicked)
-		select {}
-	}
-	r.panicked.Add(1)
-	p.noteIfAborted()
-	r.endSpan(OutcomePanicked)
-	r.hook(func() {
-		if panicked != nil {
-			p.reportPanic(ctx, panicked)
-		} else {
-			p.logError(ctx, "task did not return", "task", r.top.label.String(), "error", err)
-		}
-	})
+	r.runDetached(e, false)
 }
 
 // reportPanic gives a panic to OnPanic, or else to the log. The pool may be nil.

@@ -38,7 +38,7 @@ func (r *runner) beginSpan(ctx context.Context, t *tracer, phase *ScopeInfo, que
 		f.span = new(span)
 	}
 	s := f.span
-	if s.label != f.label {
+	if !s.label.same(f.label) {
 		s.label, s.name = f.label, f.label.String()
 	}
 	s.ctx, s.tracer = ctx, t

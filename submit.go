@@ -12,8 +12,10 @@ package bobbin
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/ring"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -24,37 +26,57 @@ import (
 // after it. The task's context has the values of ctx, and ends only if the pool
 // is aborted. Go allocates nothing while ctx repeats. It panics if task is nil.
 func (p *Pool) Go(ctx context.Context, task Task, opts ...TaskOption) error {
-	return p.submit(ctx, task, nameIn(opts, ""), p.cfg.WhenFull)
+	return p.submit(ctx, task, opts, p.cfg.WhenFull)
 }
 
 // TryGo is like [Pool.Go], but if the queue is full it returns [ErrFull],
 // whatever the pool's policy.
 func (p *Pool) TryGo(ctx context.Context, task Task, opts ...TaskOption) error {
-	return p.submit(ctx, task, nameIn(opts, ""), Reject)
+	return p.submit(ctx, task, opts, Reject)
 }
 
-func (p *Pool) submit(ctx context.Context, task Task, name string, policy FullPolicy) error {
+// patience is how often a submitter yields to the workers before it joins the
+// line for a full queue. Once there is a line, every submit costs a park and a
+// wake-up, and many fast submitters would keep one for good.
+const patience = 4
+
+func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy FullPolicy) error {
 	if task == nil {
 		panic("bobbin: nil task")
 	}
 	if ctx.Err() != nil || p.owner.node.Err() != nil {
 		return p.refuse(ctx)
 	}
-	e := entry{task: task, ctx: ctx, name: name, queued: p.tracer.now()}
-	if !p.queue.tryPush(&e, p.fastLimit()) {
-		return p.admit(ctx, &e, policy)
+	name, queued := nameIn(opts, ""), p.tracer.now()
+	c := p.queue.ring.Load().QuickReserve()
+	if c == nil {
+		if c = p.reserve(ctx, policy); c == nil {
+			return p.admit(ctx, &entry{task, ctx, name, queued}, policy)
+		}
 	}
+	yield.Point()
+	e := &c.Value
+	e.task, e.ctx, e.name, e.queued = task, ctx, name, queued
+	c.Publish()
 	yield.Point()
 	p.pokeIf(wantsWork)
 	return nil
 }
 
-// fastLimit is the length below which the queue is sure to have room.
-func (p *Pool) fastLimit() int {
-	if p.elastic() {
-		return Unlimited
+// reserve finds a place in the queue with no lock, or returns nil.
+func (p *Pool) reserve(ctx context.Context, policy FullPolicy) *ring.Cell[entry] {
+	for tries := 0; ctx.Err() == nil; tries++ {
+		r := p.queue.ring.Load()
+		if c := r.Reserve(); c != nil {
+			return c
+		}
+		couldGrow := r.Cap() < p.queue.sureRoom
+		if policy != Block || tries == patience || couldGrow || p.queueSize == 0 || currentVisit().occupies(p) {
+			break
+		}
+		runtime.Gosched()
 	}
-	return p.queueSize
+	return nil
 }
 
 // elastic reports whether there is a worker for every task.
@@ -87,7 +109,7 @@ func (p *Pool) room() int {
 	switch {
 	case p.cfg.Slots != nil && p.queueSize > 0:
 		free = 0 // a worker with no slot is not free
-	case p.retrier.set:
+	case p.retrier.set && p.cfg.Workers != Unlimited:
 		free = p.staff() - p.occupied
 	}
 	return saturatingAdd(p.queueSize, max(free, 0))
@@ -95,6 +117,9 @@ func (p *Pool) room() int {
 
 // admit is the slow path of every submit.
 func (p *Pool) admit(ctx context.Context, e *entry, policy FullPolicy) error {
+	if ctx.Err() != nil {
+		return p.refuse(ctx)
+	}
 	caller := currentVisit()
 	p.mu.Lock()
 	if !p.admits(caller) {

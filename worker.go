@@ -10,7 +10,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/osthread"
-	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // Worker describes one of a pool's workers.
@@ -67,27 +66,10 @@ func (w *worker) loop() {
 		case a.group != nil:
 			w.serveGroup(&a)
 		case a.entry.task != nil:
-			w.serveQueue(&a.entry)
+			w.runner.runDetached(&a.entry, true)
 		default:
 			w.runner.runJob(a.entry.job(), nil)
 		}
-	}
-}
-
-// serveQueue runs e, and then the tasks of Go that follow it. Between them the
-// runner stays in its frame, which saves two atomic writes for each.
-func (w *worker) serveQueue(e *entry) {
-	r := &w.runner
-	p := r.pool
-	f := r.push(nil)
-	defer r.pop()
-	for {
-		r.runDetached(f, e)
-		if p.flags.Load()&(overstaffed|oneLane) != 0 || p.owner.node.Ended() || !p.queue.tryPop(e) {
-			return
-		}
-		yield.Point()
-		p.pokeIf(wantsClaims)
 	}
 }
 

@@ -29,11 +29,13 @@ const (
 	guarded = 2 // only the lock holder may
 
 	minCapacity = 4 // leaves a stamp room for the content
+	eagerTries  = 3 // before a producer that keeps colliding gives way
 )
 
-type cell[T any] struct {
+// A Cell is the place of one value.
+type Cell[T any] struct {
 	stamp atomic.Uint64
-	value T
+	Value T
 }
 
 // pad keeps producers and consumers out of each other's cache lines.
@@ -41,23 +43,26 @@ type pad [128]byte
 
 // A Ring is a queue of T, first in, first out.
 type Ring[T any] struct {
-	cells []cell[T]
+	cells []Cell[T]
 	mask  uint64 // of a position's index
 	shift uint   // of a position's lap
 
-	_      pad
-	tail   atomic.Uint64
-	popped atomic.Int64 // a recent count of pops, which spares producers from reading head
-	_      pad
-	head   atomic.Uint64
-	_      pad
+	limit int // for callers without the lock
+
+	_    pad
+	tail atomic.Uint64
+	stop atomic.Uint64 // below it tail is within the limit and the lap, so producers need not read head
+	_    pad
+	head atomic.Uint64
+	_    pad
 }
 
-// New returns an empty, sealed ring with at least the given capacity.
-func New[T any](capacity int) *Ring[T] {
+// New returns an empty, sealed ring with at least the given capacity. Callers
+// without the lock may fill it to limit.
+func New[T any](capacity, limit int) *Ring[T] {
 	capacity = max(capacity, minCapacity)
 	shift := uint(bits.Len(uint(capacity - 1)))
-	r := &Ring[T]{cells: make([]cell[T], capacity), mask: 1<<shift - 1, shift: shift}
+	r := &Ring[T]{cells: make([]Cell[T], capacity), mask: 1<<shift - 1, shift: shift, limit: limit}
 	r.tail.Store(sealed)
 	return r
 }
@@ -75,47 +80,88 @@ func (r *Ring[T]) after(pos uint64) uint64 {
 	return pos | r.mask + 1
 }
 
-// Push appends *v, unless the ring is sealed, is full or holds limit values.
-func (r *Ring[T]) Push(v *T, limit int) bool { return r.push(v, limit, sealed, open) }
+// Reserve claims the next cell, or returns nil if the ring is sealed, is full or
+// is at its limit. The caller fills in Value and calls [Cell.Publish] at once.
+// Filling the cell in place, rather than copying a value just built, spares the
+// processor a stall that costs as much as all the rest.
+func (r *Ring[T]) Reserve() *Cell[T] { return r.reserve(r.limit, sealed) }
 
-// PushLocked is Push for the lock holder, whom the seal does not stop. If guard
-// is set, only [Ring.PopLocked] takes the value out.
-func (r *Ring[T]) PushLocked(v *T, limit int, guard bool) bool {
-	if guard {
-		return r.push(v, limit, 0, guarded)
+// QuickReserve is the common case of Reserve, small enough to be inlined. If it
+// fails, Reserve may yet succeed.
+func (r *Ring[T]) QuickReserve() *Cell[T] {
+	tail := r.tail.Load()
+	c := &r.cells[tail&r.mask]
+	if tail < r.stop.Load() && c.stamp.Load() == tail&^r.mask && r.tail.CompareAndSwap(tail, tail+1) {
+		return c
 	}
-	return r.push(v, limit, 0, open)
+	return nil
 }
 
-func (r *Ring[T]) push(v *T, limit int, barred, content uint64) bool {
-	room := int64(min(limit, len(r.cells)))
-	for {
+// Publish lets consumers have a reserved cell.
+func (c *Cell[T]) Publish() { c.stamp.Add(open) }
+
+// PushLocked appends *v for the lock holder, whom the seal does not stop. If
+// guard is set, only [Ring.PopLocked] takes the value out.
+func (r *Ring[T]) PushLocked(v *T, limit int, guard bool) bool {
+	c := r.reserve(limit, 0)
+	if c == nil {
+		return false
+	}
+	if c.Value = *v; guard {
+		c.stamp.Add(guarded)
+	} else {
+		c.Publish()
+	}
+	return true
+}
+
+func (r *Ring[T]) reserve(limit int, barred uint64) *Cell[T] {
+	for tries := 1; ; tries++ {
 		tail := r.tail.Load()
 		if tail&barred != 0 {
-			return false
+			return nil
 		}
-		if pushed := r.count(tail); pushed-r.popped.Load() >= room {
-			popped := r.count(r.head.Load())
-			if pushed-popped >= room {
-				return false
-			}
-			r.popped.Store(popped)
+		length := r.count(tail) - r.count(r.head.Load())
+		if length >= int64(min(limit, len(r.cells))) {
+			return nil
 		}
-		c, lap := &r.cells[tail&r.mask], tail&^(r.mask|sealed)
+		index := tail & r.mask
+		c, lap := &r.cells[index], tail&^(r.mask|sealed)
 		yield.Point()
 		if c.stamp.Load() == lap+vacant && r.tail.CompareAndSwap(tail, r.after(tail)) {
+			// Head only advances, so a stop that is stored late is merely cautious.
+			room := min(int64(min(r.limit, len(r.cells)))-length, int64(len(r.cells)-1)-int64(index))
+			r.stop.Store(lap + index + uint64(max(room, 0)))
 			yield.Point()
-			c.value = *v
-			c.stamp.Store(lap + content)
-			return true
+			return c
 		}
-		runtime.Gosched()
+		if tries >= eagerTries {
+			runtime.Gosched()
+		}
 	}
 }
 
 // Pop moves the oldest value to *v. It gives up if the ring is empty, or if that
 // value is guarded or half written.
 func (r *Ring[T]) Pop(v *T) bool { return r.pop(v, open) }
+
+// QuickClaim is the common case of Pop, small enough to be inlined. The caller
+// reads Value and calls [Ring.Release] at once. If it fails, Pop may yet succeed.
+func (r *Ring[T]) QuickClaim() *Cell[T] {
+	head := r.head.Load()
+	i := head & r.mask
+	if c := &r.cells[i]; int(i)+1 < len(r.cells) && c.stamp.Load() == head-i+open && r.head.CompareAndSwap(head, head+1) {
+		return c
+	}
+	return nil
+}
+
+// Release empties a claimed cell and hands it to the next lap.
+func (r *Ring[T]) Release(c *Cell[T]) {
+	var zero T
+	c.Value = zero
+	c.stamp.Add(r.mask + 1 - open)
+}
 
 // PopLocked is Pop for the lock holder. It fails only if the ring is empty.
 func (r *Ring[T]) PopLocked(v *T) bool {
@@ -143,7 +189,7 @@ func (r *Ring[T]) pop(v *T, most int64) bool {
 		if r.head.CompareAndSwap(head, r.after(head)) {
 			yield.Point()
 			var zero T
-			*v, c.value = c.value, zero
+			*v, c.Value = c.Value, zero
 			c.stamp.Store(lap + r.mask + 1)
 			return true
 		}
@@ -151,7 +197,20 @@ func (r *Ring[T]) pop(v *T, most int64) bool {
 	}
 }
 
-// Seal sets whether Push is refused. Only the lock holder may call it.
+// Drain gives f every value of a sealed ring, which must not be used again. It
+// claims them all at once, so that no consumer gets one out of order.
+func (r *Ring[T]) Drain(f func(*T)) {
+	tail := r.tail.Load() &^ sealed
+	for pos := r.head.Swap(tail); pos != tail; pos = r.after(pos) {
+		c := &r.cells[pos&r.mask]
+		for int64(c.stamp.Load()-pos&^r.mask) <= vacant {
+			runtime.Gosched() // half written
+		}
+		f(&c.Value)
+	}
+}
+
+// Seal sets whether Reserve is refused. Only the lock holder may call it.
 func (r *Ring[T]) Seal(on bool) {
 	switch is := r.tail.Load()&sealed != 0; {
 	case on && !is:

@@ -39,6 +39,9 @@ func (s *keySpy) Value(key any) any {
 // cancellation from a node must pass such keys to that node.
 func Owns(key any) bool { return key == nodeKey{} || key == stdKey }
 
+// Of returns the node of a context that is known to be backed by one.
+func Of(ctx context.Context) *Node { return ctx.Value(nodeKey{}).(*Node) }
+
 // find returns the node that ctx ends with. If there is none, it reports
 // whether ctx can end at all.
 func find(ctx context.Context) (n *Node, foreign bool) {
