@@ -1,0 +1,259 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
+)
+
+var (
+	errBoom  = errors.New("boom")
+	errOther = errors.New("other")
+	errAbort = errors.New("abort")
+
+	bg          = context.Background()
+	allPolicies = []bobbin.FullPolicy{bobbin.Block, bobbin.Reject, bobbin.CallerRuns, bobbin.DropNewest, bobbin.DropOldest}
+)
+
+type ctxKey struct{}
+
+func nop(context.Context)           {}
+func succeed(context.Context) error { return nil }
+
+func failWith(err error) func(context.Context) error {
+	return func(context.Context) error { return err }
+}
+
+func untilCanceled(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func mustNotRun(t *testing.T) func(context.Context) error {
+	return func(context.Context) error {
+		t.Error("a task ran that must not")
+		return nil
+	}
+}
+
+func detached(task func(context.Context) error) bobbin.Task {
+	return func(ctx context.Context) { _ = task(ctx) }
+}
+
+// bubble runs a named subtest under synctest, which fails it on a deadlock or a leaked goroutine.
+func bubble(t *testing.T, name any, test func(t *testing.T)) {
+	t.Run(fmt.Sprint(name), func(t *testing.T) { synctest.Test(t, test) })
+}
+
+// newPool makes a pool that is joined when the test ends. It logs nowhere unless told to.
+func newPool(t *testing.T, ctx context.Context, cfg bobbin.Config) *bobbin.Pool {
+	t.Helper()
+	if cfg.Logger == nil {
+		cfg.Logger = slog.New(slog.DiscardHandler)
+	}
+	p, err := bobbin.NewPool(ctx, cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = p.Close()
+		if s := p.Stats(); s.Accepted != s.Completed+s.Panicked+s.Skipped+s.Dropped || s.Workers+s.Busy+s.Queued+s.Blocked != 0 {
+			t.Errorf("the figures of a closed pool do not add up: %+v", s)
+		}
+	})
+	return p
+}
+
+func poolOf(t *testing.T, workers int) *bobbin.Pool {
+	t.Helper()
+	return newPool(t, bg, bobbin.Config{Workers: workers})
+}
+
+func mustGo(t *testing.T, p *bobbin.Pool, task bobbin.Task, opts ...bobbin.TaskOption) {
+	t.Helper()
+	wantErr(t, p.Go(bg, task, opts...), nil)
+}
+
+// occupy keeps n workers busy until release is called or the test ends.
+func occupy(t *testing.T, p *bobbin.Pool, n int) (release func()) {
+	t.Helper()
+	gate, started := make(chan struct{}), make(chan struct{})
+	for range n {
+		mustGo(t, p, func(context.Context) { started <- struct{}{}; <-gate })
+		<-started
+	}
+	release = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(release)
+	return release
+}
+
+// submit is Submit for a task with no result.
+func submit(ctx context.Context, p *bobbin.Pool, task func(context.Context) error, opts ...bobbin.TaskOption) *bobbin.Future[int] {
+	return bobbin.Submit(ctx, p, func(ctx context.Context) (int, error) { return 0, task(ctx) }, opts...)
+}
+
+func await(f *bobbin.Future[int]) error {
+	_, err := f.Wait(bg)
+	return err
+}
+
+// inTask runs f as a detached task of p, and waits for it.
+func inTask(t *testing.T, p *bobbin.Pool, f bobbin.Task) {
+	t.Helper()
+	done := make(chan struct{})
+	mustGo(t, p, func(ctx context.Context) { defer close(done); f(ctx) })
+	<-done
+}
+
+type (
+	groupBody = func(context.Context, *bobbin.Group) error
+	groupFunc = func(context.Context, groupBody, ...bobbin.GroupOption) error
+)
+
+// running is a group body that adds the given tasks.
+func running(tasks ...func(context.Context) error) groupBody {
+	return func(_ context.Context, g *bobbin.Group) error {
+		for _, task := range tasks {
+			g.Go(task)
+		}
+		return nil
+	}
+}
+
+// spawn calls f on a new goroutine, and delivers its result.
+func spawn(f func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- f() }()
+	return result
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func recovered(f func()) (value any) {
+	defer func() { value = recover() }()
+	f()
+	return nil
+}
+
+// wantErr checks that err is each of targets.
+func wantErr(t *testing.T, err error, targets ...error) {
+	t.Helper()
+	for _, target := range targets {
+		if !errors.Is(err, target) {
+			t.Errorf("got error %v, want %v", err, target)
+		}
+	}
+}
+
+func wantEqual[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from %q", part, text)
+		}
+	}
+}
+
+func wantPanicError(t *testing.T, got, value any) *bobbin.PanicError {
+	t.Helper()
+	err, _ := got.(error)
+	panicked := new(bobbin.PanicError)
+	if !errors.As(err, &panicked) || panicked.Value != value {
+		t.Errorf("got %v, want a PanicError of %v", got, value)
+	}
+	return panicked
+}
+
+// A journal records events in order. It also serves as a log's output.
+type journal struct {
+	mu      sync.Mutex
+	entries []string
+}
+
+func (j *journal) add(entry any) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.entries = append(j.entries, fmt.Sprint(entry))
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return strings.Join(j.entries, " ")
+}
+
+func (j *journal) Write(p []byte) (int, error) { j.add(string(p)); return len(p), nil }
+func (j *journal) logger() *slog.Logger        { return slog.New(slog.NewTextHandler(j, nil)) }
+func (j *journal) task(entry any) bobbin.Task  { return func(context.Context) { j.add(entry) } }
+
+func (j *journal) step(entry any) func(context.Context) error {
+	return func(context.Context) error { j.add(entry); return nil }
+}
+
+func (j *journal) cleanup(entry any) func() error {
+	return func() error { j.add(entry); return nil }
+}
+
+func (j *journal) want(t *testing.T, want string) {
+	t.Helper()
+	wantEqual(t, "events", j.String(), want)
+}
+
+// A gauge finds how many tasks were at work at once.
+type gauge struct {
+	mu               sync.Mutex
+	now, peak, total int
+}
+
+func (g *gauge) move(by int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.now += by
+	g.peak = max(g.peak, g.now)
+	g.total += max(by, 0)
+}
+
+// work takes one second.
+func (g *gauge) work(context.Context) error {
+	g.move(1)
+	defer g.move(-1)
+	time.Sleep(time.Second)
+	return nil
+}
+
+// pass lets d go by on the bubble's clock, and the bubble settle.
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// scaled shrinks a large case for slow builds.
+func scaled(n int) int {
+	if testenv.Race || testing.Short() {
+		return n / 10
+	}
+	return n
+}
