@@ -44,7 +44,9 @@ func profiledRow(task func(*trial) task, r row) row {
 		l.on(openUnder(ctx))(t)
 		mustCount(profiler.Stop(), t.n)
 	}
-	r.peers = []contender{{name: "profiler off", run: l.on(openBobbin)}}
+	nothing := func(context.Context, bobbin.TaskInfo) {}
+	idleHooks := bobbin.WithTrace(context.Background(), &bobbin.Trace{TaskStart: nothing, TaskEnd: nothing})
+	r.peers = []contender{{name: "profiler off", run: l.on(openBobbin)}, {name: "hooks that do nothing", aside: true, run: l.on(openUnder(idleHooks))}}
 	return r
 }
 

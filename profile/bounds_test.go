@@ -71,9 +71,7 @@ func TestTotalsStayExactPastEveryCap(t *testing.T) {
 }
 
 func TestSharesAreCapped(t *testing.T) {
-	if testing.Short() {
-		t.Skip("large")
-	}
+	skipLarge(t)
 	const phases, workers = 105, 200
 	p := record(t, profile.Options{MaxSpans: -1}, func(t *testing.T, ctx context.Context) {
 		pool := newPool(t, ctx, fixed("pool", workers))
@@ -121,9 +119,7 @@ func liveHeap() int64 {
 }
 
 func TestMemoryStopsGrowing(t *testing.T) {
-	if testing.Short() {
-		t.Skip("large")
-	}
+	skipLarge(t)
 	synctest.Test(t, func(t *testing.T) {
 		ctx, profiler := profile.Start(t.Context(), profile.Options{MaxSpans: 1000})
 		serial, padding := 0, strings.Repeat("x", 1000)

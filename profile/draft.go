@@ -10,6 +10,7 @@ import (
 // nothing with the ledger, so it can be finished with no lock held.
 type draft struct {
 	Profile
+	spans     []packedSpan
 	spanLimit int
 }
 
@@ -25,23 +26,23 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 	}
 	last := l.process.read()
 
-	d := &draft{l.book, l.spanLimit}
+	d := &draft{Profile: l.book, spanLimit: l.spanLimit}
 	d.Wall = now
 	d.Process = *(*Process)(nil).plus(l.process.first, last)
 	d.Shares = slices.Clone(d.Shares)
 	d.Pauses = l.process.pauses.values(0)
 	d.Bands = l.bands.values(len(l.phases))
 	d.OmittedBands = l.bands.added - int64(len(d.Bands))
-	d.Spans = l.spans.values(len(unfinished))
-	d.OmittedSpans = l.spans.added - int64(len(d.Spans))
+	d.spans = l.spans.values(len(unfinished))
+	d.OmittedSpans = l.spans.added - int64(len(d.spans))
 	d.copyPhases(l, last)
 	d.copyPools(l)
 	d.copyWorkers(alive)
 
 	for i := range unfinished {
 		d.credit(&accounts[i], &unfinished[i])
-		d.Spans = append(d.Spans, Span{})
-		accounts[i].fill(&d.Spans[len(d.Spans)-1], &unfinished[i])
+		d.spans = append(d.spans, packedSpan{})
+		d.spans[len(d.spans)-1].set(&accounts[i], &unfinished[i])
 	}
 	return d
 }
@@ -127,7 +128,7 @@ func (d *draft) finish() *Profile {
 	}
 	d.setUtilization()
 	d.trimTimeline()
-	return &d.Profile
+	return new(d.Profile) // a copy, so that the packed spans can go
 }
 
 func (d *draft) setUtilization() {
@@ -163,13 +164,14 @@ func (d *draft) setUtilization() {
 func (p *Pool) width() int { return cmp.Or(p.Limit, p.PeakWorkers) }
 
 func (d *draft) trimTimeline() {
-	if extra := len(d.Spans) - d.spanLimit; extra > 0 {
-		slices.SortStableFunc(d.Spans, func(a, b Span) int { return cmp.Compare(a.Start+a.Run, b.Start+b.Run) })
-		d.Spans = d.Spans[extra:]
+	if extra := len(d.spans) - d.spanLimit; extra > 0 {
+		slices.SortStableFunc(d.spans, func(a, b packedSpan) int { return cmp.Compare(a.start+a.run, b.start+b.run) })
+		d.spans = d.spans[extra:]
 		d.OmittedSpans += int64(extra)
 	}
-	for i := range d.Spans {
-		d.Spans[i].Name = cleanName(d.Spans[i].Name)
+	d.Spans = make([]Span, len(d.spans))
+	for i := range d.spans {
+		d.Spans[i] = d.spans[i].unpack()
 	}
 	slices.SortFunc(d.Spans, compareSpans)
 	slices.SortFunc(d.Bands, func(a, b Band) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Phase-b.Phase) })

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
 	"github.com/bobbin/bobbin/profile"
 )
 
@@ -61,6 +62,13 @@ func checkSums(t *testing.T, p *profile.Profile) {
 	equal(t, "sum over phases", phases, names)
 	equal(t, "sum over workers", workers, workerShares)
 	equal(t, "spans kept and omitted", int64(len(p.Spans))+p.OmittedSpans, names.tasks+neverRan)
+}
+
+func skipLarge(t *testing.T) {
+	t.Helper()
+	if testing.Short() || testenv.Race {
+		t.Skip("too large for -short and -race")
+	}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

@@ -40,7 +40,7 @@ type ledger struct {
 	limits     map[*bobbin.PoolInfo]int // of the open pools, as last seen
 
 	spanLimit int
-	spans     newest[Span]
+	spans     newest[packedSpan]
 	bands     newest[Band]
 	process   processWatch
 }
@@ -84,7 +84,7 @@ func newLedger(spanLimit, pending int) *ledger {
 		shareIndex: map[place]int{},
 		limits:     map[*bobbin.PoolInfo]int{},
 		spanLimit:  spanLimit,
-		spans:      newest[Span]{limit: spanLimit + pending},
+		spans:      newest[packedSpan]{limit: spanLimit + pending},
 		bands:      newest[Band]{limit: maxBands},
 	}
 	l.book.Start = l.process.begin().Round(0).UTC()
@@ -153,7 +153,7 @@ func (l *ledger) record(notes []note) {
 			l.times[at.name].wait.add(n.wait)
 			l.times[at.name].run.add(n.run)
 		}
-		at.fill(l.spans.next(), n)
+		l.spans.next().set(&at, n)
 	}
 	if len(notes) > 0 {
 		last := &notes[len(notes)-1]
@@ -231,7 +231,19 @@ func (p *Profile) credit(at *account, n *note) {
 	}
 }
 
-func (at *account) fill(s *Span, n *note) {
-	s.Name, s.Phase, s.Pool, s.Worker = at.label, at.phase, at.pool, at.worker
-	s.Start, s.Wait, s.Run, s.Busy, s.Outcome = n.start, n.wait, n.run, n.busy, n.outcome
+// A packedSpan is a Span in less memory. The caps keep its indexes small.
+type packedSpan struct {
+	name                   string
+	start, wait, run, busy time.Duration
+	phase, pool, worker    int16
+	outcome                bobbin.Outcome
+}
+
+func (s *packedSpan) set(at *account, n *note) {
+	s.name, s.phase, s.pool, s.worker = at.label, int16(at.phase), int16(at.pool), int16(at.worker)
+	s.start, s.wait, s.run, s.busy, s.outcome = n.start, n.wait, n.run, n.busy, n.outcome
+}
+
+func (s *packedSpan) unpack() Span {
+	return Span{cleanName(s.name), int(s.phase), int(s.pool), int(s.worker), s.start, s.wait, s.run, s.busy, s.outcome}
 }

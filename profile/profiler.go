@@ -44,7 +44,7 @@ type Profiler struct {
 	start  time.Time
 	shards []shard
 
-	workers  sync.Map     // *bobbin.WorkerInfo to *liveWorker; written under mu
+	workers  roster
 	borrowed atomic.Int32 // how many of them belong to pools that are not profiled
 
 	mu        sync.Mutex
@@ -116,7 +116,9 @@ func (p *Profiler) take(stop bool) *Profile {
 	case d == nil:
 		return p.final
 	case stop:
-		p.workers.Clear()
+		for w := range p.workers.each {
+			p.workers.remove(w)
+		}
 		p.ledger, p.final = nil, d.finish()
 		return p.final
 	}
@@ -136,8 +138,7 @@ func (p *Profiler) draft() *draft {
 		unfinished = s.appendRunning(unfinished, now)
 	}
 	var alive []*liveWorker
-	for _, value := range p.workers.Range {
-		w := value.(*liveWorker)
+	for w := range p.workers.each {
 		unfinished = w.appendRunning(unfinished, now)
 		if !w.borrowed {
 			alive = append(alive, w)
@@ -153,8 +154,8 @@ func (p *Profiler) workerStart(l *ledger, info *bobbin.WorkerInfo, now time.Dura
 }
 
 func (p *Profiler) workerEnd(l *ledger, info *bobbin.WorkerInfo, now time.Duration) {
-	if w := p.liveWorker(info); w != nil {
-		p.workers.Delete(info)
+	if w := p.workers.find(info); w != nil {
+		p.workers.remove(w)
 		w.addLifetime(&l.book.Workers[w.index], now)
 		l.pools[w.pool].addWorkers(-1)
 	}
@@ -166,7 +167,7 @@ func (p *Profiler) addWorker(l *ledger, info *bobbin.WorkerInfo, now time.Durati
 	w.index = l.addWorker(info, w.pool, now)
 	w.stack = w.firstFrame[:0]
 	p.nextShard = (p.nextShard + 1) % len(p.shards)
-	p.workers.Store(info, w)
+	p.workers.add(w)
 	return w
 }
 
@@ -186,15 +187,5 @@ func (p *Profiler) borrow(info *bobbin.WorkerInfo, now time.Duration) *liveWorke
 	w := p.addWorker(p.ledger, info, now)
 	w.borrowed = true
 	p.ledger.pools[w.pool].addWorkers(1)
-	return w
-}
-
-// liveWorker returns nil for a worker that is not followed.
-func (p *Profiler) liveWorker(info *bobbin.WorkerInfo) *liveWorker {
-	if info == nil {
-		return nil
-	}
-	value, _ := p.workers.Load(info)
-	w, _ := value.(*liveWorker)
 	return w
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -23,12 +24,9 @@ const (
 // so if the input is truncated, damaged, not a profile, of a newer format, or
 // larger than 256 MiB.
 func Read(r io.Reader) (*Profile, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	data, err := readLimited(r)
 	if err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
-	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("profile: too large: the limit is %d MiB", maxFileBytes>>20)
 	}
 	var file struct {
 		Summary json.RawMessage `json:"bobbin"`
@@ -55,6 +53,21 @@ func Read(r io.Reader) (*Profile, error) {
 	}
 	slices.SortFunc(p.Spans, compareSpans)
 	return p, nil
+}
+
+// readLimited reads all of r. A file that is too large is refused unread.
+func readLimited(r io.Reader) ([]byte, error) {
+	tooLarge := fmt.Errorf("too large: the limit is %d MiB", maxFileBytes>>20)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+			return nil, tooLarge
+		}
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, tooLarge
+	}
+	return data, err
 }
 
 // explain says why data is not a JSON object.

@@ -144,9 +144,7 @@ type endless struct{}
 func (endless) Read(b []byte) (int, error) { return len(b), nil }
 
 func TestOversizedInputIsRefused(t *testing.T) {
-	if testing.Short() {
-		t.Skip("large")
-	}
+	skipLarge(t)
 	contains(t, refusal(t, endless{}), "too large", "256 MiB")
 }
 

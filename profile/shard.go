@@ -69,58 +69,59 @@ type frame struct {
 	nested time.Duration // taken by the tasks that it has run to their end
 }
 
-func (p *Profiler) origin(task *bobbin.TaskInfo) origin {
-	return origin{task.Name, task.Scope, task.Pool, None, task.Start.Sub(p.start), task.Wait}
+// set fills in o field by field, which is much quicker here than copying a value.
+func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
+	o.name, o.scope, o.pool, o.worker, o.start, o.wait = task.Name, task.Scope, task.Pool, worker, start, task.Wait
 }
 
 func (p *Profiler) taskStart(_ context.Context, task bobbin.TaskInfo) {
-	o := p.origin(&task)
-	w := p.liveWorker(task.Worker)
+	start := task.Start.Sub(p.start)
+	w := p.workers.find(task.Worker)
 	if w == nil && task.Worker != nil {
-		w = p.borrow(task.Worker, o.start)
+		w = p.borrow(task.Worker, start)
 	}
 	if w == nil {
-		p.looseStart(o, task.Worker)
+		p.looseStart(&task)
 		return
 	}
-	o.worker = w.index
 	w.shard.mu.Lock()
-	w.stack = append(w.stack, frame{origin: o})
+	w.stack = append(w.stack, frame{})
+	w.stack[len(w.stack)-1].set(&task, w.index, start)
 	w.shard.mu.Unlock()
 }
 
 func (p *Profiler) taskEnd(_ context.Context, task bobbin.TaskInfo) {
-	w := p.liveWorker(task.Worker)
+	w := p.workers.find(task.Worker)
 	if w == nil {
-		p.looseEnd(note{p.origin(&task), task.Run, task.Self, task.Outcome}, task.Worker)
+		p.looseEnd(&task)
 		return
 	}
 	s := w.shard
 	s.mu.Lock()
+	// The stack is empty only if another trace's TaskStart panicked before ours ran.
 	if top := len(w.stack) - 1; top >= 0 {
-		n := &s.batch[s.n]
-		n.origin, n.run, n.busy, n.outcome = w.stack[top].origin, task.Run, task.Self, task.Outcome
+		p.add(s, &w.stack[top].origin, &task)
 		w.stack = w.stack[:top]
 		if top > 0 {
 			w.stack[top-1].nested += task.Run
 		}
-		p.commit(s)
 	}
 	s.mu.Unlock()
 }
 
-// looseShard completes the origin of a task with no liveWorker, and picks its
-// shard. The start time spreads such tasks, and is the same in both hooks.
-func (p *Profiler) looseShard(o *origin, worker *bobbin.WorkerInfo) *shard {
-	if worker != nil {
-		o.worker = unfollowed
+// loose returns the origin and shard of a task with no liveWorker. The start
+// time spreads such tasks, and is the same in both hooks.
+func (p *Profiler) loose(task *bobbin.TaskInfo) (o origin, s *shard) {
+	worker := None
+	if task.Worker != nil {
+		worker = unfollowed
 	}
-	const golden = 0x9e3779b97f4a7c15
-	return &p.shards[(uint64(o.start)*golden>>32)*uint64(len(p.shards))>>32]
+	o.set(task, worker, task.Start.Sub(p.start))
+	return o, &p.shards[spread(uint64(o.start), len(p.shards))]
 }
 
-func (p *Profiler) looseStart(o origin, worker *bobbin.WorkerInfo) {
-	s := p.looseShard(&o, worker)
+func (p *Profiler) looseStart(task *bobbin.TaskInfo) {
+	o, s := p.loose(task)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {
@@ -132,30 +133,30 @@ func (p *Profiler) looseStart(o origin, worker *bobbin.WorkerInfo) {
 	s.loose[o]++
 }
 
-func (p *Profiler) looseEnd(n note, worker *bobbin.WorkerInfo) {
-	s := p.looseShard(&n.origin, worker)
+func (p *Profiler) looseEnd(task *bobbin.TaskInfo) {
+	o, s := p.loose(task)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if started(n.outcome) {
-		if alike := s.loose[n.origin]; alike > 1 {
-			s.loose[n.origin] = alike - 1
+	if started(task.Outcome) {
+		if alike := s.loose[o]; alike > 1 {
+			s.loose[o] = alike - 1
 		} else {
-			delete(s.loose, n.origin)
+			delete(s.loose, o)
 		}
 	}
-	s.batch[s.n] = n
-	p.commit(s)
+	p.add(s, &o, task)
 }
 
-// commit keeps the note that was written at s.batch[s.n]. The caller holds s.mu.
-func (p *Profiler) commit(s *shard) {
+// add notes a task that has ended. The caller holds s.mu.
+func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo) {
 	if s.stopped {
-		s.batch[s.n] = note{}
 		return
 	}
 	n := &s.batch[s.n]
+	n.origin = *o
+	n.run, n.busy, n.outcome = task.Run, task.Self, task.Outcome
 	s.n++
-	if s.n == batchSize || n.start+n.run-s.batch[0].start > batchAge {
+	if s.n == batchSize || o.start+task.Run-s.batch[0].start > batchAge {
 		p.mu.Lock()
 		s.flush(p.ledger)
 		p.mu.Unlock()

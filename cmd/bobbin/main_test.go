@@ -96,7 +96,10 @@ func TestOutputKeepsLinkAndMode(t *testing.T) {
 
 func TestBadProfileLeavesTheOutputAlone(t *testing.T) {
 	saved := read(t, sample)
+	huge := tempFile(t, saved)
+	ok(t, os.Truncate(huge, 256<<20+1))
 	for cause, path := range map[string]string{
+		"too large":            huge,
 		"truncated":            tempFile(t, saved[:len(saved)/2]),
 		"not a bobbin profile": tempFile(t, `{"traceEvents":[]}`),
 		"newer":                tempFile(t, strings.Replace(saved, `"version":1`, `"version":2`, 1)),
