@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -87,13 +88,16 @@ func explain(err error, data []byte) error {
 func readSummary(data []byte) (*summary, error) {
 	// The version comes first: a newer summary may have another shape.
 	var head struct {
-		Version int `json:"version"`
+		Version json.RawMessage `json:"version"`
 	}
-	if json.Unmarshal(data, &head) != nil || head.Version < 1 {
-		return nil, errors.New(`profile: not a bobbin profile: it has no "bobbin" object with a version number`)
+	if json.Unmarshal(data, &head) != nil || head.Version == nil {
+		return nil, errors.New(`profile: not a bobbin profile: it has no "bobbin" object with a version`)
 	}
-	if head.Version > formatVersion {
-		return nil, fmt.Errorf("profile: format version %d is newer than this release reads (%d): upgrade bobbin", head.Version, formatVersion)
+	switch version, err := strconv.Atoi(string(head.Version)); {
+	case err != nil || version < 1:
+		return nil, fmt.Errorf("profile: damaged: version %.40q is not written as a positive integer", head.Version)
+	case version > formatVersion:
+		return nil, fmt.Errorf("profile: format version %d is newer than this release reads (%d): upgrade bobbin", version, formatVersion)
 	}
 	s := new(summary)
 	if err := json.Unmarshal(data, s); err != nil {

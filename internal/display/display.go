@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Absent stands for a figure that was not measured.
@@ -19,7 +20,7 @@ const ProcessNote = "* Measured for the whole process, so it includes whatever e
 func Text(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if strconv.IsGraphic(r) {
+		if strconv.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) { // joiners are part of words and emoji
 			b.WriteRune(r)
 		} else {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))

@@ -24,6 +24,8 @@ func TestFormats(t *testing.T) {
 		{Plural(1_000_000, "task"), "1,000,000 tasks"},
 		{Percent(0.256), "26%"},
 		{Text("it's \"é\"\t\x1b[0m\u202e\xff"), `it's "é"\t\x1b[0m\u202e` + "\uFFFD"},
+		{Text("👩\u200d🎨"), "👩\u200d🎨"},
+		{Table([][]string{{"日本", "1"}, {"e\u0301", "2"}}, 1), "日本  1\ne\u0301     2\n"},
 		{Table([][]string{{"name", "n"}, {"é", "100"}, {"x", ""}}, 1), "name    n\né     100\nx\n"},
 	} {
 		if c[0] != c[1] {

@@ -2,7 +2,7 @@ package display
 
 import (
 	"strings"
-	"unicode/utf8"
+	"unicode"
 )
 
 // maxPadding keeps one long name from widening every row.
@@ -14,14 +14,14 @@ func Table(rows [][]string, textColumns int) string {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
+			widths[i] = max(widths[i], min(width(cell), maxPadding))
 		}
 	}
 	var table strings.Builder
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			padding := strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(cell), 0))
+			padding := strings.Repeat(" ", max(widths[i]-width(cell), 0))
 			if i < textColumns {
 				cells[i] = cell + padding
 			} else {
@@ -32,4 +32,19 @@ func Table(rows [][]string, textColumns int) string {
 		table.WriteByte('\n')
 	}
 	return table.String()
+}
+
+// width estimates how many columns of a terminal s takes.
+func width(s string) int {
+	columns := 0
+	for _, r := range s {
+		switch {
+		case unicode.In(r, unicode.Mn, unicode.Join_Control):
+		case unicode.In(r, unicode.Han, unicode.Hangul, unicode.Hiragana, unicode.Katakana):
+			columns += 2
+		default:
+			columns++
+		}
+	}
+	return columns
 }
