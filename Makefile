@@ -24,4 +24,4 @@ bench:
 	cd bench && $(GO) run . $(ARGS)
 
 soak:
-	$(GO) test -tags bobbin_yield -run '^TestSoak$$' -timeout 0 -v ./internal/stress -soak=$(SOAK)
+	$(GO) test -tags bobbin_yield -run '^TestSoak$$' -timeout 0 -v ./internal/stress -soak=$(SOAK) $(ARGS)

@@ -1,0 +1,198 @@
+package stress
+
+// The checks that the main goroutine makes while every other is blocked.
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// settle lets the program run until it is at rest. The clock moves only while
+// something is known to be waiting for it, so no timer can rescue a hang.
+func (w *program) settle() {
+	for !w.failed.Load() {
+		synctest.Wait()
+		w.inspections++
+		busy, ticking := w.clients.Load() > 0, w.naps.Load() > 0
+		for _, p := range w.allPools() {
+			if p.inspect() {
+				busy, ticking = true, ticking || p.backingOff()
+			}
+		}
+		w.inspectWaiting()
+		switch {
+		case ticking:
+			time.Sleep(tick)
+		case busy:
+			w.failf("hang: %d clients and these goroutines wait for nothing that will come", w.clients.Load())
+		default:
+			w.inspectRest()
+			return
+		}
+	}
+}
+
+// backlog counts the tasks that wait in the groups of p, and reports whether one
+// is free to start.
+func (w *program) backlog(p *pool) (waiting int, runnable bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for g := range w.groups.All() {
+		if g.pool == p && g.ctx.Err() == nil {
+			waiting += g.waiting()
+			runnable = runnable || g.waiting() > 0 && g.running.Load() < g.limit
+		}
+	}
+	return waiting, runnable
+}
+
+// inspect reports whether the pool has work.
+func (p *pool) inspect() bool {
+	s := p.Stats()
+	backlog, runnable := p.backlog(p)
+	queued, size := s.Queued-backlog, max(s.QueueSize, 0)
+	slotless := p.cfg.Slots != nil && len(p.slots.taken) == p.slots.size
+	understaffed := p.stalled.Load() > 0 || p.backingOff()
+	unfinished := int64(s.Accepted - ended(s))
+	switch {
+	case queued < 0:
+		p.failf("%s: %d tasks wait in groups, but it has %+v", p.name, backlog, s)
+	case (runnable || s.Blocked > 0 || unfinished > p.running()+int64(backlog)) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
+		p.failf("%s: a task waits although a worker could take it: %+v", p.name, s)
+	case s.Blocked > 0 && (queued < size || p.cfg.WhenFull != bobbin.Block):
+		p.failf("%s: a submitter waits for no reason: %+v", p.name, s)
+	case queued > size && !p.overfilled.Load() && !p.resized.Load() && !p.flaky && p.cfg.Slots == nil:
+		p.failf("%s: %d tasks wait, beyond its QueueSize: %+v", p.name, queued, s)
+	case s.Queued+s.Blocked > 0 && (p.aborted.has(p.chain) || p.cancelled.has(p.chain)):
+		p.failf("%s: tasks wait after an abort: %+v", p.name, s)
+	case s.Workers > int(p.ceiling.Load()):
+		p.failf("%s has too many workers: %+v", p.name, s)
+	case s.Completed != uint64(p.completed.Load()) || s.Panicked != uint64(p.crashed.Load()):
+		p.failf("%s: %d tasks returned and %d crashed, but it has %+v", p.name, p.completed.Load(), p.crashed.Load(), s)
+	}
+	if queued <= size {
+		p.overfilled.Store(false)
+	}
+	p.ceiling.Store(int32(min(max(s.MaxWorkers, s.Workers), unlimited)))
+	return unfinished != 0 || s.Blocked > 0
+}
+
+// inspectWaiting checks the futures, and the groups that have no pool.
+func (w *program) inspectWaiting() {
+	if _, runnable := w.backlog(nil); runnable {
+		w.failf("a task of RunGroup waits although its Limit lets it start")
+	}
+	w.mu.Lock()
+	futures := w.futures
+	w.mu.Unlock()
+	futures = slices.DeleteFunc(futures, (*future).check)
+	for _, f := range futures {
+		if fate(f.fate.Load()) == undecided && (f.cancelled.Load() || f.submitter.ctx.Err() != nil) {
+			w.failf("a future of %s still waits although its context has ended", f.pool.name)
+		}
+	}
+	w.mu.Lock()
+	w.futures = futures
+	w.mu.Unlock()
+}
+
+// inspectRest checks a program that has no work left.
+func (w *program) inspectRest() {
+	if futures, callbacks := len(w.futures), w.callbacks.Load(); futures != 0 || callbacks != 0 {
+		w.failf("at rest, %d futures have not settled and %d callbacks have not run", futures, callbacks)
+	}
+	if held, pending := len(w.slots.taken), w.slots.pending.Load(); held != 0 || pending != 0 {
+		w.failf("at rest, %d slots are held and %d asked for", held, pending)
+	}
+	for _, o := range w.owners {
+		mustEnd := w.stopped.has(o.chain) || w.aborted.has(o.chain) || w.cancelled.has(o.chain)
+		mayEnd := w.stopping.has(o.chain) || w.aborting.has(o.chain)
+		if done := closed(o.stopper.Done()); done && !mayEnd || mustEnd && !done {
+			w.failf("at rest, Done of %s is closed: %v", o.name, done)
+		}
+	}
+	for _, p := range w.allPools() {
+		s := p.Stats()
+		if n := p.unaccounted(); n != 0 && (p.cfg.OnDrop != nil || closed(p.Done())) {
+			w.failf("at rest, %d tasks of %s were neither run, refused nor reported lost: %+v", n, p.name, s)
+		}
+		few := s.Workers < p.cfg.MinWorkers && !p.flaky && !closed(p.Done())
+		if s.Busy != 0 || s.Queued != 0 || s.Workers > s.MaxWorkers || few {
+			w.failf("at rest, %s has %+v", p.name, s)
+		}
+	}
+}
+
+// idle lets time pass, and checks that workers retire.
+func (w *program) idle() {
+	const defaultIdleTimeout = 5 * time.Second
+	span := pick(&w.dice, tick, 3*tick, defaultIdleTimeout)
+	if w.odds.hook > 0 || w.odds.nap > 0 {
+		span = tick // a retiring worker's cleanup may start something
+	}
+	time.Sleep(span)
+	w.settle()
+	for _, p := range w.shared {
+		if s := p.Stats(); w.odds.hook == 0 && cmp.Or(p.cfg.IdleTimeout, defaultIdleTimeout) <= span && s.Workers > p.cfg.MinWorkers {
+			w.failf("after %v idle, %s has %+v", span, p.name, s)
+		}
+	}
+}
+
+// audit checks a program that has been torn down, and adds it to sum.
+func (w *program) audit(sum *totals) {
+	ran, crashed := w.unpooled.started.Load(), w.unpooled.crashed.Load()
+	skipped, dropped := w.unpooled.lost.Load(), int64(0)
+	for _, p := range w.allPools() {
+		s := p.Stats()
+		p.audit(s)
+		ran, crashed = ran+p.started.Load(), crashed+p.crashed.Load()
+		skipped, dropped = skipped+int64(s.Skipped), dropped+int64(s.Dropped)
+		sum.refused.Add(int64(s.Rejected))
+	}
+	for _, o := range w.owners {
+		if scope, ok := o.stopper.(*bobbin.Scope); ok && len(scope.Stats()) > 0 {
+			w.failf("%s has ended, but remembers %+v", o.name, scope.Stats())
+		}
+		if err := o.verdict.Load().err; err != nil && w.aborting.Load() == 0 && !o.cleanupFailed.Load() {
+			w.failf("%s lost nothing, but Shutdown returned %v", o.name, err)
+		}
+	}
+	if w.trace != nil {
+		w.trace.check(w, ran, crashed, skipped+dropped)
+	}
+	sum.ran.Add(ran)
+	sum.crashed.Add(crashed)
+	sum.skipped.Add(skipped)
+	sum.dropped.Add(dropped)
+	sum.inspections.Add(w.inspections)
+}
+
+func (p *pool) audit(s bobbin.Stats) {
+	refusedFutures := int64(s.Rejected) - p.refused.Load()
+	if int64(s.Accepted+s.Rejected) != p.submitted.Load() || refusedFutures < 0 || refusedFutures > p.lostFutures.Load() {
+		p.failf("%s was offered %d tasks and refused %d of Go, but has %+v", p.name, p.submitted.Load(), p.refused.Load(), s)
+	}
+	if !closed(p.Done()) || s.Workers != 0 || p.states.Load() != 0 {
+		p.failf("%s has not ended: %d states, %+v", p.name, p.states.Load(), s)
+	}
+	dropped := int64(s.Dropped) > p.shed.Load() && (p.cfg.OnDrop != nil || !p.sheds())
+	if dropped && !p.aborting.has(p.chain) {
+		p.failf("%s dropped tasks with no abort: %+v", p.name, s)
+	}
+	// Each owner must report the loss, unless one below it may have done so.
+	var between ownerSet
+	for o := p.owner; o != nil; o = o.parent {
+		if v := o.verdict.Load(); v != nil && v.joining&between == 0 {
+			if dropped && !errors.Is(v.err, bobbin.ErrDropped) || (p.cut.Load() || p.cleanupFailed.Load()) && v.err == nil {
+				p.failf("%s lost work or failed to clean up, but Shutdown of %s returned %v: %+v", p.name, o.name, v.err, s)
+			}
+		}
+		between |= o.self
+	}
+}

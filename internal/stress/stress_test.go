@@ -1,0 +1,149 @@
+package stress
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	soak      = flag.Duration("soak", 0, "run TestSoak for at least this long")
+	soakTasks = flag.Int64("soak-tasks", 0, "run TestSoak until at least this many tasks have run")
+	seed      = flag.Uint64("seed", 0, "the program for TestSeed")
+	repeat    = flag.Int("repeat", 20000, "how often TestSeed runs its program")
+)
+
+// patience is how long a program may take by the real clock. A bubble cannot
+// tell that a goroutine spins, or waits for a mutex, for ever.
+const patience = time.Minute
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // scopes and RunGroup log the programs' failures
+	m.Run()
+}
+
+func TestRandomPrograms(t *testing.T) {
+	if testing.Short() {
+		exploreFor(t, time.Second/2, 0)
+	} else {
+		exploreFor(t, 2*time.Second, 0)
+	}
+}
+
+func TestSoak(t *testing.T) {
+	if *soak == 0 && *soakTasks == 0 {
+		t.Skip("needs -soak or -soak-tasks")
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny
+	exploreFor(t, *soak, *soakTasks)
+}
+
+// exploreFor runs new programs until both the time and the tasks are reached.
+func exploreFor(t *testing.T, length time.Duration, tasks int64) {
+	first, start := rand.Uint64N(1e12), time.Now()
+	r := explore(t, func(r *totals) (uint64, bool) {
+		if time.Since(start) >= length && r.ran.Load() >= tasks {
+			return 0, false
+		}
+		return first + uint64(r.programs.Add(1)), true
+	})
+	t.Logf("%d programs from seed %d in %v: %d tasks ran, of which %d crashed; %d skipped, %d dropped, %d refused; %d inspections",
+		r.programs.Load(), first+1, time.Since(start).Round(time.Second), r.ran.Load(), r.crashed.Load(),
+		r.skipped.Load(), r.dropped.Load(), r.refused.Load(), r.inspections.Load())
+}
+
+func TestSeed(t *testing.T) {
+	if *seed == 0 {
+		t.Skip("needs -seed")
+	}
+	explore(t, func(r *totals) (uint64, bool) { return *seed, r.programs.Add(1) <= int64(*repeat) })
+}
+
+// totals adds up what the programs did.
+type totals struct {
+	programs, inspections                   atomic.Int64
+	ran, crashed, skipped, dropped, refused atomic.Int64
+}
+
+// explore runs programs, several at once, until next has no more or one fails.
+func explore(t *testing.T, next func(*totals) (seed uint64, ok bool)) *totals {
+	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1") // so that a stack shows its seed
+	var (
+		sum   totals
+		lanes sync.WaitGroup
+	)
+	for range runtime.GOMAXPROCS(0) {
+		lanes.Go(func() {
+			for !t.Failed() {
+				seed, ok := next(&sum)
+				if !ok {
+					return
+				}
+				runProgram(t, seed, &sum)
+			}
+		})
+	}
+	lanes.Wait()
+	return &sum
+}
+
+func runProgram(t *testing.T, seed uint64, sum *totals) {
+	w := newProgram(seed)
+	watchdog := time.AfterFunc(patience, func() {
+		w.failf("still running after %v", patience)
+		panic(w.report())
+	})
+	defer watchdog.Stop()
+	defer func() {
+		if v := recover(); v != nil && !w.failed.Load() { // the bubble's own complaint
+			w.failf("goroutines were left behind: %v", v)
+		}
+		if w.failed.Load() {
+			t.Error(w.report())
+		}
+	}()
+	synctest.Test(t, func(*testing.T) {
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("program", w.name)))
+		w.run(sum)
+	})
+}
+
+// failf records a broken guarantee. Only the first is kept, as others follow from it.
+func (w *program) failf(format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failed.Swap(true) {
+		return
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, format+"\n", args...)
+	for _, p := range w.pools {
+		fmt.Fprintln(&b, p.description)
+	}
+	fmt.Fprintf(&b, "stopping %b, aborting %b, joined %b\n", w.stopping.Load(), w.aborting.Load(), w.joined.Load())
+	dump := make([]byte, 1<<20)
+	for stack := range strings.SplitSeq(string(dump[:runtime.Stack(dump, true)]), "\n\n") {
+		if header, _, _ := strings.Cut(stack, "\n"); strings.Contains(header, w.name) && b.Len() < 1<<16 {
+			fmt.Fprintf(&b, "\n%s\n", stack)
+		}
+	}
+	w.failure = b.String()
+}
+
+func (w *program) report() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return fmt.Sprintf("seed %d: %s\nrerun: go test -tags bobbin_yield ./internal/stress -run TestSeed -seed %[1]d", w.seed, w.failure)
+}
