@@ -43,7 +43,7 @@ func init() {
 		row{name: "Chunks, allocations", size: 1_000_000, metric: allocsPerOp, target: allocations(0), bobbin: hashChunks},
 		fixedMemory("Sort", orderedSort(randomInts, sortSize)),
 		fixedMemory("SortFunc", funcSort(randomInts, sortSize)),
-		fixedMemory("Stream", row{size: 200_000, bobbin: emptyStream}),
+		row{name: "Stream, live heap at its last item", size: 200_000, metric: reported("KiB"), target: atMost(256), bobbin: streamHeap},
 	)})
 }
 
@@ -140,7 +140,14 @@ func hashLoop(t *trial) {
 	})
 }
 
-func emptyStream(t *trial) {
+func emptyStream(t *trial) { measureStream(t, func() {}) }
+
+func streamHeap(t *trial) {
+	before := liveHeap()
+	measureStream(t, func() { t.report((liveHeap() - before) / 1024) })
+}
+
+func measureStream(t *trial, atLastItem func()) {
 	in := func(yield func(int) bool) {
 		for i := range t.n {
 			if !yield(i) {
@@ -149,9 +156,12 @@ func emptyStream(t *trial) {
 		}
 	}
 	measureOnPool(t, func(ctx context.Context, p *bobbin.Pool) error {
-		for _, err := range parallel.Stream(ctx, p, in, func(_ context.Context, i int) (int, error) { return i, nil }) {
+		for i, err := range parallel.Stream(ctx, p, in, func(_ context.Context, i int) (int, error) { return i, nil }) {
 			check(err)
 			t.tick()
+			if i == t.n-1 {
+				atLastItem()
+			}
 		}
 		return nil
 	})

@@ -266,7 +266,7 @@ func TestPanicJoinsTheOthersAndReachesTheCaller(t *testing.T) {
 	eachLoopEverywhere(t, func(t *testing.T, s site, loop loopFunc) {
 		for _, opts := range [][]bobbin.GroupOption{s.opts(), s.opts(bobbin.KeepGoing())} {
 			var started, ended atomic.Int64
-			pe := wantPanicError(t, func() {
+			_, stack := wantPanicError(t, func() {
 				_ = loop(t.Context(), s.pool, 100, func(ctx context.Context, _ int) error {
 					defer ended.Add(1)
 					if int(started.Add(1)) == s.workers {
@@ -280,8 +280,8 @@ func TestPanicJoinsTheOthersAndReachesTheCaller(t *testing.T) {
 			if n := int64(s.workers); started.Load() != n || ended.Load() != n {
 				t.Errorf("%d started and %d ended, want %d", started.Load(), ended.Load(), n)
 			}
-			if !strings.Contains(string(pe.Stack), "explode") {
-				t.Errorf("the stack does not show where the panic began:\n%s", pe.Stack)
+			if !strings.Contains(stack, "explode") {
+				t.Errorf("the stack does not show where the panic began:\n%s", stack)
 			}
 		}
 	})
@@ -339,7 +339,7 @@ func TestTasksAreNamedAfterTheCallersFunction(t *testing.T) {
 				parallel.Stream(t.Context(), nil, upTo(1), explodeItem, opts...)(func(int, error) bool { return true })
 			},
 		} {
-			if got := wantPanicError(t, call).Task; got != want {
+			if got, _ := wantPanicError(t, call); got != want {
 				t.Errorf("the task is named %q, want %q", got, want)
 			}
 		}

@@ -84,15 +84,16 @@ func panicOf(f func()) (v any) {
 	return nil
 }
 
-// wantPanicError checks that f panics with errBoom, wrapped once.
-func wantPanicError(t *testing.T, f func()) *bobbin.PanicError {
+// wantPanicError checks that f panics with errBoom, wrapped once. It returns
+// the task's name and stack.
+func wantPanicError(t *testing.T, f func()) (task, stack string) {
 	t.Helper()
 	v := panicOf(f)
 	pe, ok := v.(*bobbin.PanicError)
 	if !ok || pe.Value != any(errBoom) {
 		t.Fatalf("panicked with %#v, want a *PanicError of errBoom", v)
 	}
-	return pe
+	return pe.Task, string(pe.Stack)
 }
 
 // wantErr checks that err is want itself, not a wrapper or a summary.

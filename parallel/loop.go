@@ -23,6 +23,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/tree"
 )
 
 type loop struct {
@@ -161,9 +162,9 @@ const (
 
 // work runs items until none is left, the loop has failed, or its turn is over.
 func (r *runner) work(ctx context.Context) error {
-	began := time.Now()
+	began, node := time.Now(), tree.Of(ctx)
 	for size := 1; ; size = min(2*size, maxBurst) {
-		succeeded, err := r.burst(ctx, size)
+		succeeded, err := r.burst(ctx, node, size)
 		r.succeeded += succeeded
 		switch {
 		case err == nil && succeeded < size:
@@ -184,7 +185,8 @@ func (r *runner) work(ctx context.Context) error {
 }
 
 // burst runs up to n items. It stops at an error, or when no item is left.
-func (r *runner) burst(ctx context.Context, n int) (succeeded int, err error) {
+// It asks the context's node for Err, as that call is inlined.
+func (r *runner) burst(ctx context.Context, node *tree.Node, n int) (succeeded int, err error) {
 	s, item := r.share, r.item // loads through r would wait for the atomic add
 	for ; succeeded < n; succeeded++ {
 		i := s.next.Add(1) - 1
@@ -195,7 +197,7 @@ func (r *runner) burst(ctx context.Context, n int) (succeeded int, err error) {
 			s = r.share
 			i = s.claimed()
 		}
-		if err := ctx.Err(); err != nil {
+		if err := node.Err(); err != nil {
 			return succeeded, err
 		}
 		if err := item(ctx, int(i)); err != nil {

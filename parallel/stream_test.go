@@ -99,7 +99,8 @@ func TestStreamReadsAWindowAhead(t *testing.T) {
 			for yield(int(read.Add(1))) {
 			}
 		}
-		for x := range parallel.Stream(t.Context(), s.pool, in, echo, s.opts()...) {
+		for x, err := range parallel.Stream(t.Context(), s.pool, in, echo, s.opts()...) {
+			wantErr(t, err, nil)
 			synctest.Wait()
 			if ahead := int(read.Load()) - x; ahead != window {
 				t.Fatalf("read %d items ahead, want %d", ahead, window)
@@ -186,7 +187,8 @@ func TestEveryWayOutOfAStreamJoinsItsTasksAndItsInput(t *testing.T) {
 				recovered := make(chan any)
 				go func() {
 					defer func() { recovered <- recover() }()
-					for range parallel.Stream(t.Context(), s.pool, in, f, s.opts()...) {
+					for _, err := range parallel.Stream(t.Context(), s.pool, in, f, s.opts()...) {
+						wantErr(t, err, nil)
 						leave()
 						break
 					}
@@ -271,8 +273,8 @@ func TestStreamKeepsNothingThatItHasYielded(t *testing.T) {
 		first = weak.Make(p)
 		return p, nil
 	}
-	for p := range parallel.Stream(t.Context(), newPool(t, 1), thenBlock(inputCtx, 2), f) {
-		if p == nil {
+	for p, err := range parallel.Stream(t.Context(), newPool(t, 1), thenBlock(inputCtx, 2), f) {
+		if wantErr(t, err, nil); p == nil {
 			if runtime.GC(); first.Value() != nil {
 				t.Error("the first result is still reachable")
 			}

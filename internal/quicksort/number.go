@@ -14,14 +14,23 @@ type numberKernel[E cmp.Ordered] struct {
 }
 
 // isNaN compiles to false for integers.
-func isNaN[E cmp.Ordered](x E) bool { return x != x } //nolint:gocritic,staticcheck // only a NaN differs from itself
+func isNaN[E cmp.Ordered](x E) bool { return x != x } //nolint:gocritic // only a NaN differs from itself
 
 func (k *numberKernel[E]) less(i, j int) bool { return cmp.Less(k.s[i], k.s[j]) }
 
 func (k *numberKernel[E]) ordered(lo, hi int, descending bool) bool {
 	before, after := k.pairs(lo, hi, descending)
-	for i, x := range after[:len(before)] {
-		if cmp.Less(x, before[i]) {
+	after = after[:len(before)]
+	i := 0
+	// Sorted input costs no more than this loop, so it is unrolled. A NaN ends it.
+	for ; i+4 <= len(before); i += 4 {
+		a, b := before[i:i+4:i+4], after[i:i+4:i+4]
+		if inOrder := a[0] <= b[0] && a[1] <= b[1] && a[2] <= b[2] && a[3] <= b[3]; !inOrder {
+			break
+		}
+	}
+	for ; i < len(before); i++ {
+		if cmp.Less(after[i], before[i]) {
 			return false
 		}
 	}

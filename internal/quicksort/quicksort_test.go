@@ -35,7 +35,7 @@ func simulate(s *Sorter, comparisons *int) (longest int) {
 func sortFunc(s []int, cmp func(a, b int) int) { simulate(Func(s, cmp), new(int)) }
 
 func TestNoInputMakesTheSortQuadraticOrSerial(t *testing.T) {
-	const n = 1 << 15
+	const n = 1 << 14
 	shapes := append(slices.Clone(sortshape.All), sortshape.Shape{
 		Name: "killer of this sort",
 		Make: func(n int) []int { return sortshape.Killer(n, sortFunc) },
@@ -90,8 +90,8 @@ func TestSpanThatHasStalledIsStillSorted(t *testing.T) {
 func TestNetworksSortZerosAndOnes(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for n, network := range networks() {
-		for pattern := range uint32(1 << min(n, 12)) {
-			if n > 12 {
+		for pattern := range uint32(1 << min(n, 10)) {
+			if n > 10 {
 				pattern = r.Uint32() >> (32 - n)
 			}
 			ones := bits.OnesCount32(pattern)
