@@ -13,7 +13,6 @@ package bobbin
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +22,9 @@ import (
 
 // backlogSize is how many of a group's tasks may wait before Group.Go does.
 const backlogSize = 1024
+
+// smallBacklog is the length of a backlog's first buffer.
+const smallBacklog = 4
 
 type laneKind int
 
@@ -42,6 +44,7 @@ type lane struct {
 	ready  list.List[group]
 	queued int
 	tally  tally
+	spare  [][]member // small buffers from closed groups, which keeps a nested group to one allocation
 }
 
 // claimable counts the tasks that could start, until it has enough. It requires l.mu.
@@ -76,33 +79,38 @@ type backlog struct {
 	members []member // its length is a power of two
 	taken   int64
 	len     int
-	small   [2]member // enough to divide and conquer with no further allocation
 }
 
 func (b *backlog) at(i int) *member {
 	return &b.members[(b.taken+int64(i))&int64(len(b.members)-1)]
 }
 
-func (b *backlog) push(m *member) {
-	if b.len == len(b.members) {
-		b.grow()
-	}
-	m.order = b.taken + int64(b.len)
-	*b.at(b.len) = *m
+// push requires room.
+func (b *backlog) push(task func(context.Context) error, name string, queued time.Duration) {
+	m := b.at(b.len)
+	m.task, m.name, m.queued, m.order = task, name, queued, b.taken+int64(b.len)
 	b.len++
 }
 
-func (b *backlog) grow() {
-	if b.members == nil {
-		b.members = b.small[:]
+// grow makes room in b, which is full. It requires l.mu.
+func (l *lane) grow(b *backlog) {
+	if last := len(l.spare) - 1; b.len == 0 && last >= 0 {
+		b.members, l.spare = l.spare[last], l.spare[:last]
 		return
 	}
-	old := backlog{members: b.members, taken: b.taken}
-	b.members = make([]member, 2*b.len)
+	old := *b
+	b.members = make([]member, max(2*b.len, smallBacklog))
 	for i := range b.len {
 		*b.at(i) = *old.at(i)
 	}
-	clear(b.small[:])
+}
+
+// recycle takes the buffer of b, which is empty. It requires l.mu.
+func (l *lane) recycle(b *backlog) {
+	if len(b.members) == smallBacklog && l.kind == nestedLane {
+		l.spare = append(l.spare, b.members)
+	}
+	b.members = nil
 }
 
 func (b *backlog) pop(m *member) {
@@ -113,12 +121,12 @@ func (b *backlog) pop(m *member) {
 }
 
 // add queues a task.
-func (g *group) add(m member) {
-	l := g.lane
+func (g *group) add(task func(context.Context) error, name string) {
+	l, queued := g.lane, g.tracer.now()
 	l.mu.Lock()
-	for g.backlog.len >= backlogSize && !g.node.Ended() {
+	for tries := 0; g.backlog.len >= backlogSize && !g.node.Ended(); tries++ {
 		l.mu.Unlock()
-		waited := g.awaitRoom()
+		waited := g.awaitRoom(tries < patience)
 		l.mu.Lock()
 		if !waited {
 			break
@@ -128,8 +136,10 @@ func (g *group) add(m member) {
 		l.mu.Unlock()
 		panic("bobbin: Go on a Group that has ended")
 	}
-	m.queued = g.tracer.now()
-	g.backlog.push(&m)
+	if g.backlog.len == len(g.backlog.members) {
+		l.grow(&g.backlog)
+	}
+	g.backlog.push(task, name, queued)
 	l.queued++
 	l.tally.accepted++
 	if g.node.Ended() {
@@ -138,6 +148,7 @@ func (g *group) add(m member) {
 		return
 	}
 	if g.pool == nil {
+		var m member
 		spawn := g.claim(&m)
 		l.mu.Unlock()
 		if spawn {
@@ -237,6 +248,7 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 	quiet := g.quiet()
 	if quiet && closing {
 		g.closed, closed = true, true
+		l.recycle(&g.backlog)
 	}
 	fresh, listed := g.refresh(), l.listed
 	l.mu.Unlock()
@@ -275,7 +287,6 @@ func (g *group) Ended() {
 		l.mu.Unlock()
 		return
 	}
-	lost.members = slices.Clone(lost.members) // they may lie in the group itself
 	g.backlog = backlog{taken: lost.taken + int64(lost.len)}
 	l.queued -= lost.len
 	g.count(loss, lost.len)

@@ -8,13 +8,7 @@ import (
 	"unsafe"
 	"weak"
 
-	"github.com/bobbin/bobbin/internal/ring"
 	"github.com/bobbin/bobbin/internal/yield"
-)
-
-const (
-	shortStreak = 4    // fewer tasks in a row than this is a light load, which never spins
-	lagSteps    = 8000 // of an empty loop: two or three microseconds
 )
 
 // runDetached runs a task of Go. If more is set it goes on to those that follow
@@ -57,22 +51,17 @@ func (r *runner) runDetached(e *entry, more bool) {
 			*e = c.Value
 			q.Release(c)
 		} else if !q.Pop(e) {
-			if streak < shortStreak || !fallBehind(q, e) {
+			if streak < shortStreak {
 				return
 			}
-			streak = 0
+			fallBehind()
+			if streak = 0; !q.Pop(e) {
+				return
+			}
 		}
 		yield.Point()
 		p.pokeIf(wantsClaims)
 	}
-}
-
-// fallBehind lets a submitter get ahead before the next look at q. A worker that
-// stays on its heels takes each cache line from it while it is still writing.
-func fallBehind(q *ring.Ring[entry], e *entry) bool {
-	for range lagSteps {
-	}
-	return q.Pop(e)
 }
 
 func (r *runner) detachedCrashed(ctx context.Context, recovered any) {

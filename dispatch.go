@@ -46,18 +46,13 @@ func (p *Pool) poke() {
 
 // unlock acts on the pool's state, then unlocks p.mu.
 func (p *Pool) unlock() {
-	p.publish()
+	flags := p.publish()
 	yield.Point()
-	p.admitBlocked()
 	var woken *worker
-	if p.canSummon() && p.hasWork(1) {
-		woken = p.summon()
+	if flags&(wantsWork|wantsClaims) != 0 {
+		woken = p.dispatch()
+		p.publish()
 	}
-	if p.cancelAcquire != nil && (p.dismissed || !p.hasWork(1)) {
-		p.cancelAcquire() // a standard context, so no user code runs
-		p.cancelAcquire = nil
-	}
-	p.publish()
 	if p.gate != nil {
 		p.report()
 	}
@@ -67,9 +62,22 @@ func (p *Pool) unlock() {
 	}
 }
 
+// dispatch gives those who wait on the pool what they wait for. It returns a
+// worker to wake once p.mu is unlocked, or nil.
+func (p *Pool) dispatch() (woken *worker) {
+	p.admitBlocked()
+	if p.canSummon() && p.hasWork(1) {
+		woken = p.summon()
+	}
+	if p.cancelAcquire != nil && (p.dismissed || !p.hasWork(1)) {
+		p.cancelAcquire() // a standard context, so no user code runs
+		p.cancelAcquire = nil
+	}
+	return woken
+}
+
 // publish tells the lock-free paths what the pool needs of them. It requires p.mu.
-func (p *Pool) publish() {
-	var flags uint32
+func (p *Pool) publish() (flags uint32) {
 	if p.canSummon() {
 		flags |= wantsWork
 	}
@@ -92,6 +100,7 @@ func (p *Pool) publish() {
 		p.flags.Store(flags)
 	}
 	p.queue.seal(p.gate != nil || p.aborted || !p.blocked.Empty())
+	return flags
 }
 
 func (p *Pool) canSummon() bool {
@@ -121,7 +130,7 @@ func (p *Pool) hasWork(n int) bool {
 	if !p.owner.node.Ended() {
 		n -= p.queue.len()
 	}
-	for kind := range p.ready {
+	for kind := 0; kind < len(p.ready) && p.lanes > 0; kind++ {
 		for l := range p.ready[kind].All() {
 			if n <= 0 {
 				return true
@@ -145,6 +154,9 @@ type assignment struct {
 // claim finds w a task. The queue, outside groups and nested groups take turns,
 // so that none starves the others. It requires p.mu.
 func (p *Pool) claim(w *worker, a *assignment) bool {
+	if p.lanes == 0 {
+		return p.claimFromQueue(a)
+	}
 	const queueTurn = len(p.ready)
 	if p.queue.len() > p.queueSize && !w.wasOccupied {
 		w.turn = queueTurn // that task was accepted on the strength of a free worker
@@ -152,20 +164,21 @@ func (p *Pool) claim(w *worker, a *assignment) bool {
 	for range queueTurn + 1 {
 		turn := w.turn
 		w.turn = (turn + 1) % (queueTurn + 1)
-		if turn != queueTurn {
-			if p.claimFromLanes(laneKind(turn), a) {
-				return true
-			}
-		} else if !p.owner.node.Ended() { // an aborted queue is the aborter's to drop
-			if p.queue.len() == 0 {
-				p.admitBlocked()
-			}
-			if p.queue.pop(&a.entry) {
-				return true
-			}
+		if turn == queueTurn && p.claimFromQueue(a) || turn != queueTurn && p.claimFromLanes(laneKind(turn), a) {
+			return true
 		}
 	}
 	return false
+}
+
+func (p *Pool) claimFromQueue(a *assignment) bool {
+	if p.owner.node.Ended() {
+		return false // the queue is the aborter's to drop
+	}
+	if !p.blocked.Empty() {
+		p.admitBlocked() // with no queue, this is their only way in
+	}
+	return p.queue.len() > 0 && p.queue.pop(&a.entry)
 }
 
 func (p *Pool) claimFromLanes(kind laneKind, a *assignment) bool {

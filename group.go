@@ -104,7 +104,7 @@ func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	if task == nil {
 		panic("bobbin: nil task")
 	}
-	g.g.add(member{task: task, name: nameIn(opts, g.g.name)})
+	g.g.add(task, nameIn(opts, g.g.name))
 }
 
 func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) error, opts []GroupOption) (err error) {

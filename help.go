@@ -14,6 +14,7 @@ package bobbin
 // See pool.go for the lock order.
 
 import (
+	"runtime"
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/yield"
@@ -80,7 +81,8 @@ func (g *group) join(r *runner) {
 }
 
 // awaitRoom waits for the backlog to change, if the caller is one who may.
-func (g *group) awaitRoom() bool {
+// A patient caller only yields.
+func (g *group) awaitRoom(patient bool) bool {
 	caller := currentVisit()
 	if at := caller.level(); at != g.body && at.depth > 0 {
 		return false
@@ -89,7 +91,11 @@ func (g *group) awaitRoom() bool {
 	if p := g.pool; p != nil && !p.elastic() { // an elastic pool's tasks may be waiting for those yet to be added
 		r = caller.runnerIn(p)
 	}
-	if !g.runOne(r) {
+	switch {
+	case g.runOne(r):
+	case patient:
+		runtime.Gosched()
+	default:
 		g.wait(r, func() bool { return g.backlog.len < backlogSize }, nil, nil)
 	}
 	return true

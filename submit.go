@@ -35,11 +35,6 @@ func (p *Pool) TryGo(ctx context.Context, task Task, opts ...TaskOption) error {
 	return p.submit(ctx, task, opts, Reject)
 }
 
-// patience is how often a submitter yields to the workers before it joins the
-// line for a full queue. Once there is a line, every submit costs a park and a
-// wake-up, and many fast submitters would keep one for good.
-const patience = 4
-
 func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy FullPolicy) error {
 	if task == nil {
 		panic("bobbin: nil task")

@@ -6,6 +6,7 @@ package bobbin
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -45,6 +46,7 @@ type worker struct {
 	thread  *osthread.Thread
 	slot    func() // gives back the slot that it holds, if any
 	turn    int    // where it looks for work next
+	yields  int    // how often it may yet yield instead of parking
 	served  bool   // it got as far as its loop
 
 	// Guarded by Pool.mu.
@@ -78,14 +80,20 @@ func (w *worker) serveGroup(a *assignment) {
 	r, g := &w.runner, a.group
 	p := r.pool
 	r.contexts.rest()
-	for {
+	for streak := 1; ; streak++ {
 		outcome := g.run(r, &a.member)
 		if p.queueSize == 0 || p.flags.Load()&(overstaffed|manyLanes) != 0 || !p.queue.looksEmpty() {
 			w.vacate()
 			g.advance(outcome, nil, false)
 			return
 		}
-		if claimed, _ := g.advance(outcome, &a.member, false); !claimed {
+		claimed, _ := g.advance(outcome, &a.member, false)
+		if !claimed && streak >= shortStreak {
+			fallBehind()
+			claimed, _ = g.advance(0, &a.member, false)
+			streak = 0
+		}
+		if !claimed {
 			return
 		}
 	}
@@ -143,6 +151,9 @@ func (w *worker) next(a *assignment) bool {
 		case w.slot != nil:
 			w.giveSlotBack()
 			continue
+		case w.wasOccupied && w.yields > 0 && p.searcher == nil:
+			w.yield()
+			continue
 		}
 		w.park()
 	}
@@ -168,11 +179,25 @@ func (w *worker) leave() {
 	}
 }
 
+// yield unlocks Pool.mu and lets other goroutines run, as the searcher. Whoever
+// was waiting for w's last task can then submit the next with no wake-up.
+func (w *worker) yield() {
+	p := w.runner.pool
+	w.yields--
+	p.searcher = w
+	p.unlock()
+	runtime.Gosched()
+}
+
 // park unlocks Pool.mu and sleeps until w is summoned or retired. If work has
 // come meanwhile, that same unlock summons w.
 func (w *worker) park() {
 	p := w.runner.pool
-	w.idleSince = time.Since(p.epoch)
+	now := time.Since(p.epoch)
+	if w.yields = 0; now-w.idleSince < briskPace && w.thread == nil {
+		w.yields = briskYields
+	}
+	w.idleSince = now
 	p.idle.PushBack(&w.idleLink, w)
 	p.scheduleSweep(w.idleSince)
 	p.unlock()

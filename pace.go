@@ -1,0 +1,29 @@
+package bobbin
+
+// The few places where a goroutine waits a moment before it parks. Each is
+// bounded by a count, and none is reached by a light load.
+
+import "time"
+
+const (
+	// patience is how often a submitter yields to the workers before it joins the
+	// line for a full queue. Once there is a line, every submit costs a park and a
+	// wake-up, and many fast submitters would keep one for good.
+	patience = 4
+
+	// A worker that parks twice within briskPace yields instead, for up to its
+	// next briskYields tasks.
+	briskPace   = 100 * time.Microsecond
+	briskYields = 32
+
+	// shortStreak is how many tasks in a row a worker must have run to fall behind.
+	shortStreak = 8
+)
+
+// fallBehind spins for two or three microseconds, to let a fast submitter get
+// ahead. A worker that stays on its heels takes each cache line from it while it
+// is still writing there, which halves the speed of both.
+func fallBehind() {
+	for range 8000 {
+	}
+}
