@@ -4,14 +4,16 @@ go 1.26.0
 
 replace github.com/bobbin/bobbin => ../..
 
-require github.com/bobbin/bobbin v0.0.0-20261225130730-aed6c949b3d2
+require (
+	github.com/prometheus/client_golang v1.25.0
+	github.com/bobbin/bobbin v0.0.0-20261225130730-aed6c949b3d2
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/kylelemons/godebug v1.1.0 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
-	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
