@@ -1,0 +1,159 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+	"weak"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
+)
+
+func liveHeap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+// heapSlack is how far the heap may move for reasons of the runtime's own.
+const heapSlack = 128 << 10
+
+func wantHeapWithin(t *testing.T, before, limit int64) {
+	t.Helper()
+	if grew := liveHeap() - before; grew > limit {
+		t.Errorf("the heap grew by %d bytes, want at most %d", grew, limit)
+	}
+}
+
+func TestGoAllocatesOnlyWhenTheContextChanges(t *testing.T) {
+	const batch = 1000
+	contexts := []context.Context{context.WithValue(t.Context(), ctxKey{}, 1), context.WithValue(t.Context(), ctxKey{}, 2)}
+	for _, named := range []bool{false, true} {
+		for changes := range 2 {
+			p := poolOf(t, 1)
+			var pending sync.WaitGroup
+			task := func(context.Context) { pending.Done() }
+			allocs := testing.AllocsPerRun(5, func() {
+				pending.Add(batch)
+				for i := range batch {
+					if ctx := contexts[i%2*changes]; named {
+						_ = p.Go(ctx, task, bobbin.Name("task"))
+					} else {
+						_ = p.Go(ctx, task)
+					}
+				}
+				pending.Wait()
+			})
+			// A worker that parks forgets its context, so each batch costs a few.
+			if allocs > float64(changes*batch+batch/20) {
+				t.Errorf("named %v, %d changes of context a task: %v allocations for %d tasks", named, changes, allocs, batch)
+			}
+		}
+	}
+}
+
+func TestUnusedPoolIsSmall(t *testing.T) {
+	const pools = 100
+	before := liveHeap()
+	for i := range pools {
+		newPool(t, bg, bobbin.Config{QueueSize: []int{0, 1 << 30, bobbin.Unlimited}[i%3]})
+	}
+	wantHeapWithin(t, before, pools*4<<10)
+}
+
+func TestQueuedTasksAreSmallAndTheQueueShrinksAfterABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1, QueueSize: bobbin.Unlimited})
+		release := occupy(t, p, 1)
+		before := liveHeap()
+		queued := 0
+		for _, size := range []int{4096, 4097, 8193, 12_000, max(scaled(140_000), 16_385)} {
+			for ; queued < size; queued++ {
+				_ = p.Go(bg, nop)
+			}
+			wantHeapWithin(t, before, 96*int64(size))
+		}
+		release()
+		pass(time.Minute)
+		wantHeapWithin(t, before, heapSlack)
+	})
+}
+
+func TestIdlePoolKeepsNothingOfFinishedTasks(t *testing.T) {
+	for name, run := range map[string]func(context.Context, *bobbin.Pool, func(context.Context) error) error{
+		"Go": func(ctx context.Context, p *bobbin.Pool, task func(context.Context) error) error {
+			return p.Go(ctx, detached(task))
+		},
+		"Submit": func(ctx context.Context, p *bobbin.Pool, task func(context.Context) error) error {
+			return await(submit(ctx, p, task))
+		},
+		"Group": func(ctx context.Context, p *bobbin.Pool, task func(context.Context) error) error {
+			return p.Group(ctx, running(task))
+		},
+		"nested": func(ctx context.Context, p *bobbin.Pool, task func(context.Context) error) error {
+			return p.Go(ctx, func(ctx context.Context) { _ = p.Group(ctx, running(task)) })
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := poolOf(t, 2)
+			var held []weak.Pointer[[64]byte]
+			for _, parent := range []context.Context{bg, t.Context(), cancellation.New(t.Context())} {
+				value, captured := new([64]byte), new([64]byte)
+				held = append(held, weak.Make(value), weak.Make(captured))
+				wantErr(t, run(context.WithValue(parent, ctxKey{}, value), p, func(ctx context.Context) error {
+					captured[0]++
+					ctx.Done()
+					return nil
+				}), nil)
+			}
+			synctest.Wait()
+			runtime.GC()
+			for i, pointer := range held {
+				if pointer.Value() != nil {
+					t.Errorf("object %d is still reachable", i)
+				}
+			}
+		})
+	}
+}
+
+func TestResubmittingTaskUsesConstantMemory(t *testing.T) {
+	p := poolOf(t, 2)
+	before, left := liveHeap(), scaled(200_000)
+	var again bobbin.Task
+	again = func(ctx context.Context) {
+		if left--; left == 0 {
+			wantHeapWithin(t, before, heapSlack)
+		} else if err := p.Go(ctx, again); err != nil {
+			t.Error(err)
+		}
+	}
+	mustGo(t, p, again)
+	wantErr(t, p.Close(), nil)
+}
+
+func TestFinishedWorkDoesNotPileUpUnderALongLivedParent(t *testing.T) {
+	ctx, _ := newScope(t, t.Context(), "app")
+	p := newPool(t, ctx, bobbin.Config{Workers: 1})
+	before := liveHeap()
+	for i := range scaled(20_000) {
+		skipped := submit(ctx, p, succeed)
+		skipped.Cancel(nil)
+		wantErr(t, errors.Join(
+			await(submit(ctx, p, succeed)),
+			p.Group(ctx, running(succeed)),
+			bobbin.RunScope(ctx, fmt.Sprint(i), func(ctx context.Context, _ *bobbin.Scope) error {
+				_, err := bobbin.NewPool(ctx, bobbin.Config{})
+				return err
+			}),
+		), nil)
+	}
+	wantHeapWithin(t, before, heapSlack)
+}
