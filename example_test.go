@@ -42,7 +42,6 @@ func ExampleGroup() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 
 	var fib func(ctx context.Context, n int) (int, error)
 	fib = func(ctx context.Context, n int) (int, error) {
@@ -58,6 +57,10 @@ func ExampleGroup() {
 		return a + b, err
 	}
 	fmt.Println(fib(ctx, 10))
+
+	if err := pool.Close(); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 55 <nil>
 }
 
@@ -82,7 +85,6 @@ func ExampleFuture() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 
 	answer := bobbin.Submit(ctx, pool, func(context.Context) (int, error) { return strconv.Atoi("42") })
 	fmt.Println(answer.Wait(ctx))
@@ -93,6 +95,10 @@ func ExampleFuture() {
 	})
 	endless.Cancel(errors.New("no longer needed"))
 	fmt.Println(endless.Wait(ctx))
+
+	if err := pool.Close(); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 42 <nil>
 	// 0 no longer needed

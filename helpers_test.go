@@ -177,14 +177,16 @@ func wantText(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func wantPanicError(t *testing.T, got, value any) *bobbin.PanicError {
+// wantPanicError checks that got is a PanicError of value, and returns the name of its task.
+func wantPanicError(t *testing.T, got, value any) (task string) {
 	t.Helper()
 	err, _ := got.(error)
-	panicked := new(bobbin.PanicError)
-	if !errors.As(err, &panicked) || panicked.Value != value {
+	panicked, ok := errors.AsType[*bobbin.PanicError](err)
+	if !ok || panicked.Value != value {
 		t.Errorf("got %v, want a PanicError of %v", got, value)
+		return ""
 	}
-	return panicked
+	return panicked.Task
 }
 
 // A journal records events in order. It also serves as a log's output.

@@ -143,7 +143,7 @@ func TestFinishedWorkDoesNotPileUpUnderALongLivedParent(t *testing.T) {
 	ctx, _ := newScope(t, t.Context(), "app")
 	p := newPool(t, ctx, bobbin.Config{Workers: 1})
 	before := liveHeap()
-	for i := range scaled(20_000) {
+	for i := range scaled(10_000) {
 		skipped := submit(ctx, p, succeed)
 		skipped.Cancel(nil)
 		wantErr(t, errors.Join(

@@ -66,9 +66,8 @@ func TestPanicOfAFutureIsLoggedUnderItsFunctionsName(t *testing.T) {
 	f := bobbin.Submit(bg, p, panicWithText)
 	wantErr(t, p.Close(), nil)
 	wantText(t, log.String(), "just text", "panicWithText")
-	err := wantPanicError(t, await(f), "just text")
-	wantText(t, err.Task, "panicWithText")
-	wantErr(t, errors.Unwrap(err), nil)
+	wantText(t, wantPanicError(t, await(f), "just text"), "panicWithText")
+	wantErr(t, errors.Unwrap(await(f)), nil)
 }
 
 func panicWithText(context.Context) (int, error) { panic("just text") }
@@ -83,7 +82,7 @@ func TestGroupJoinsThenPanicsInItsCallerWithoutWrappingTwice(t *testing.T) {
 					return group(ctx, running(explode))
 				}), opts...)
 			})
-			wantText(t, wantPanicError(t, got, errBoom).Task, "explode")
+			wantText(t, wantPanicError(t, got, errBoom), "explode")
 			j.want(t, "joined")
 		}
 	})

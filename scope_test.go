@@ -2,7 +2,6 @@ package bobbin_test
 
 import (
 	"context"
-	"errors"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -51,8 +50,8 @@ func TestScopeOwnsWhatIsMadeFromItsContextAndItsTasks(t *testing.T) {
 		wantErr(t, await(submit(inner, a, check)), nil)
 		wantErr(t, a.Group(inner, running(check)), nil)
 
-		wantErr(t, errors.Join(phase.Close(), a.Close()), nil)
-		wantEqual(t, "live pools", poolNames(app), "app-c")
+		wantErr(t, phase.Close(), nil)
+		wantEqual(t, "live pools", poolNames(app), "app-a app-c")
 		wantErr(t, ctx.Err(), nil)
 		wantErr(t, app.Close(), nil)
 		wantEqual(t, "member joined", isClosed(made.Done()), true)

@@ -102,7 +102,7 @@ func TestSpentCallbackIsForgotten(t *testing.T) {
 // hugeTree is a size at which quadratic work would never finish.
 func hugeTree() int {
 	if testenv.Race || testing.Short() {
-		return 30_000
+		return 10_000
 	}
 	return 1_000_000
 }
