@@ -126,7 +126,7 @@ func hashRange(lo, hi int) (h uint64) {
 func hashChunks(t *trial) {
 	measureOnPool(t, func(ctx context.Context, p *bobbin.Pool) error {
 		return parallel.Chunks(ctx, p, t.n, func(_ context.Context, lo, hi int) error {
-			hashRange(lo, hi)
+			runtime.KeepAlive(hashRange(lo, hi))
 			t.tickN(hi - lo)
 			return nil
 		})
@@ -135,7 +135,7 @@ func hashChunks(t *trial) {
 
 func hashLoop(t *trial) {
 	t.measure(func() {
-		hashRange(0, t.n)
+		runtime.KeepAlive(hashRange(0, t.n))
 		t.tickN(t.n)
 	})
 }

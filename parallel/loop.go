@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 type loop struct {
@@ -190,6 +191,7 @@ func (r *runner) burst(ctx context.Context, node *tree.Node, n int) (succeeded i
 	s, item := r.share, r.item // loads through r would wait for the atomic add
 	for ; succeeded < n; succeeded++ {
 		i := s.next.Add(1) - 1
+		yield.Point()
 		if i >= s.end.Load() {
 			if !r.claimSlow() {
 				break
@@ -279,7 +281,9 @@ func (s *share) split() (lo, hi uint64) {
 		return hi, hi
 	}
 	lo = next + (hi-next)/2
+	yield.Point()
 	s.end.Store(lo)
+	yield.Point()
 	if next = s.next.Load(); next > lo { // the owner got there first
 		lo = min(next, hi)
 		s.end.Store(lo)

@@ -208,6 +208,13 @@ func TestSortsAndReductionsNest(t *testing.T) {
 	})
 }
 
+func TestEmptyInputNeedsNoPool(t *testing.T) {
+	p := newPool(t, 1)
+	p.Stop()
+	wantErr(t, parallel.Sort(t.Context(), p, []int{}), nil)
+	wantErr(t, parallel.SortFunc(t.Context(), p, []int(nil), cmp.Compare), nil)
+}
+
 func TestSortWorksInPlace(t *testing.T) {
 	s := sortshape.Random.Make(1 << 17)
 	var before, after runtime.MemStats

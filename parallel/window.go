@@ -3,6 +3,8 @@ package parallel
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // A window is a stream's bounded queue of items, in input order. It is a linked
@@ -76,6 +78,7 @@ func (w *window[T, R]) push(input T) func(context.Context) error {
 // awaitRoom waits until another item may be pushed. It reports false once ctx has ended.
 func (w *window[T, R]) awaitRoom(ctx context.Context) bool {
 	for w.full() {
+		yield.Point()
 		// Announce, then look again: a pop in between would wake nobody.
 		if w.feederWaits.Store(true); !w.full() {
 			break
