@@ -28,6 +28,7 @@ const (
 	wantsClaims                 // somebody waits for the queue to shorten: poke after taking from it
 	wantsLaneClaims             // likewise for the tasks of groups
 	overstaffed                 // a worker must leave: claim under the lock
+	gated                       // the pool is stopping
 	oneLane                     // a lane may have work
 	manyLanes                   // several may
 )
@@ -89,6 +90,9 @@ func (p *Pool) publish() (flags uint32) {
 	}
 	if p.staff() > p.limit {
 		flags |= overstaffed
+	}
+	if p.gate != nil {
+		flags |= gated
 	}
 	if p.lanes > 0 {
 		flags |= oneLane

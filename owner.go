@@ -28,7 +28,7 @@ import (
 // An owner is the part that a pool and a scope have in common.
 type owner struct {
 	// Set by init. One of pool and scope is nil.
-	node     tree.Node // ends at an abort, or else at the very end
+	node     tree.Node // ends at an abort, and a scope's also at its very end
 	pool     *Pool
 	scope    *Scope
 	parent   *owner // a scope, or nil
@@ -259,7 +259,11 @@ func (o *owner) end(loss error, cleanupErrs []error, last func()) {
 	}()
 	o.hook(func() {
 		defer last()
-		o.node.Cancel(nil)
+		if o.pool != nil {
+			o.node.Spare() // only an abort may cancel what its tasks have left running elsewhere
+		} else {
+			o.node.Cancel(nil)
+		}
 	})
 }
 

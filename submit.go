@@ -65,8 +65,8 @@ func (p *Pool) reserve(ctx context.Context, policy FullPolicy) *ring.Cell[entry]
 		if c := r.Reserve(); c != nil {
 			return c
 		}
-		couldGrow := r.Cap() < p.queue.sureRoom
-		if policy != Block || tries == patience || couldGrow || p.queueSize == 0 || currentVisit().occupies(p) {
+		full := p.queueSize > 0 && r.Cap() >= p.queueSize && p.flags.Load()&gated == 0
+		if !full || policy != Block || tries == patience || currentVisit().occupies(p) {
 			break
 		}
 		runtime.Gosched()

@@ -31,6 +31,18 @@ func (n *Node) Close() {
 	}
 }
 
+// Spare unlinks n without ending it, unless it has ended already. From then on
+// nothing can end it.
+func (n *Node) Spare() {
+	n.mu.Lock()
+	if n.Ended() {
+		n.mu.Unlock()
+		return
+	}
+	n.spared = true
+	n.finish()
+}
+
 func (n *Node) end(kind uint32, cause error, skipHook bool) bool {
 	marked, ok := n.mark(kind, cause, skipHook)
 	if marked != nil {
@@ -43,7 +55,7 @@ func (n *Node) end(kind uint32, cause error, skipHook bool) bool {
 // parents first. It reports whether n was live.
 func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 	n.mu.Lock()
-	if n.Ended() {
+	if n.Ended() || n.spared {
 		n.mu.Unlock()
 		return nil, false
 	}
@@ -78,8 +90,8 @@ func (n *Node) markSubtree(state uint32, cause error) []*Node {
 		at.next = at.node.kids.Next(link)
 		kid := link.Value
 		kid.mu.Lock()
-		if kid.Ended() {
-			if kid.Finished() {
+		if kid.Ended() || kid.spared {
+			if kid.Finished() || kid.spared {
 				at.node.kids.Remove(link) // it is on its way here to do the same
 			}
 			kid.mu.Unlock()
@@ -168,7 +180,7 @@ func (n *Node) complete() bool {
 	return true
 }
 
-// finish unlocks n, which has just become canceled, and unlinks it.
+// finish unlocks n, which has just become canceled or spared, and unlinks it.
 func (n *Node) finish() {
 	n.unlockFinished()
 	yield.Point()

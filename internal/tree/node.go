@@ -46,6 +46,7 @@ type Node struct {
 	mayExpire bool // set by Init: some ancestor is foreign
 	firing    bool // guarded by mu: its hook and callbacks have begun
 	fired     bool // guarded by mu: they have all returned
+	spared    bool // guarded by mu: it will stay live for good
 
 	// Set by Init.
 	watch  *Node           // the nearest node, along first parents, whose own is foreign
