@@ -253,6 +253,7 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 	fresh, listed := g.refresh(), l.listed
 	l.mu.Unlock()
 
+	yield.Point()
 	switch {
 	case quiet:
 		g.unit.changed.broadcast()

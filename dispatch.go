@@ -58,6 +58,7 @@ func (p *Pool) unlock() {
 		p.report()
 	}
 	p.mu.Unlock()
+	yield.Point()
 	if woken != nil {
 		woken.wake <- struct{}{}
 	}

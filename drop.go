@@ -7,6 +7,8 @@ package bobbin
 import (
 	"context"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // dropLogDelay gathers the drops of an overloaded pool into one line a second.
@@ -42,6 +44,7 @@ func (p *Pool) countDrop(e *entry) {
 
 // dropQueue carries out an abort. Only the first call finds anything to do.
 func (p *Pool) dropQueue() {
+	yield.Point()
 	p.mu.Lock()
 	if p.aborted || p.dismissed {
 		p.mu.Unlock()

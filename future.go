@@ -180,6 +180,7 @@ func isClosed(ch <-chan struct{}) bool {
 // there is one.
 func (r *runner) runJob(j *job, waiter *unit) {
 	p := r.pool
+	yield.Point()
 	if loss := j.loss(); loss != 0 {
 		p.mu.Lock()
 		j.loseAndUnlock(loss)

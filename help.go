@@ -41,6 +41,7 @@ func (s *signal) listen() <-chan struct{} {
 }
 
 func (s *signal) broadcast() {
+	yield.Point()
 	if s.next.Load() != nil {
 		if ch := s.next.Swap(nil); ch != nil {
 			close(*ch)

@@ -205,6 +205,7 @@ func (o *owner) aborted(error) {
 }
 
 func (o *owner) addLoad(change load) {
+	yield.Point()
 	o.family.Lock()
 	defer o.family.Unlock()
 	o.addLoadLocked(change)

@@ -193,6 +193,7 @@ type submitter struct {
 // block unlocks p.mu, and waits until e is admitted or refused.
 func (p *Pool) block(ctx context.Context, e *entry, caller *visit) error {
 	p.unlock()
+	yield.Point()
 	s := p.spare.Swap(nil)
 	if s == nil {
 		s = &submitter{verdict: make(chan error, 1)}

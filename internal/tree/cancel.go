@@ -15,9 +15,7 @@ import (
 // Cancel ends n and its subtree, runs their callbacks, and reports whether this
 // was the call that ended n. A nil cause means [context.Canceled].
 func (n *Node) Cancel(cause error) bool {
-	if n.Err() != nil {
-		return false
-	}
+	n.poll() // a foreign parent that has ended got here first
 	if cause == nil {
 		cause = context.Canceled
 	}
@@ -26,9 +24,8 @@ func (n *Node) Cancel(cause error) bool {
 
 // Close ends a node whose work is over: it is Cancel(nil) without n's own hook.
 func (n *Node) Close() {
-	if n.Err() == nil {
-		n.end(0, context.Canceled, true)
-	}
+	n.poll()
+	n.end(0, context.Canceled, true)
 }
 
 // Spare unlinks n without ending it, unless it has ended already. From then on
@@ -89,6 +86,7 @@ func (n *Node) markSubtree(state uint32, cause error) []*Node {
 		}
 		at.next = at.node.kids.Next(link)
 		kid := link.Value
+		yield.Point()
 		kid.mu.Lock()
 		if kid.Ended() || kid.spared {
 			if kid.Finished() || kid.spared {
