@@ -142,6 +142,7 @@ func (d *draft) setUtilization() {
 			busy[share.Phase][share.Pool] += float64(share.Busy)
 		}
 	}
+	widths := d.poolWidths()
 	for i := len(d.Phases) - 1; i >= 0; i-- {
 		phase := &d.Phases[i]
 		var used, offered float64
@@ -149,7 +150,7 @@ func (d *draft) setUtilization() {
 			pool := &d.Pools[j]
 			together := min(phase.Wall, pool.Wall, min(phase.End, pool.End)-max(phase.Start, pool.Start))
 			used += spent
-			offered += max(float64(together)*float64(pool.width()), spent)
+			offered += max(float64(together)*widths[j], spent)
 			if phase.Parent != None {
 				busy[phase.Parent][j] += spent
 			}
@@ -160,8 +161,20 @@ func (d *draft) setUtilization() {
 	}
 }
 
-// width returns how many workers the pool could be expected to keep busy.
-func (p *Pool) width() int { return cmp.Or(p.Limit, p.PeakWorkers) }
+// poolWidths returns how many workers each pool had to give: its limit, or if it
+// has none, how many were alive on average.
+func (d *draft) poolWidths() []float64 {
+	widths := make([]float64, len(d.Pools))
+	for i := range d.Pools {
+		widths[i] = float64(d.Pools[i].Limit)
+	}
+	for _, w := range d.Workers {
+		if pool := &d.Pools[w.Pool]; pool.Limit == 0 && pool.Wall > 0 {
+			widths[w.Pool] += float64(sum(w.Busy, w.Idle)) / float64(pool.Wall)
+		}
+	}
+	return widths
+}
 
 func (d *draft) trimTimeline() {
 	if extra := len(d.spans) - d.spanLimit; extra > 0 {

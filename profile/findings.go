@@ -32,6 +32,7 @@ func (r *report) findings() []string {
 		if phase := &r.Phases[i]; phase.Wall > r.Wall/20 && phase.Name != otherName {
 			add(phase.Wall, r.noTasks(i))
 			add(phase.Wall, r.straggler(i))
+			add(phase.Wall, r.offCPU(i))
 			for _, u := range r.uses[i] {
 				add(phase.Wall, r.idleWorkers(i, u))
 			}
@@ -114,6 +115,26 @@ func (r *report) idleWorkers(i int, u use) string {
 		r.subject(i), parallel, display.Count(pool.Limit), quoted(pool.Name), display.Duration(phase.Wall))
 }
 
+// offCPU finds tasks that look parallel and are not, as when they share a lock.
+func (r *report) offCPU(i int) string {
+	phase := &r.Phases[i]
+	// CPU time comes in ticks of up to 16 ms, so a short phase's says little.
+	if !r.realClock() || phase.Process == nil || phase.Process.CPU == nil || phase.Wall < 100*time.Millisecond {
+		return ""
+	}
+	parallel := float64(phase.Busy) / float64(phase.Wall)
+	cores := float64(phase.Process.CPU.Total) / float64(phase.Wall)
+	if possible := min(parallel, float64(r.GOMAXPROCS)); possible < 1.5 || cores > 0.6*possible {
+		return ""
+	}
+	return fmt.Sprintf("%s had %.1f tasks busy on average, but the whole process used only %.1f cores: they waited for I/O, a lock or a processor.",
+		r.subject(i), parallel, cores)
+}
+
+// realClock reports whether Wall can be compared with what the OS and the runtime
+// measure. The clock of a synctest bubble, which starts in 2000, cannot.
+func (p *Profile) realClock() bool { return p.Start.Year() > 2000 }
+
 func longQueue(pool *Pool) string {
 	if pool.Wait == nil || pool.Run == nil || pool.Wait.Mean < time.Millisecond || pool.Wait.Mean/10 < pool.Run.Mean {
 		return ""
@@ -146,8 +167,7 @@ func dropped(pool *Pool) string {
 }
 
 func (r *report) longPauses() string {
-	// With no pause on the timeline, Wall may be by another clock than GCPause.
-	if len(r.Pauses) == 0 || r.Process.GCPause <= r.Wall/20 {
+	if !r.realClock() || r.Process.GCPause <= r.Wall/20 {
 		return ""
 	}
 	return fmt.Sprintf("The garbage collector stopped the whole process for %s of %s, in %s.",

@@ -95,8 +95,7 @@ func (r *report) pageTables() []pageTable {
 type pageTimeline struct {
 	From     time.Duration `json:"from"`
 	To       time.Duration `json:"to"`
-	Names    []string      `json:"names"`  // those with the most busy time first
-	Legend   int           `json:"legend"` // how many of them have a record of their own
+	Names    []string      `json:"names"` // those with the most busy time first
 	Phases   []string      `json:"phases"`
 	Outcomes []string      `json:"outcomes"`
 	Rows     []pageRow     `json:"rows"`
@@ -110,9 +109,10 @@ type pageTimeline struct {
 //	queue       the depth
 //	task, nest  the name, phase, outcome, wait and busy time
 type pageRow struct {
-	Kind  string  `json:"kind"`
-	Label string  `json:"label"`
-	Items []int64 `json:"items"`
+	Kind  string          `json:"kind"`
+	Label string          `json:"label"`
+	Items []int64         `json:"items"`
+	Life  []time.Duration `json:"life,omitempty"` // the start and end of the row's worker
 }
 
 func (r *report) pageTimeline() *pageTimeline {
@@ -137,7 +137,6 @@ func (r *report) pageTimeline() *pageTimeline {
 			nameID(name.Name)
 		}
 	}
-	t.Legend = len(t.Names)
 
 	t.Rows = r.programRows()
 	for _, track := range r.tracks() {
@@ -180,6 +179,9 @@ func (r *report) queueRow(track *track) pageRow {
 
 func (r *report) laneRows(lane *lane, nameID func(string) int64) []pageRow {
 	rows := []pageRow{{Kind: "task", Label: display.Text(r.laneName(lane))}}
+	if lane.worker != None {
+		rows[0].Life = []time.Duration{r.Workers[lane.worker].Start, r.Workers[lane.worker].End}
+	}
 	for depth, spans := range lane.rows {
 		if depth > 0 {
 			rows = append(rows, pageRow{Kind: "nest"})

@@ -203,6 +203,22 @@ func TestLimitFollowsResize(t *testing.T) {
 	equal(t, "limits", []int{p.Pools[0].Limit, p.Pools[1].Limit}, []int{5, 0})
 }
 
+func TestUnlimitedPoolOffersTheWorkersThatItHad(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		inScope(t, ctx, "fetch", func(ctx context.Context) {
+			pool := newPool(t, ctx, bobbin.Config{Workers: bobbin.Unlimited, IdleTimeout: bobbin.Forever})
+			submit(t, ctx, pool, "long", 20*ms)
+			time.Sleep(10 * ms)
+			submit(t, ctx, pool, "short", 4*ms)
+		})
+	})
+	var lifetimes time.Duration
+	for _, w := range p.Workers {
+		lifetimes += w.End - w.Start
+	}
+	equal(t, "utilization", *p.Phases[0].Utilization, float64(24*ms)/float64(lifetimes))
+}
+
 func TestRunningTasksCountAsBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, profiler := profile.Start(t.Context(), profile.Options{})

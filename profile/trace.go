@@ -88,12 +88,13 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 	t.encoder = json.NewEncoder(&t.scratch)
 	t.encoder.SetEscapeHTML(false)
 
-	t.prefix = "{\"traceEvents\":[\n"
+	// The summary comes last: some versions of Perfetto stop at a key they do not know.
+	t.prefix = `{"displayTimeUnit":"ns","traceEvents":[` + "\n"
 	t.writeProgram(p)
 	for _, track := range p.tracks() {
 		t.writeTrack(p, &track)
 	}
-	t.prefix = "\n],\n\"displayTimeUnit\":\"ns\",\n\"bobbin\":"
+	t.prefix = "\n],\n\"bobbin\":"
 	t.write(summary{formatVersion, *p, p.Phases, p.Pools, p.Workers, p.Names, p.Shares, p.Bands, p.Pauses, len(p.Spans)})
 	t.emit([]byte("}\n"))
 	if t.err == nil {

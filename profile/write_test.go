@@ -35,21 +35,28 @@ func TestFindings(t *testing.T) {
 		inScope(t, ctx, "work", func(ctx context.Context) { submit(t, ctx, newPool(t, ctx, fixed("cpu", 1)), "step", 10*ms) })
 	})
 	paused := onPool(t, 1, 10*ms)
-	paused.Pauses = []profile.Pause{{End: 2 * ms}}
+	paused.Start = time.Now()
 	paused.Process.GCs, paused.Process.GCPause = 1, 2*ms
+	blocked := onPool(t, 4, repeat(4, 100*ms)...)
+	blocked.Start, blocked.GOMAXPROCS, blocked.Process = time.Now(), 4, profile.Process{}
+	blocked.Phases[0].Process.CPU = &profile.CPUTime{Total: 110 * ms}
 
-	for want, p := range map[string]*profile.Profile{
-		`Phase "work" used 1 worker of 8 in pool "work-cpu" for 40ms.`:                                                          onPool(t, 8, 40*ms),
-		`Phase "work" was kept waiting by one task: "step" took 90ms of its 90ms, against 10ms on average for the rest.`:        onPool(t, 2, 90*ms, 10*ms, 10*ms),
-		`Tasks of pool "work-cpu" queued far longer than they ran: 49.5ms against 1ms on average.`:                              onPool(t, 1, repeat(100, ms)...),
-		`Tasks of pool "work-cpu" ran for only 100ns on average, so handing them out is much of the cost. Give each more work.`: onPool(t, 1, repeat(10_000, 100)...),
-		`Phase "load" ran no tasks in its 30ms, which is 75% of the run.`:                                                       serial,
-		`The garbage collector stopped the whole process for 2ms of 10ms, in 1 collection.`:                                     paused,
-		`Nothing stands out.`: onPool(t, 4, repeat(8, 10*ms)...),
-		`No task ran. Only pools, groups and scopes made from the profiler's context are profiled.`: onPool(t, 4),
+	for _, c := range []struct {
+		p    *profile.Profile
+		want string
+	}{
+		{onPool(t, 8, 40*ms), `Phase "work" used 1 worker of 8 in pool "work-cpu" for 40ms.`},
+		{onPool(t, 2, 90*ms, 10*ms, 10*ms), `Phase "work" was kept waiting by one task: "step" took 90ms of its 90ms, against 10ms on average for the rest.`},
+		{onPool(t, 1, repeat(100, ms)...), `Tasks of pool "work-cpu" queued far longer than they ran: 49.5ms against 1ms on average.`},
+		{onPool(t, 1, repeat(10_000, 100)...), `Tasks of pool "work-cpu" ran for only 100ns on average, so handing them out is much of the cost. Give each more work.`},
+		{serial, `Phase "load" ran no tasks in its 30ms, which is 75% of the run.`},
+		{paused, `The garbage collector stopped the whole process for 2ms of 10ms, in 1 collection.`},
+		{blocked, `Phase "work" had 4.0 tasks busy on average, but the whole process used only 1.1 cores: they waited for I/O, a lock or a processor.`},
+		{onPool(t, 4, repeat(8, 10*ms)...), `Nothing stands out.`},
+		{onPool(t, 4), `No task ran. Only pools, groups and scopes made from the profiler's context are profiled.`},
 	} {
-		_, got, _ := strings.Cut(output(t, p.WriteText), "Findings\n")
-		equal(t, "findings", got, "- "+want+"\n")
+		_, got, _ := strings.Cut(output(t, c.p.WriteText), "Findings\n")
+		equal(t, "findings", got, "- "+c.want+"\n")
 	}
 }
 

@@ -79,15 +79,15 @@ func TestZoomAndPan(t *testing.T) {
 		}
 	}
 	x, y := p.at(0.9, 40)
-	step("250ms to 750ms", chromedp.Click("#zoom-in"))
+	step("250ms to 750ms", click("#zoom-in"))
 	step("500ms to 1s", chromedp.DragAndDropXY(x, y, x-900, y))
 	step("625ms to 875ms", chromedp.KeyEvent("+"))
-	step("500ms to 1s", chromedp.Click("#zoom-out"))
+	step("500ms to 1s", click("#zoom-out"))
 	if tips := p.tooltips(0.95); len(tips) != 2 || !strings.HasPrefix(tips[1], "link ") {
 		t.Errorf("near the end: %q", tips)
 	}
-	step("0 to 1s", chromedp.Click("#zoom-reset"))
-	step("0 to 1s", chromedp.Click("#zoom-out"))
+	step("0 to 1s", click("#zoom-reset"))
+	step("0 to 1s", click("#zoom-out"))
 	step("0 to 609.5ms", chromedp.Evaluate[chromedp.Void](
 		`document.getElementById("canvas").dispatchEvent(new WheelEvent("wheel", { ctrlKey: true, deltaY: -50 }))`))
 }
@@ -104,7 +104,7 @@ func TestTablesSort(t *testing.T) {
 		{7, []string{markup, "link", "parse"}},
 		{7, []string{"parse", "link", markup}},
 	} {
-		p.do(chromedp.Click(chromedp.CSS(fmt.Sprintf("#names th:nth-child(%d) button", c.column))))
+		p.do(click(fmt.Sprintf("#names th:nth-child(%d) button", c.column)))
 		if got := eval[[]string](p, `[...document.querySelectorAll("#names tbody td:first-child")].map((c) => c.textContent)`); !slices.Equal(got, c.want) {
 			t.Errorf("by column %d: got %q, want %q", c.column, got, c.want)
 		}
@@ -120,6 +120,12 @@ func TestPageFollowsBothColorSchemes(t *testing.T) {
 	if findings := p.text("#findings"); !strings.Contains(findings, "dropped 2 tasks") {
 		t.Errorf("findings: %q", findings)
 	}
+	const height = `document.getElementById("canvas").clientHeight`
+	tall := eval[int](p, height)
+	if p.do(click("#expand")); eval[int](p, height) >= tall {
+		t.Error("the nested rows did not shrink")
+	}
+	p.do(click("#expand"))
 	for _, scheme := range []string{"dark", "light"} {
 		_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
@@ -144,7 +150,7 @@ func TestPageFollowsBothColorSchemes(t *testing.T) {
 
 func TestEmptyProfile(t *testing.T) {
 	p := open(t, &profile.Profile{})
-	p.do(chromedp.Click("#zoom-in"))
+	p.do(click("#zoom-in"))
 	if tips := p.tooltips(0.5); len(tips) > 0 || !strings.Contains(p.text("#findings"), "No task ran") {
 		t.Errorf("tooltips %q, findings %q", tips, p.text("#findings"))
 	}
@@ -174,9 +180,9 @@ const sweep = `(async () => {
 // The page is smooth because a frame's work depends on the pixels and not on the
 // spans. That is what this checks, as times would depend on the machine.
 func TestFrameIsBoundedAtTheSpanCap(t *testing.T) {
-	const workers = 4
+	const workers = 24
 	full := record(t, workers, 120_000, func(i int) (string, time.Duration) {
-		return fmt.Sprint("task ", i), time.Duration(1+i%97) * time.Microsecond
+		return fmt.Sprint("task ", i%11), time.Duration(1+i%97) * time.Microsecond
 	})
 	p := open(t, full)
 	if note := p.text("#timeline > .note"); !strings.Contains(note, "newest 100,000 of 120,000") {
@@ -192,7 +198,7 @@ func TestFrameIsBoundedAtTheSpanCap(t *testing.T) {
 	}](p, sweep)
 	t.Logf("rectangles and milliseconds per frame: %v", frames)
 	for _, frame := range frames {
-		if frame.Rectangles < workers || frame.Rectangles > (workers+1)*2*1280 {
+		if frame.Rectangles < workers || frame.Rectangles > (workers+1)*1280 {
 			t.Errorf("a frame drew %d rectangles", frame.Rectangles)
 		}
 	}

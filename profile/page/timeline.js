@@ -1,15 +1,15 @@
 
 // The timeline. html.go describes its data.
 //
-// A frame costs the same however many tasks there are: only the rows in view
-// are drawn, and the tasks within one pixel are skipped by binary search.
+// A frame's cost follows the pixels and not the tasks: only the rows in view
+// are drawn, and the tasks within a few pixels are skipped in a few strides.
 (() => {
   const $ = (id) => document.getElementById(id);
   const data = JSON.parse($("data").textContent);
   const canvas = $("canvas"), scroller = $("scroller"), tooltip = $("tooltip");
   const pen = canvas.getContext("2d", { alpha: false });
 
-  const AXIS = 24, MARGIN = 10, NARROWEST = 100; // the last in nanoseconds
+  const AXIS = 24, MARGIN = 10, THIN = 6, GRAIN = 3, NARROWEST = 100; // the last in nanoseconds
   const START = 0, LENGTH = 1, VALUE = 2, PHASE = 3, OUTCOME = 4, WAIT = 5, BUSY = 6;
   const kinds = {
     phase: { fields: 3, height: 22, draw: drawPhases, describe: describePhase },
@@ -19,70 +19,82 @@
     nest: { fields: 7, height: 16, draw: drawTasks, describe: describeTask },
   };
 
-  // search returns the first index from lo up to hi that passes the test, or hi.
-  function search(lo, hi, test) {
-    while (lo < hi) {
-      const mid = (lo + hi) >>> 1;
-      if (test(mid)) hi = mid; else lo = mid + 1;
-    }
-    return lo;
-  }
-
   // A Row's items are in order and do not overlap.
   class Row {
-    constructor({ kind, label, items }, above) {
+    constructor({ kind, label, items, life }, above) {
       this.kind = kinds[kind];
       this.label = label;
       this.lane = label || above?.lane;
-      this.top = above ? above.top + above.kind.height : AXIS + 4;
+      this.life = life;
       this.items = items ?? [];
       this.count = this.items.length / this.kind.fields;
-      this.before = [0]; // before[i] is the sum of the lengths before item i
-      for (let i = 0; i < this.count; i++) this.before.push(this.before[i] + this.get(i, LENGTH));
+      // Element i of these sums up the items before item i: their lengths, and the
+      // tasks that ended without completing.
+      this.before = [0];
+      this.troubles = [0];
+      for (let i = 0; i < this.count; i++) {
+        this.before.push(this.before[i] + this.get(i, LENGTH));
+        if (this.kind.draw !== drawTasks) continue;
+        const outcome = data.outcomes[this.get(i, OUTCOME)];
+        this.troubles.push(this.troubles[i] + (outcome === "completed" || outcome === "running" ? 0 : 1));
+      }
       this.peak = this.kind === kinds.queue ? this.highest(0, this.count) : 0;
     }
     get(i, field) { return this.items[i * this.kind.fields + field]; }
     end(i) { return this.get(i, START) + this.get(i, LENGTH); }
-    firstEndingFrom(time, lo = 0) { return search(lo, this.count, (i) => this.end(i) >= time); }
+
+    // firstEndingFrom looks from item lo on, and is quickest when the answer is near.
+    firstEndingFrom(time, lo = 0) {
+      for (let stride = 1; lo < this.count && this.end(lo) < time;) {
+        if (lo + stride < this.count && this.end(lo + stride) < time) {
+          lo += stride;
+          stride *= 2;
+        } else if (stride > 1) {
+          stride = Math.max(stride >> 2, 1);
+        } else {
+          lo++;
+        }
+      }
+      return lo;
+    }
+
     highest(lo, hi) {
       let value = 0;
       for (let i = lo; i < hi; i++) value = Math.max(value, this.get(i, VALUE));
       return value;
     }
 
-    // visit calls paint(first, next, x, width) for each item in view, or for each
-    // run of items that lie within one pixel.
-    visit(paint) {
+    // visit calls paint(first, next, x, width, small) for each item in view, or for
+    // each run of small ones that lie within one grain of pixels.
+    visit(grain, paint) {
       for (let i = this.firstEndingFrom(view.from); i < this.count && this.get(i, START) <= view.to;) {
         const x0 = Math.max(xOf(this.get(i, START)), left), x1 = Math.min(xOf(this.end(i)), right);
-        const pixel = Math.floor(x0);
-        const next = x1 - x0 >= 1 ? i + 1 : this.firstEndingFrom(timeOf(pixel + 1), i + 1);
-        if (x1 - x0 >= 1) paint(i, next, x0, x1 - x0); else paint(i, next, pixel, 1);
+        const small = x1 - x0 < grain, cell = x0 - (x0 - left) % grain;
+        const next = small ? this.firstEndingFrom(timeOf(cell + grain), i + 1) : i + 1;
+        paint(i, next, small ? Math.round(cell) : x0, small ? grain : x1 - x0, small);
         i = next;
       }
     }
 
-    // cover returns how much of the time between two others its items take.
-    cover(from, to) {
-      const upTo = (time) => {
-        const i = this.firstEndingFrom(time);
-        return this.before[i] + (i < this.count ? Math.max(time - this.get(i, START), 0) : 0);
-      };
-      return (upTo(to) - upTo(from)) / (to - from);
+    // filledUpTo returns how much its items take of all the time before this one.
+    // Those before item lo must have ended by then.
+    filledUpTo(time, lo) {
+      const i = this.firstEndingFrom(time, lo);
+      return this.before[i] + (i < this.count ? Math.max(time - this.get(i, START), 0) : 0);
     }
   }
 
   const rows = [];
   for (const row of data.rows) rows.push(new Row(row, rows.at(-1)));
-  const fullHeight = rows.at(-1).top + rows.at(-1).kind.height + 8;
   const whole = { from: data.from, to: Math.max(data.to, data.from + NARROWEST) };
   const view = { ...whole };
   let left, right, width, height, theme, hovered, frame;
 
   const xOf = (time) => left + (time - view.from) * (right - left) / (view.to - view.from);
   const timeOf = (x) => view.from + (x - left) * (view.to - view.from) / (right - left);
-  const rowIndexAt = (y) => search(0, rows.length, (i) => rows[i].top + rows[i].kind.height > y);
-  const colorOf = (name) => theme.tasks[name % theme.tasks.length];
+  const rowIndexAt = (y) => rows.findIndex((row) => row.top + row.height > y);
+  // The names with the most busy time get a color each, and the rest share the last.
+  const colorOf = (name) => theme.tasks[Math.min(name, theme.tasks.length - 1)];
 
   // format gives three digits, or as many as tell apart times that are step apart.
   function format(ns, step) {
@@ -113,21 +125,21 @@
 
   function drawBox(color, text, textColor, x, y, w, h) {
     fill(color, x, y + 1, w > 4 ? w - 1 : w, h - 2);
-    if (w > 36) write(text, textColor, x + 5, y + h / 2, w - 9);
+    if (w > 36 && h > THIN) write(text, textColor, x + 5, y + h / 2, w - 9);
   }
 
   function drawPhases(row, y, h) {
-    row.visit((i, _, x, w) => drawBox(theme.phase, data.phases[row.get(i, VALUE)], theme.text, x, y, w, h));
+    row.visit(1, (i, _, x, w) => drawBox(theme.phase, data.phases[row.get(i, VALUE)], theme.text, x, y, w, h));
   }
 
   function drawPauses(row, y, h) {
-    row.visit((_, __, x, w) => fill(theme.alarm, x, y + 5, w, h - 10));
+    row.visit(1, (_, __, x, w) => fill(theme.alarm, x, y + 5, w, h - 10));
   }
 
   function drawQueue(row, y, h) {
     fill(theme.line, 0, y + 2, width, 1);
     if (row.peak === 0) return;
-    row.visit((i, next, x, w) => {
+    row.visit(1, (i, next, x, w) => {
       const bar = Math.max((h - 10) * row.highest(i, next) / row.peak, 1);
       fill(theme.queue, Math.floor(x), y + h - 2 - bar, Math.ceil(x + w) - Math.floor(x), bar);
     });
@@ -135,20 +147,39 @@
   }
 
   function drawTasks(row, y, h) {
-    fill(theme.stripe, left, y + 1, right - left, h - 2);
-    let painted = -1; // the last pixel that stands for a run of small tasks
-    row.visit((i, _, x, w) => {
-      const name = row.get(i, VALUE), outcome = data.outcomes[row.get(i, OUTCOME)];
-      if (w > 1) {
-        drawBox(colorOf(name), data.names[name], theme.onTask, x, y, w, h);
-      } else if (x !== painted) {
-        painted = x;
-        pen.globalAlpha = 0.3 + 0.7 * row.cover(timeOf(x), timeOf(x + 1));
-        fill(colorOf(name), x, y + 1, 1, h - 2);
-        pen.globalAlpha = 1;
+    if (row.life) {
+      const [born, gone] = row.life.map((time) => Math.min(Math.max(xOf(time), left), right));
+      fill(theme.line, born, y + 1, gone - born, h - 2);
+    }
+    // Small tasks are drawn as strips, as strong as the worker was busy.
+    // Neighbors that look alike share one.
+    let strip = { from: 0, to: 0 };
+    const drawStrip = () => {
+      if (!strip.color) return;
+      pen.globalAlpha = strip.alpha;
+      fill(strip.color, strip.from, y + 1, strip.to - strip.from, h - 2);
+      pen.globalAlpha = 1;
+    };
+    const feet = [];
+    row.visit(GRAIN, (i, next, x, w, small) => {
+      const name = row.get(i, VALUE), color = colorOf(name);
+      if (!small) {
+        drawBox(color, data.names[name], theme.onTask, x, y, w, h);
+      } else if (x >= strip.to) {
+        const from = timeOf(x), to = timeOf(x + w);
+        const busy = (row.filledUpTo(to, next - 1) - row.filledUpTo(from, Math.max(i - 1, 0))) / (to - from);
+        const alpha = 0.4 + 0.15 * Math.round(4 * Math.min(busy, 1));
+        if (x === strip.to && color === strip.color && alpha === strip.alpha) {
+          strip.to += w;
+        } else {
+          drawStrip();
+          strip = { from: x, to: x + w, color, alpha };
+        }
       }
-      if (outcome !== "completed" && outcome !== "running") fill(theme.alarm, x, y + h - 4, Math.max(w - 1, 2), 3);
+      if (row.troubles[next] > row.troubles[i]) feet.push([x, w]);
     });
+    drawStrip();
+    for (const [x, w] of feet) fill(theme.alarm, x, y + h - 4, Math.max(w - 1, 2), 3);
   }
 
   function ticks() {
@@ -164,8 +195,8 @@
     const scrolled = scroller.scrollTop, marks = ticks();
     fill(theme.panel, 0, 0, width, height);
     for (const { x } of marks) fill(theme.stripe, x, 0, 1, height);
-    for (let i = rowIndexAt(scrolled + AXIS); i < rows.length && rows[i].top < scrolled + height; i++) {
-      const row = rows[i], y = row.top - scrolled, h = row.kind.height, isPool = row.kind === kinds.queue;
+    for (let i = rowIndexAt(scrolled + AXIS); rows[i]?.top < scrolled + height; i++) {
+      const row = rows[i], y = row.top - scrolled, h = row.height, isPool = row.kind === kinds.queue;
       pen.font = `${isPool ? "600 12px" : "11px"} ${theme.font}`;
       write(row.label, isPool ? theme.text : theme.quiet, MARGIN, isPool ? y + 15 : y + h / 2, left - 2 * MARGIN, true);
       pen.font = `11px ${theme.font}`;
@@ -174,7 +205,7 @@
     if (hovered && hovered.row.kind !== kinds.queue) {
       const { row, i } = hovered, x0 = Math.max(xOf(row.get(i, START)), left), x1 = Math.min(xOf(row.end(i)), right);
       pen.strokeStyle = theme.text;
-      pen.strokeRect(x0, row.top - scrolled + 0.5, Math.max(x1 - x0, 1), row.kind.height - 1);
+      pen.strokeRect(x0, row.top - scrolled + 0.5, Math.max(x1 - x0, 1), row.height - 1);
     }
     fill(theme.panel, 0, 0, width, AXIS);
     fill(theme.line, 0, AXIS - 1, width, 1);
@@ -190,11 +221,24 @@
     const style = getComputedStyle(document.body), read = (name) => style.getPropertyValue("--" + name).trim();
     theme = { font: style.fontFamily, tasks: read("tasks").split(/\s+/), onTask: read("on-task") };
     for (const name of ["panel", "text", "quiet", "line", "stripe", "phase", "queue", "alarm"]) theme[name] = read(name);
-    $("legend").replaceChildren(...(data.names ?? []).slice(0, Math.min(data.legend, theme.tasks.length)).map((name, i) => {
+    const names = (data.names ?? []).slice(0, theme.tasks.length);
+    if (data.names?.length > names.length) names[names.length - 1] = "others";
+    $("legend").replaceChildren(...names.map((name, i) => {
       const item = element("li", name);
       item.style.setProperty("--color", colorOf(i));
       return item;
     }));
+  }
+
+  function layOut() {
+    let top = AXIS + 4;
+    for (const row of rows) {
+      row.top = top;
+      row.height = row.kind === kinds.nest && !$("expand").checked ? THIN : row.kind.height;
+      top += row.height;
+    }
+    $("sheet").style.height = top + 8 + "px";
+    resize();
   }
 
   function resize() {
@@ -304,10 +348,13 @@
   $("zoom-reset").addEventListener("click", fit);
   scroller.addEventListener("scroll", () => hover(null));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => { readTheme(); redraw(); });
+  $("expand").addEventListener("change", layOut);
 
-  $("sheet").style.height = fullHeight + "px";
+  const nestedRows = rows.filter((row) => row.kind === kinds.nest).length;
+  $("expand").checked = nestedRows <= 6;
+  $("expand").parentElement.hidden = nestedRows === 0;
   readTheme();
   fit();
-  resize();
+  layOut();
   new ResizeObserver(resize).observe(scroller);
 })();
