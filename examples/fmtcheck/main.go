@@ -51,7 +51,11 @@ func run(paths []string, jobs int, profilePath string) int {
 
 	checkers := bobbin.Config{Name: "cpu", Workers: jobs}
 	if slots, err := jobserver.FromEnv(); err == nil {
-		defer func() { _ = slots.Close() }()
+		defer func() {
+			if err := slots.Close(); err != nil {
+				log.Print("fmtcheck: ", err)
+			}
+		}()
 		checkers.Slots = slots
 	} else if !errors.Is(err, jobserver.ErrNoJobserver) {
 		log.Print("fmtcheck: not sharing make's job slots: ", err)
