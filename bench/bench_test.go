@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestEveryContenderFinishesItsWorkOnTheClock(t *testing.T) {
@@ -54,5 +56,17 @@ func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
 		if got := res.line(goal, "MISSED"); got != figuresText+want {
 			t.Errorf("got  %s\nwant %s", got, figuresText+want)
 		}
+	}
+}
+
+func TestSlowRowsGetFewerRounds(t *testing.T) {
+	for each, want := range map[time.Duration]int{time.Millisecond: 3, time.Second: 2, time.Minute: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			ran := 0
+			runRow(row{size: 1, bobbin: func(*trial) { ran++; time.Sleep(each) }}.tenfold(), 7)
+			if ran != want {
+				t.Errorf("%d rounds of %v, want %d", ran, each, want)
+			}
+		})
 	}
 }

@@ -15,10 +15,10 @@ func init() {
 			name: "Go, empty tasks, 1 producer", size: 400_000, target: faster(2), stretch: faster(3),
 		}),
 		load{workers: procs, producers: 100, task: emptyTask}.against(row{
-			name: "Go, empty tasks, 100 producers", size: 300_000, target: faster(1.5),
+			name: "Go, empty tasks, 100 producers", size: 200_000, target: faster(1.5),
 		}),
 		load{workers: 1000, producers: 1, task: emptyTask}.against(row{
-			name: "Go, empty tasks, 1,000 workers", size: 300_000, target: faster(1.5),
+			name: "Go, empty tasks, 1,000 workers", size: 250_000, target: faster(1.5),
 		}),
 		load{workers: procs, producers: 1, task: spinningTask}.against(row{
 			name: "Go, tasks of 1.5 µs", size: 80_000, target: faster(1),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A result is a row's medians.
@@ -26,12 +27,16 @@ func runRow(r row, rounds int) result {
 	}
 	contenders := r.contenders()
 	figures := make([][]float64, len(contenders))
+	start := time.Now()
 	for round := range rounds {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
 			t := &trial{n: r.size}
 			contenders[i].run(t)
 			figures[i] = append(figures[i], r.metric.of(t))
+		}
+		if r.timeLimit > 0 && time.Since(start) >= r.timeLimit {
+			break
 		}
 	}
 	res := result{row: r, ours: median(figures[0])}

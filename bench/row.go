@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // A table is a titled list of rows. A file adds its own like this:
@@ -37,12 +38,13 @@ func addTable(t table) {
 // A row is one piece of work, done by bobbin and by each peer.
 type row struct {
 	name      string
-	size      int    // operations in one trial
-	testSize  int    // the size under go test, if testSizeDefault does not suit
-	maxRounds int    // caps -rounds for a slow row; 0 is no cap
-	metric    metric // the zero value is time per operation
-	target    target // the zero value only reports
-	stretch   target // a hope rather than a promise, printed apart
+	size      int           // operations in one trial
+	testSize  int           // the size under go test, if testSizeDefault does not suit
+	maxRounds int           // caps -rounds for a slow row; 0 is no cap
+	timeLimit time.Duration // no round starts after this long; 0 is no limit
+	metric    metric        // the zero value is time per operation
+	target    target        // the zero value only reports
+	stretch   target        // a hope rather than a promise, printed apart
 	bobbin    func(*trial)
 	peers     []contender
 }
@@ -67,6 +69,7 @@ func (r row) tenfold() row {
 	r.name += ", ten times the size"
 	r.size *= 10
 	r.maxRounds = 3
+	r.timeLimit = 2 * time.Second
 	return r
 }
 
