@@ -28,13 +28,10 @@ func slot(index map[string]int, name string, limit int) (i int, added string, is
 	return i, name, true
 }
 
-func (l *ledger) phase(info *bobbin.ScopeInfo, now time.Duration) int {
-	if info == nil {
-		info = &bobbin.ScopeInfo{Name: noScopeName}
-	}
-	i, name, isNew := slot(l.phaseIndex, info.Name, maxPhases)
+func (l *ledger) phase(name string, above *bobbin.ScopeInfo, now time.Duration) int {
+	i, name, isNew := slot(l.phaseIndex, name, maxPhases)
 	if isNew {
-		parent := l.knownPhase(info.Parent)
+		parent := l.knownPhase(above)
 		if name == otherName || parent == i {
 			parent = None
 		}

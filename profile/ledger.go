@@ -92,13 +92,13 @@ func newLedger(spanLimit, pending int) *ledger {
 }
 
 func (l *ledger) scopeStart(info *bobbin.ScopeInfo, now time.Duration) {
-	if s := &l.phases[l.phase(info, now)]; s.enter(now) {
+	if s := &l.phases[l.phase(info.Name, info.Parent, now)]; s.enter(now) {
 		s.opened = l.process.read()
 	}
 }
 
 func (l *ledger) scopeEnd(info *bobbin.ScopeInfo, now time.Duration) {
-	i := l.phase(info, now)
+	i := l.phase(info.Name, info.Parent, now)
 	if s := &l.phases[i]; s.leave(now) {
 		phase := &l.book.Phases[i]
 		phase.Process = phase.Process.plus(s.opened, l.process.read())
@@ -162,7 +162,7 @@ func (l *ledger) record(notes []note) {
 }
 
 func (o *origin) samePlace(other *origin) bool {
-	return o.scope == other.scope && o.pool == other.pool && o.worker == other.worker
+	return o.phase == other.phase && o.pool == other.pool && o.worker == other.worker
 }
 
 // An account is the set of records that a task counts toward.
@@ -175,7 +175,7 @@ type account struct {
 // account finds a task's records, adding those that are missing.
 func (l *ledger) account(n *note) account {
 	submitted := max(n.start-n.wait, 0)
-	at := account{place: place{l.phase(n.scope, submitted), l.pool(n.pool, submitted), n.worker}}
+	at := account{place: place{l.phase(n.phase, nil, submitted), l.pool(n.pool, submitted), n.worker}}
 	if n.worker == unfollowed {
 		at.worker = l.otherWorker(at.pool, n.start)
 	}

@@ -25,7 +25,7 @@ const (
 // An origin is what is known of a task when it starts.
 type origin struct {
 	name        string
-	scope       *bobbin.ScopeInfo
+	phase       string // a ScopeInfo would keep the scope and its context alive
 	pool        *bobbin.PoolInfo
 	worker      int // index in Profile.Workers, None or unfollowed
 	start, wait time.Duration
@@ -71,7 +71,10 @@ type frame struct {
 
 // set fills in o field by field, which is much quicker here than copying a value.
 func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
-	o.name, o.scope, o.pool, o.worker, o.start, o.wait = task.Name, task.Scope, task.Pool, worker, start, task.Wait
+	o.name, o.phase, o.pool, o.worker, o.start, o.wait = task.Name, noScopeName, task.Pool, worker, start, task.Wait
+	if task.Scope != nil {
+		o.phase = task.Scope.Name
+	}
 }
 
 func (p *Profiler) taskStart(_ context.Context, task bobbin.TaskInfo) {

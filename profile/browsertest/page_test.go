@@ -46,7 +46,7 @@ func record(t *testing.T, workers, tasks int, task func(i int) (name string, len
 // small is three tasks on one worker, which end at 20, 920 and 1000 ms.
 func small(t *testing.T) *profile.Profile {
 	return record(t, 1, 3, func(i int) (string, time.Duration) {
-		return []string{"parse", markup, "link"}[i], []time.Duration{20, 900, 80}[i] * time.Millisecond
+		return []string{"parse", markup, "link"}[i], time.Duration([]int{20, 900, 80}[i]) * time.Millisecond
 	})
 }
 
