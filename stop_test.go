@@ -356,3 +356,20 @@ var goroutinesAtStart = func() string {
 	stacks := make([]byte, 64<<10)
 	return string(stacks[:runtime.Stack(stacks, true)])
 }()
+
+func TestDrainDoesNotCancelWhatAGoTaskLeftRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, s := newScope(t, bg, "app")
+		first, second := newPool(t, ctx, bobbin.Config{}), newPool(t, ctx, bobbin.Config{})
+		slow := func(ctx context.Context) error { time.Sleep(time.Hour); return ctx.Err() }
+		var handedOn, inNewPool *bobbin.Future[int]
+		inTask(t, first, func(ctx context.Context) {
+			handedOn = submit(ctx, second, slow)
+			inNewPool = submit(bg, newPool(t, ctx, bobbin.Config{}), slow)
+		})
+		wantErr(t, first.Close(), nil)
+		wantErr(t, await(handedOn), nil)
+		wantErr(t, await(inNewPool), nil)
+		wantErr(t, s.Close(), nil)
+	})
+}
