@@ -46,7 +46,7 @@ func Stream[T, R any](ctx context.Context, p *bobbin.Pool, in iter.Seq[T], f fun
 		s := &stream[T, R]{plan: pl, in: in, f: f, yield: yield, token: cancellation.New(ctx)}
 		defer s.token.Cancel(nil)
 		s.window.init(pl.windowSize(), s.process)
-		if err := bobbin.RunGroup(s.token, s.run, bobbin.Name(funcname.Of(in))); err != nil {
+		if err := bobbin.RunGroup(s.token, s.run, bobbin.Name(pl.Name+" input")); err != nil {
 			s.finish(err) // does nothing unless the body never ran
 		}
 	}
@@ -87,9 +87,9 @@ type stream[T, R any] struct {
 func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 	s.finish(s.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
 		s.tasks = g
-		defer s.closeTasks(ctx)
-		feeders.Go(func(context.Context) error {
-			watch(func() { s.feed(ctx) }, s.inputPanicked.Store)
+		defer s.closeTasks()
+		feeders.Go(func(own context.Context) error {
+			watch(func() { s.feed(ctx, own.(awaiter)) }, s.inputPanicked.Store)
 			return nil
 		})
 		for s.yield != nil && s.window.await(ctx) {
@@ -101,19 +101,19 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 }
 
 // closeTasks keeps the feeder from adding to a group that is about to end.
-func (s *stream[T, R]) closeTasks(ctx context.Context) {
-	if ctx.Err() == nil {
-		s.token.Cancel(nil) // also releases a feeder that waits in Go
-	}
+func (s *stream[T, R]) closeTasks() {
+	s.token.Cancel(nil) // releases a feeder that waits for room, here or in Go
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tasks = nil
 }
 
-func (s *stream[T, R]) feed(ctx context.Context) {
+// feed reads the input until the tasks' context ends. It waits through its own
+// context, so that profiles do not count it as busy meanwhile.
+func (s *stream[T, R]) feed(ctx context.Context, own awaiter) {
 	for x := range s.in {
 		s.submit(x)
-		if !s.window.awaitRoom(ctx) {
+		if !s.window.awaitRoom(own) || ctx.Err() != nil {
 			return
 		}
 	}

@@ -282,3 +282,21 @@ func TestStreamKeepsNothingThatItHasYielded(t *testing.T) {
 		}
 	}
 }
+
+func TestInputThatWaitsForRoomIsNotBusyInATrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var input bobbin.TaskInfo
+		ctx := bobbin.WithTrace(t.Context(), &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			if task.Name == "echo input" {
+				input = task
+			}
+		}})
+		for _, err := range parallel.Stream(ctx, newPool(t, 1), upTo(200), echo, bobbin.Name("echo")) {
+			wantErr(t, err, nil)
+			time.Sleep(time.Second)
+		}
+		if input.Run < time.Minute || input.Self != 0 {
+			t.Errorf("the input ran for %v and was busy for %v", input.Run, input.Self)
+		}
+	})
+}

@@ -75,21 +75,19 @@ func (w *window[T, R]) push(input T) func(context.Context) error {
 	return it.task
 }
 
-// awaitRoom waits until another item may be pushed. It reports false once ctx has ended.
-func (w *window[T, R]) awaitRoom(ctx context.Context) bool {
+// awaitRoom waits until another item may be pushed. It reports false if ctx ends first.
+func (w *window[T, R]) awaitRoom(ctx awaiter) bool {
 	for w.full() {
 		yield.Point()
 		// Announce, then look again: a pop in between would wake nobody.
 		if w.feederWaits.Store(true); !w.full() {
 			break
 		}
-		select {
-		case <-w.room:
-		case <-ctx.Done():
+		if !ctx.Await(w.room) {
 			return false
 		}
 	}
-	return ctx.Err() == nil
+	return true
 }
 
 func (w *window[T, R]) full() bool { return w.pushed-w.popped.Load() >= w.size }
@@ -108,7 +106,7 @@ func (w *window[T, R]) makeReady(it *item[T, R], state uint32) {
 
 func (w *window[T, R]) ready() bool { return w.head.state.Load() >= finished }
 
-// An awaiter is the context of a group's body. Await receives from ready, or
+// An awaiter is the context of a group. Await receives from ready, or
 // reports false once the context has ended. Inside a task it runs the group's
 // tasks meanwhile, which is what lets a stream nest.
 type awaiter interface {
