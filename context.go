@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 type (
@@ -131,10 +132,12 @@ func (c *attached) Value(key any) any {
 // loss says what becomes of a task of c that has not started: nothing, while
 // the result is zero. It must be called with no lock held.
 func (c *attached) loss() Outcome {
+	ended := c.node.Err() != nil // read first, or an abort that came between would pass for a skip
+	yield.Point()
 	switch {
 	case c.pool != nil && c.pool.owner.node.Err() != nil:
 		return OutcomeDropped
-	case c.node.Err() != nil:
+	case ended:
 		return OutcomeSkipped
 	}
 	return 0

@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/unwind"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -70,16 +71,15 @@ func (p *Pool) dropQueue() {
 
 // tellDrops tells of every task in lost, even if a hook panics or exits.
 func (p *Pool) tellDrops(lost []entry, cause error) {
-	defer func() {
-		if len(lost) > 0 {
-			p.tellDrops(lost, cause)
+	unwind.Through(func() bool {
+		if len(lost) == 0 {
+			return false
 		}
-	}()
-	for len(lost) > 0 {
 		e := &lost[0]
 		lost = lost[1:]
 		p.tellDrop(e, cause)
-	}
+		return true
+	})
 }
 
 func (p *Pool) tellDrop(e *entry, cause error) {

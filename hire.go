@@ -86,7 +86,8 @@ func (p *Pool) hire(started chan<- error) *worker {
 func (w *worker) main(serial int, started chan<- error) {
 	p := w.runner.pool
 	w.info = WorkerInfo{Name: p.owner.name + "-" + strconv.Itoa(serial), Pool: &p.info}
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("pool", p.owner.name, "worker", w.info.Name)))
+	w.labels = pprof.WithLabels(context.Background(), pprof.Labels("pool", p.owner.name, "worker", w.info.Name))
+	pprof.SetGoroutineLabels(w.labels)
 	defer func() {
 		if v := recover(); v != nil {
 			panic(v) // from a hook: the program is ending, and must not look as if it had drained

@@ -84,12 +84,22 @@ func (o *owner) init(ctx context.Context, name string) error {
 	return nil
 }
 
-// born lets a new owner act on its abort, and finish.
-func (o *owner) born() {
+// born runs the rest of a new owner's set-up, and then lets it act on its abort
+// and finish. If a hook cuts the set-up short, nobody will get the owner, so it
+// is stopped.
+func (o *owner) born(setUp func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			o.stop()
+		}
+		o.addLoad(lessCall)
+	}()
+	setUp()
+	returned = true
 	if new(tree.Callback).Register(nil, &o.node, o.aborted) != nil { //nolint:staticcheck // the node stands for the context
 		o.aborted(nil)
 	}
-	o.addLoad(lessCall)
 }
 
 // adopt adds a member, unless o is stopping and caller is not a task below it.
@@ -283,12 +293,13 @@ func (o *owner) shutdown(ctx context.Context) error {
 	if tied && !inTask {
 		return ErrSelfJoin
 	}
-	pause := caller.pause()
-	defer pause.resume()
 	end := o.done
 	if inTask {
-		end = o.nextLull()
+		end = o.nextLull() // before the pause, which may be what brings it about
 	}
+	yield.Point()
+	pause := caller.pause()
+	defer pause.resume()
 	select {
 	case <-end:
 	case <-ctx.Done():

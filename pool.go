@@ -115,21 +115,16 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 	if err := p.owner.init(ctx, cfg.Name); err != nil {
 		return nil, err
 	}
-	if err := p.start(); err != nil {
+	p.info = PoolInfo{Name: p.owner.name, Scope: p.owner.parent.scopeInfo(), Stats: p.Stats}
+	p.owner.born(func() {
+		p.tracer.poolStart(p)
+		p.closeGate() // its scope may be stopping already
+		err = p.startFirstWorkers()
+	})
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
-}
-
-// start brings a new pool to life.
-func (p *Pool) start() error {
-	defer p.owner.born()
-	p.info = PoolInfo{Name: p.owner.name, Scope: p.owner.parent.scopeInfo(), Stats: p.Stats}
-	p.tracer.poolStart(p)
-	p.mu.Lock()
-	p.gate = p.owner.innermostStopped()
-	p.unlock()
-	return p.startFirstWorkers()
 }
 
 // Resize sets the most tasks that run at once. Growing takes effect at once,

@@ -44,14 +44,16 @@ func NewScope(ctx context.Context, name string) (context.Context, *Scope) {
 }
 
 func newScope(ctx context.Context, name string, bodyDone chan struct{}) *Scope {
-	s := &Scope{tracer: newTracer(tracesOf(ctx)), bodyDone: bodyDone}
+	s := &Scope{tracer: newTracer(tracesOf(ctx))}
 	s.owner.scope = s
 	if s.owner.init(ctx, cmp.Or(name, "scope")) != nil {
 		s.owner.addLoad(oneCall) // it belongs to nobody, and ends as soon as it is born
 	}
-	defer s.owner.born()
 	s.info = ScopeInfo{Name: s.owner.name, Parent: s.owner.parent.scopeInfo()}
-	s.tracer.scopeStart(s)
+	s.owner.born(func() {
+		s.tracer.scopeStart(s)
+		s.bodyDone = bodyDone
+	})
 	return s
 }
 

@@ -75,7 +75,7 @@ func (r *runner) endSpan(outcome Outcome) {
 
 func (r *runner) closeSpan(s *span, outcome Outcome) {
 	ctx, t := s.ctx, s.tracer
-	s.ctx = nil
+	s.ctx, s.tracer = nil, nil
 	if s.region != nil {
 		s.region.End()
 		s.region = nil
@@ -91,6 +91,7 @@ func (r *runner) closeSpan(s *span, outcome Outcome) {
 	r.top.nested++
 	t.taskEnd(ctx, &s.info)
 	r.top.nested--
+	s.info.Scope = nil
 }
 
 // discount takes d off the own time of every task in progress on the goroutine.

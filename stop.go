@@ -37,6 +37,9 @@ func (p *Pool) Abort(cause error) { p.owner.abort(cause) }
 // other workers have run out of work or are parked in a bobbin call, and returns
 // [ErrSelfJoin]. From a hook, a cleanup or the body of an open group, it returns
 // ErrSelfJoin at once. Either way the pool is stopping.
+//
+// A cancellation callback is not part of the pool: its Deregister is what joins
+// it. From a callback that a task waits for in that way, call Stop instead.
 func (p *Pool) Shutdown(ctx context.Context) error { return p.owner.shutdown(ctx) }
 
 // Close is [Pool.Shutdown] with no deadline.
@@ -46,7 +49,7 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 // [Pool.Shutdown] promises holds.
 func (p *Pool) Done() <-chan struct{} { return p.owner.done }
 
-// closeGate applies the stop of p or of a scope above it.
+// closeGate applies the stop of p or of a scope above it, if there is one.
 func (p *Pool) closeGate() {
 	p.mu.Lock()
 	p.gate = p.owner.innermostStopped()

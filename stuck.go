@@ -22,7 +22,7 @@ type StuckError struct {
 type StuckTask struct {
 	Worker string // for a task under CallerRuns, the pool's name and "-caller"
 	Task   string
-	Stack  string // of its goroutine
+	Stack  string // of its goroutine; empty for a task under CallerRuns that has over 50 calls both below and above it
 }
 
 // Error names the first few tasks. The stacks are in Tasks.

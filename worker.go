@@ -7,6 +7,7 @@ package bobbin
 import (
 	"context"
 	"runtime"
+	"runtime/pprof"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -41,6 +42,7 @@ type worker struct {
 
 	// Used by the worker's goroutine alone.
 	info    WorkerInfo
+	labels  context.Context // for pprof
 	state   any
 	cleanup func() error
 	thread  *osthread.Thread
@@ -72,6 +74,7 @@ func (w *worker) loop() {
 		default:
 			w.runner.runJob(a.entry.job(), nil)
 		}
+		pprof.SetGoroutineLabels(w.labels) // pprof.Do in a task leaves its submitter's behind
 	}
 }
 

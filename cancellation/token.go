@@ -96,7 +96,7 @@ func nodeOf(ctx context.Context) *tree.Node {
 // Then it runs the callbacks of the tokens that it ended, on the calling
 // goroutine and with no lock held: each token's own in the order registered,
 // then its children's, oldest first. If a callback panics or calls
-// [runtime.Goexit], the rest still run before the panic or exit goes on.
+// [runtime.Goexit], the rest still run before the first panic, or the exit, goes on.
 func (t *Token) Cancel(cause error) bool { return t.node.Cancel(cause) }
 
 // State returns how far the token's cancellation has come.

@@ -5,10 +5,10 @@ package tree
 
 import (
 	"context"
-	"slices"
 
 	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/unwind"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -54,33 +54,47 @@ func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 	n.mu.Lock()
 	if n.Ended() || n.spared {
 		n.mu.Unlock()
+		n.awaitShown()
 		return nil, false
 	}
 	if skipHook {
 		n.hook = nil
 	}
 	if n.hook == nil && n.kids.Empty() && n.notify.Empty() {
-		n.setEnded(canceled|kind, cause)
+		n.cause = cause
+		n.show(canceled | kind)
 		n.finish()
 		return nil, true
 	}
-	return n.markSubtree(canceling|kind, cause), true
+	marked := n.markSubtree(closing|kind, cause)
+	n.show(canceling | kind)
+	for _, below := range marked[1:] {
+		yield.Point()
+		below.mu.Lock()
+		below.show(canceling | kind)
+		below.mu.Unlock()
+	}
+	n.mu.Unlock()
+	return marked, true
 }
 
-// markSubtree walks down from n without recursion, and unlocks n.
+// markSubtree walks down from n, whose lock is held, without recursion.
 func (n *Node) markSubtree(state uint32, cause error) []*Node {
 	type step struct {
 		node *Node
 		next *list.Link[Node]
 	}
-	n.setEnded(state, cause)
+	n.cause = cause
+	n.state.Store(state)
 	marked := []*Node{n}
 	path := append(make([]step, 0, 8), step{n, n.kids.Front()})
 	for len(path) > 0 {
 		at := &path[len(path)-1]
 		link := at.next
 		if link == nil {
-			at.node.mu.Unlock()
+			if at.node != n {
+				at.node.mu.Unlock()
+			}
 			path = path[:len(path)-1]
 			continue
 		}
@@ -95,19 +109,19 @@ func (n *Node) markSubtree(state uint32, cause error) []*Node {
 			kid.mu.Unlock()
 			continue
 		}
-		kid.setEnded(state, cause)
+		kid.cause = cause
+		kid.state.Store(state)
 		marked = append(marked, kid)
 		path = append(path, step{kid, kid.kids.Front()})
 	}
 	return marked
 }
 
-// setEnded publishes the end of n, whose lock is held.
-func (n *Node) setEnded(state uint32, cause error) {
-	n.cause = cause
+// show lets the end of n, whose lock is held, be seen.
+func (n *Node) show(state uint32) {
 	if r := n.rare.Load(); r != nil && r.ctx != nil {
-		n.state.Store(closing | state&expired)
-		r.end(state&expired, cause)
+		n.state.Store(closing | state&expired) // so that Err and Done agree
+		r.end(state&expired, n.cause)
 	}
 	n.state.Store(state)
 }
@@ -122,20 +136,12 @@ func fireAll(marked []*Node) {
 }
 
 func fireRest(marked []*Node) {
-	defer func() {
-		if len(marked) == 0 {
-			return
+	unwind.Through(func() bool {
+		for ; len(marked) > 0; marked = marked[1:] {
+			marked[0].fire()
 		}
-		// A callback panicked or called Goexit. The first panic is raised last,
-		// so that it is the one which the caller sees.
-		if v := recover(); v != nil {
-			defer panic(v)
-		}
-		fireRest(marked)
-	}()
-	for ; len(marked) > 0; marked = marked[1:] {
-		marked[0].fire()
-	}
+		return false
+	})
 }
 
 // fire runs n's hook and callbacks. Called again after one of them has
@@ -223,51 +229,4 @@ func (e *edge) cut() bool {
 	}
 	p.unlockFinished()
 	return true
-}
-
-// Wait blocks until n has finished, or returns the cause of ctx.
-func (n *Node) Wait(ctx context.Context) error {
-	if n.Err() != nil && !n.Finished() && n.firer.Load() == uint64(goid.Get()) {
-		// A callback waits for a node that its own goroutine has yet to reach.
-		fireRest(n.unfired())
-	}
-	n.Arm()
-	n.mu.Lock()
-	if n.Finished() {
-		n.mu.Unlock()
-		return nil
-	}
-	r := n.needRare()
-	if r.finished == nil {
-		r.finished = make(chan struct{})
-	}
-	finished := r.finished
-	n.mu.Unlock()
-
-	select {
-	case <-finished:
-	case <-ctx.Done():
-		if !n.Finished() {
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
-
-// unfired claims the nodes of n's subtree that n's firer has not begun.
-func (n *Node) unfired() (nodes []*Node) {
-	firer := n.firer.Load()
-	for todo := []*Node{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
-		n.mu.Lock()
-		if !n.firing && n.firer.Load() == firer {
-			n.firing = true
-			nodes = append(nodes, n)
-			oldest := len(todo)
-			todo = slices.AppendSeq(todo, n.kids.All())
-			slices.Reverse(todo[oldest:])
-		}
-		n.mu.Unlock()
-	}
-	return nodes
 }

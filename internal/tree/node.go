@@ -7,8 +7,11 @@ package tree
 //   - Only a live node gains children and callbacks.
 //   - A node is canceled once it has fired and has no children left. Then it
 //     unlinks from its parents, which may complete them in turn.
-//   - Marking holds a node's lock until its whole subtree has ended, so whoever
-//     takes the lock of an ended node knows that its descendants have ended too.
+//   - A subtree ends as one. All its nodes are closing before any of them shows
+//     that through Err or Done, and Err waits while its node is closing. So
+//     whoever has seen one of them ended finds all the others ended.
+//   - A node's lock is held until its whole subtree is closing, so whoever takes
+//     the lock of an ended node knows that of its descendants too.
 //   - Nothing is registered with a foreign parent (a cancellable context that is
 //     not a node) until something needs waking. Until then Err polls it.
 //
@@ -17,6 +20,7 @@ package tree
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +32,7 @@ import (
 // A node's state is one of these phases, plus the expired bit.
 const (
 	live      = iota
-	closing   // ended, but its Done channel may still be open
+	closing   // ended, but not yet seen to have
 	canceling // ended; callbacks or children have yet to finish
 	canceled
 
@@ -142,6 +146,7 @@ func (n *Node) attach(e *edge) {
 	}
 	p.mu.Unlock()
 	if state != live {
+		p.awaitShown()
 		n.end(state&expired, p.cause, false)
 	}
 }
@@ -173,17 +178,25 @@ func (n *Node) Err() error {
 
 func (n *Node) err() error {
 	n.poll()
-	state := n.state.Load()
+	state := n.awaitShown()
 	if state == live {
 		return nil
-	}
-	if state&phaseMask == closing {
-		<-n.rare.Load().done // about to close, and Err must not run ahead of it
 	}
 	if state&expired != 0 {
 		return context.DeadlineExceeded
 	}
 	return context.Canceled
+}
+
+// awaitShown returns n's state once that is not closing. The wait is for a
+// marker, which runs no user code.
+func (n *Node) awaitShown() uint32 {
+	for {
+		if state := n.state.Load(); state&phaseMask != closing {
+			return state
+		}
+		runtime.Gosched()
+	}
 }
 
 // Cause returns why n ended, or nil if it is live.

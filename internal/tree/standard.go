@@ -185,7 +185,7 @@ func (n *Node) standard() *rare {
 		parent = r.expiry
 	}
 	r.ctx, r.cancel = context.WithCancelCause(parent)
-	if state := n.state.Load(); state != live {
+	if state := n.state.Load(); state&phaseMask > closing {
 		r.end(state&expired, n.cause)
 	}
 	r.done = r.ctx.Done()
