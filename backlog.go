@@ -14,6 +14,7 @@ package bobbin
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -39,8 +40,8 @@ type lane struct {
 	openLink  list.Link[lane] // guarded by Pool.mu
 	readyLink list.Link[lane] // guarded by Pool.mu
 
-	mu     sync.Mutex // guards the rest, and the lane's groups
-	listed bool       // in Pool.ready; written under Pool.mu too
+	mu     sync.Mutex  // guards the rest, and the lane's groups
+	listed atomic.Bool // in Pool.ready; written under Pool.mu too
 	ready  list.List[group]
 	queued int
 	tally  tally
@@ -156,10 +157,10 @@ func (g *group) add(task func(context.Context) error, name string) {
 		}
 		return
 	}
-	fresh, listed := g.refresh(), l.listed
+	fresh := g.refresh()
 	l.mu.Unlock()
 	if fresh {
-		g.announce(listed)
+		g.announce()
 	} else {
 		g.pool.pokeIf(wantsWork)
 	}
@@ -212,10 +213,10 @@ func (g *group) refresh() bool {
 }
 
 // announce tells idle workers and parked helpers that g has become ready.
-func (g *group) announce(listed bool) {
+func (g *group) announce() {
 	p := g.pool
 	yield.Point()
-	if listed {
+	if g.lane.listed.Load() {
 		p.pokeIf(wantsWork)
 	} else {
 		p.enlist(g.lane)
@@ -250,7 +251,7 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 		g.closed, closed = true, true
 		l.recycle(&g.backlog)
 	}
-	fresh, listed := g.refresh(), l.listed
+	fresh := g.refresh()
 	l.mu.Unlock()
 
 	yield.Point()
@@ -258,7 +259,7 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 	case quiet:
 		g.unit.changed.broadcast()
 	case fresh:
-		g.announce(listed)
+		g.announce()
 	}
 	if claimed && g.pool != nil {
 		g.pool.pokeIf(wantsLaneClaims)

@@ -31,6 +31,7 @@ const (
 	gated                       // the pool is stopping
 	oneLane                     // a lane may have work
 	manyLanes                   // several may
+	cannotGrow                  // a pool of Unlimited workers has none to offer
 )
 
 // pokeIf has the pool look at its state again, if flag is set.
@@ -82,6 +83,8 @@ func (p *Pool) dispatch() (woken *worker) {
 func (p *Pool) publish() (flags uint32) {
 	if p.canSummon() {
 		flags |= wantsWork
+	} else if p.searcher == nil && p.cfg.Workers == Unlimited {
+		flags |= cannotGrow
 	}
 	if !p.blocked.Empty() {
 		flags |= wantsClaims
@@ -103,6 +106,9 @@ func (p *Pool) publish() (flags uint32) {
 	}
 	if p.flags.Load() != flags {
 		p.flags.Store(flags)
+		if flags&cannotGrow != 0 {
+			p.stunted.broadcast()
+		}
 	}
 	p.queue.seal(p.gate != nil || p.aborted || !p.blocked.Empty())
 	return flags
@@ -122,9 +128,14 @@ func (p *Pool) summon() *worker {
 		p.searcher = newest.Value
 		return p.searcher
 	}
-	if p.starting == 0 || p.hasWork(p.starting+1) {
-		if w := p.hire(nil); p.cfg.WorkerInit == nil {
-			p.searcher = w
+	if p.cfg.WorkerInit == nil {
+		p.searcher = p.hire(nil)
+		return nil
+	}
+	// WorkerInit may be slow, so no worker waits for the one before it.
+	for p.canHire() && p.hasWork(p.starting+1) {
+		if p.hire(nil); p.backoff > 0 {
+			break // after a failure, one tries for all
 		}
 	}
 	return nil
@@ -183,7 +194,7 @@ func (p *Pool) claimFromQueue(a *assignment) bool {
 	if !p.blocked.Empty() {
 		p.admitBlocked() // with no queue, this is their only way in
 	}
-	return p.queue.len() > 0 && p.queue.pop(&a.entry)
+	return !p.queue.looksEmpty() && p.queue.pop(&a.entry)
 }
 
 func (p *Pool) claimFromLanes(kind laneKind, a *assignment) bool {
@@ -207,8 +218,8 @@ func (p *Pool) claimFromLanes(kind laneKind, a *assignment) bool {
 func (p *Pool) enlist(l *lane) {
 	p.mu.Lock()
 	l.mu.Lock()
-	if !l.listed && !l.ready.Empty() {
-		l.listed = true
+	if !l.listed.Load() && !l.ready.Empty() {
+		l.listed.Store(true)
 		p.ready[l.kind].PushBack(&l.readyLink, l)
 		p.lanes++
 	}
@@ -218,8 +229,8 @@ func (p *Pool) enlist(l *lane) {
 
 // delistIfEmpty requires p.mu and l.mu.
 func (p *Pool) delistIfEmpty(l *lane) {
-	if l.listed && l.ready.Empty() {
-		l.listed = false
+	if l.listed.Load() && l.ready.Empty() {
+		l.listed.Store(false)
 		p.ready[l.kind].Remove(&l.readyLink)
 		p.lanes--
 	}

@@ -55,8 +55,8 @@ func (j *typedJob[T]) settle(err error) {
 	f := j.future
 	j.future, j.task = nil, nil
 	f.err = err
-	f.job.Store(nil)
 	close(f.done)
+	f.job.Store(nil)
 }
 
 // Submit hands task to the pool, as [Pool.Go] does, and returns a future of its
@@ -144,7 +144,7 @@ func (f *Future[T]) Cancel(cause error) {
 func (j *job) await(ctx context.Context, done <-chan struct{}) bool {
 	p, caller := j.pool, currentVisit()
 	r := caller.runnerIn(p)
-	if r == nil || p.elastic() { // an elastic pool has a worker on the way
+	if r == nil || p.sureToGrow() {
 		pause := caller.pause()
 		defer pause.resume()
 		select {

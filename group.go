@@ -220,8 +220,7 @@ func (p *Pool) closeOutside(o *outsideGroup) {
 // advance, or zero if it has passed that on itself.
 func (g *group) run(r *runner, m *member) (outcome Outcome) {
 	if loss := g.loss(); loss != 0 {
-		g.traceLoss(m, loss)
-		return loss
+		return g.skip(m, loss)
 	}
 	f := r.push(&g.unit)
 	f.group = g
@@ -242,6 +241,17 @@ func (g *group) run(r *runner, m *member) (outcome Outcome) {
 	r.endSpan(ending)
 	r.pop()
 	return ending
+}
+
+// skip is run for a task whose context ended after it was claimed.
+func (g *group) skip(m *member, loss Outcome) (outcome Outcome) {
+	defer func() {
+		if outcome == 0 {
+			g.advance(loss, nil, false) // a hook panicked or called Goexit
+		}
+	}()
+	g.traceLoss(m, loss)
+	return loss
 }
 
 // crashed ends a task that panicked or called Goexit.

@@ -88,16 +88,25 @@ func (g *group) awaitRoom(patient bool) bool {
 	if at := caller.level(); at != g.body && at.depth > 0 {
 		return false
 	}
-	var r *runner
-	if p := g.pool; p != nil && !p.elastic() { // an elastic pool's tasks may be waiting for those yet to be added
+	var (
+		r       *runner
+		stunted <-chan struct{}
+	)
+	if p := g.pool; p != nil {
 		r = caller.runnerIn(p)
+		if r != nil && p.cfg.Workers == Unlimited {
+			// Its tasks may be waiting for those yet to be added, so help is the last resort.
+			if next := p.stunted.listen(); p.flags.Load()&cannotGrow == 0 {
+				r, stunted = nil, next
+			}
+		}
 	}
 	switch {
 	case g.runOne(r):
 	case patient:
 		runtime.Gosched()
 	default:
-		g.wait(r, func() bool { return g.backlog.len < backlogSize }, nil, nil)
+		g.wait(r, func() bool { return g.backlog.len < backlogSize }, nil, stunted)
 	}
 	return true
 }
@@ -107,7 +116,7 @@ func (g *group) awaitRoom(patient bool) bool {
 // Package parallel finds this method on the context of a group's body.
 func (g *group) Await(ready <-chan struct{}) bool {
 	var r *runner
-	if p := g.pool; p != nil && !p.elastic() {
+	if p := g.pool; p != nil && !p.sureToGrow() {
 		r = currentVisit().runnerIn(p)
 	}
 	for {

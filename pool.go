@@ -47,6 +47,7 @@ type Pool struct {
 	queue   queue
 	flags   atomic.Uint32             // written under mu
 	helpers atomic.Int32              // waiters parked inside tasks, who want to hear of nested work
+	stunted signal                    // broadcast when cannotGrow is set
 	cut     atomic.Bool               // an abort found a task running or a group open
 	spare   atomic.Pointer[submitter] // saves the next blocked submitter an allocation
 	_       [64]byte                  // keeps mu away from what every task reads

@@ -77,6 +77,9 @@ func (p *Pool) reserve(ctx context.Context, policy FullPolicy) *ring.Cell[entry]
 // elastic reports whether there is a worker for every task.
 func (p *Pool) elastic() bool { return p.cfg.Workers == Unlimited && p.cfg.Thread == nil }
 
+// sureToGrow reports whether a worker will come for every task, come what may.
+func (p *Pool) sureToGrow() bool { return p.elastic() && p.cfg.WorkerInit == nil }
+
 // refuse turns away a submit because ctx has ended or the pool is aborted.
 func (p *Pool) refuse(ctx context.Context) error {
 	p.mu.Lock()

@@ -8,6 +8,7 @@ package bobbin
 // while it is a blocked submitter. Methods accept a nil visit: an outsider.
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -59,13 +60,14 @@ func (v *visit) occupies(p *Pool) bool {
 }
 
 // onWorker returns the caller's worker, unless its task belongs to another pool.
-func (v *visit) onWorker() *worker {
+// A waiter may run a task above one of another pool, and then only ctx can tell.
+func (v *visit) onWorker(ctx context.Context) *worker {
 	var taskOwner *owner
 	for ; v != nil; v = v.outer {
 		if v.runner != nil && taskOwner == nil {
 			taskOwner = v.owner
 		}
-		if v.worker != nil && (taskOwner == nil || taskOwner == v.owner) {
+		if v.worker != nil && (taskOwner == nil || taskOwner == v.owner || ownerOf(ctx) == v.owner) {
 			return v.worker
 		}
 	}

@@ -5,6 +5,7 @@ package bobbin
 // are none or Pool.flags calls it back. See dispatch.go for parking and waking.
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/pprof"
@@ -29,7 +30,7 @@ type Worker struct {
 // false on any other goroutine, even one that was handed the task's context,
 // and in a task that [CallerRuns] runs away from its pool's workers.
 func WorkerOf(ctx context.Context) (Worker, bool) {
-	w := currentVisit().onWorker()
+	w := currentVisit().onWorker(ctx)
 	if w == nil {
 		return Worker{}, false
 	}
@@ -72,6 +73,7 @@ func (w *worker) loop() {
 		case a.entry.task != nil:
 			w.runner.runDetached(&a.entry, true)
 		default:
+			w.runner.contexts.rest()
 			w.runner.runJob(a.entry.job(), nil)
 		}
 		pprof.SetGoroutineLabels(w.labels) // pprof.Do in a task leaves its submitter's behind
@@ -85,7 +87,9 @@ func (w *worker) serveGroup(a *assignment) {
 	r.contexts.rest()
 	for streak := 1; ; streak++ {
 		outcome := g.run(r, &a.member)
-		if p.queueSize == 0 || p.flags.Load()&(overstaffed|manyLanes) != 0 || !p.queue.looksEmpty() {
+		flags := p.flags.Load()
+		otherLane := flags&manyLanes != 0 || flags&oneLane != 0 && !g.lane.listed.Load()
+		if p.queueSize == 0 || flags&overstaffed != 0 || otherLane || !p.queue.looksEmpty() {
 			w.vacate()
 			g.advance(outcome, nil, false)
 			return
@@ -110,9 +114,9 @@ func (w *worker) vacate() {
 		return
 	}
 	p.mu.Lock()
-	if p.blocked.Empty() && p.lanes == 0 && p.gate == nil && p.searcher == nil {
+	if p.blocked.Empty() && p.gate == nil {
 		w.setOccupied(false)
-		p.searcher = w
+		p.searcher = cmp.Or(p.searcher, w)
 	}
 	p.unlock()
 }
