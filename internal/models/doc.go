@@ -1,0 +1,21 @@
+// Package models checks bobbin's protocols under every schedule, with the model
+// checker Spin. It has only tests, which need spin and gcc.
+//
+// The models are in Promela, and each names the code that it mirrors. Change
+// them together.
+//
+//	park.pml    a worker that parks, against a submit (on pool.pml)
+//	stop.pml    a submit, against Stop and Abort (on pool.pml)
+//	future.pml  the claim on a future: worker, waiter, cancel or drop
+//	drain.pml   a scope's drain, while work moves between its pools
+//
+// A model has a few goroutines and tasks, and assumes that atomic operations are
+// sequentially consistent, as Go's are. It shows that the protocol is right at
+// that size, and not that the code follows it: package stress tests the code.
+//
+// Each model has switches that plant the bugs it exists to exclude, and the test
+// requires that Spin finds them. To see the schedule that exposes one:
+//
+//	spin -DNO_SECOND_LOOK -run park.pml
+//	spin -DNO_SECOND_LOOK -t -p park.pml
+package models
