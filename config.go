@@ -61,6 +61,8 @@ type Config struct {
 
 	// WorkerInit runs on each worker before its first task. Tasks find the state
 	// through WorkerOf, and cleanup, if not nil, runs on the worker as it exits.
+	// Shutdown returns the errors of cleanups; those of retired workers past the
+	// first 256 are logged instead.
 	//
 	// NewPool starts one worker and returns its failure. A later failure is logged,
 	// and tried again with backoff while work waits; if it leaves the pool with no

@@ -55,7 +55,7 @@ func (r *runner) runDetached(e *entry, more bool) {
 				return
 			}
 			fallBehind()
-			if streak = 0; !q.Pop(e) {
+			if streak = 0; p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !q.Pop(e) {
 				return
 			}
 		}

@@ -23,6 +23,8 @@ import (
 const (
 	minBackoff = 10 * time.Millisecond
 	maxBackoff = time.Second
+
+	maxCleanupErrs = 256
 )
 
 // startFirstWorkers starts the workers that NewPool owes, and waits for them.
@@ -202,11 +204,20 @@ func (w *worker) exit() {
 	}
 }
 
+// noteCleanup keeps the error of a cleanup for Shutdown. Workers may come and go
+// for years, so past a point it logs them instead.
 func (p *Pool) noteCleanup(err error) {
-	if err != nil {
-		p.mu.Lock()
+	if err == nil {
+		return
+	}
+	p.mu.Lock()
+	keep := len(p.cleanupErrs) < maxCleanupErrs || p.dismissed
+	if keep {
 		p.cleanupErrs = append(p.cleanupErrs, err)
-		p.mu.Unlock()
+	}
+	p.mu.Unlock()
+	if !keep {
+		p.logError(p.context(), "cleanup failed", "error", err)
 	}
 }
 

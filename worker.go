@@ -87,9 +87,7 @@ func (w *worker) serveGroup(a *assignment) {
 	r.contexts.rest()
 	for streak := 1; ; streak++ {
 		outcome := g.run(r, &a.member)
-		flags := p.flags.Load()
-		otherLane := flags&manyLanes != 0 || flags&oneLane != 0 && !g.lane.listed.Load()
-		if p.queueSize == 0 || flags&overstaffed != 0 || otherLane || !p.queue.looksEmpty() {
+		if p.wantsBackFrom(g.lane) {
 			w.vacate()
 			g.advance(outcome, nil, false)
 			return
@@ -97,13 +95,21 @@ func (w *worker) serveGroup(a *assignment) {
 		claimed, _ := g.advance(outcome, &a.member, false)
 		if !claimed && streak >= shortStreak {
 			fallBehind()
-			claimed, _ = g.advance(0, &a.member, false)
-			streak = 0
+			if streak = 0; !p.wantsBackFrom(g.lane) {
+				claimed, _ = g.advance(0, &a.member, false)
+			}
 		}
 		if !claimed {
 			return
 		}
 	}
+}
+
+// wantsBackFrom reports whether a worker that serves l must claim under Pool.mu.
+func (p *Pool) wantsBackFrom(l *lane) bool {
+	flags := p.flags.Load()
+	otherLane := flags&manyLanes != 0 || flags&oneLane != 0 && !l.listed.Load()
+	return p.queueSize == 0 || flags&overstaffed != 0 || otherLane || !p.queue.looksEmpty()
 }
 
 // vacate counts w as free before the end of its task is made known. Otherwise a
