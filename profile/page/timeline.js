@@ -10,6 +10,7 @@
   const pen = canvas.getContext("2d", { alpha: false });
 
   const AXIS = 24, MARGIN = 10, THIN = 6, GRAIN = 3, NARROWEST = 100; // the last in nanoseconds
+  const PALE = "66"; // the alpha to add to a #rrggbb color
   const START = 0, LENGTH = 1, VALUE = 2, PHASE = 3, OUTCOME = 4, WAIT = 5, BUSY = 6;
   const kinds = {
     phase: { fields: 3, height: 22, draw: drawPhases, describe: describePhase },
@@ -164,7 +165,8 @@
     row.visit(GRAIN, (i, next, x, w, small) => {
       const name = row.get(i, VALUE), color = colorOf(name);
       if (!small) {
-        drawBox(color, data.names[name], theme.onTask, x, y, w, h);
+        const waited = row.get(i, BUSY) < row.get(i, LENGTH) / 2;
+        drawBox(waited ? color + PALE : color, data.names[name], waited ? theme.text : theme.onTask, x, y, w, h);
       } else if (x >= strip.to) {
         const from = timeOf(x), to = timeOf(x + w);
         const busy = (row.filledUpTo(to, next - 1) - row.filledUpTo(from, Math.max(i - 1, 0))) / (to - from);
