@@ -195,7 +195,7 @@
   function draw() {
     frame = 0;
     const scrolled = scroller.scrollTop, marks = ticks();
-    fill(theme.panel, 0, 0, width, height);
+    fill(theme.panel, 0, 0, width + 1, height + 1); // the canvas is rounded to device pixels
     for (const { x } of marks) fill(theme.stripe, x, 0, 1, height);
     for (let i = rowIndexAt(scrolled + AXIS); rows[i]?.top < scrolled + height; i++) {
       const row = rows[i], y = row.top - scrolled, h = row.height, isPool = row.kind === kinds.queue;
