@@ -3,7 +3,6 @@ package bobbin_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -67,9 +66,9 @@ func TestSlotsAreSharedAmongPools(t *testing.T) {
 		var running atomic.Int32
 		start := time.Now()
 		for range 3 {
-			p := workerPool(t, ctx, bobbin.Config{Workers: 4, Thread: thread, Slots: budget})
+			p := newPool(t, ctx, bobbin.Config{Workers: 4, Thread: thread, Slots: budget})
 			for range 12 {
-				goOnWorker(t, p, func(context.Context) {
+				mustGo(t, p, func(context.Context) {
 					if n := running.Add(1); n > 3 {
 						t.Errorf("%d tasks run on 3 slots", n)
 					}
@@ -90,8 +89,8 @@ func TestSlotIsTakenBeforeTheTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := newSlotBudget(t, 1)
 		release := budget.hold()
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: 1, Slots: budget})
-		goOnWorker(t, p, func(context.Context) {})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: 1, Slots: budget})
+		mustGo(t, p, func(context.Context) {})
 		budget.want(1, 1)
 		if stats := p.Stats(); stats.Queued != 1 || stats.Busy != 0 {
 			t.Errorf("with no slot free: %+v", stats)
@@ -117,13 +116,13 @@ func TestSlotIsGivenBackHoweverTheTaskEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
 				budget := newSlotBudget(t, 2)
-				p := workerPool(t, t.Context(), bobbin.Config{
+				p := newPool(t, t.Context(), bobbin.Config{
 					Workers: 2, MinWorkers: 2, Thread: thread, Slots: budget,
-					OnPanic: func(context.Context, *bobbin.PanicError) {}, Logger: slog.New(slog.DiscardHandler),
+					OnPanic: func(context.Context, *bobbin.PanicError) {},
 				})
 				budget.want(0, 0)
 				proceed := make(chan struct{})
-				goOnWorker(t, p, func(context.Context) {
+				mustGo(t, p, func(context.Context) {
 					<-proceed
 					end(p)
 				})
@@ -183,9 +182,9 @@ func TestSlotIsGivenBackWhileParked(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				budget := newSlotBudget(t, 1)
 				cfg := bobbin.Config{Workers: 1, QueueSize: 1, Slots: budget}
-				p, other := workerPool(t, t.Context(), cfg), workerPool(t, t.Context(), cfg)
+				p, other := newPool(t, t.Context(), cfg), newPool(t, t.Context(), cfg)
 				resumed, proceed := make(chan error), make(chan struct{})
-				goOnWorker(t, p, func(ctx context.Context) {
+				mustGo(t, p, func(ctx context.Context) {
 					resumed <- park(ctx, other)
 					<-proceed
 				})
@@ -208,7 +207,7 @@ func TestSlotsDoNotDeadlockNestedWork(t *testing.T) {
 	for slots := 1; slots <= 3; slots++ {
 		synctest.Test(t, func(t *testing.T) {
 			budget := newSlotBudget(t, slots)
-			p := workerPool(t, t.Context(), bobbin.Config{Workers: 4, Slots: budget})
+			p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Slots: budget})
 			var running, leaves atomic.Int32
 			var split func(ctx context.Context, depth int) error
 			split = func(ctx context.Context, depth int) error {
@@ -238,10 +237,10 @@ func TestSlotsDoNotDeadlockNestedWork(t *testing.T) {
 func TestSlotsServeAPoolWithNoQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := newSlotBudget(t, 1)
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue, Slots: budget})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue, Slots: budget})
 		start := time.Now()
 		for range 5 {
-			goOnWorker(t, p, func(context.Context) { time.Sleep(time.Second) })
+			mustGo(t, p, func(context.Context) { time.Sleep(time.Second) })
 		}
 		closeWorkers(t, p)
 		if took := time.Since(start); took != 5*time.Second {
@@ -278,7 +277,7 @@ func TestSlotIsNoLongerAwaitedWhenNoWorkRemains(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				budget := newSlotBudget(t, 1)
 				defer budget.hold()()
-				p := workerPool(t, t.Context(), bobbin.Config{Workers: 1, Slots: budget})
+				p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Slots: budget})
 				remove := queue(t.Context(), p)
 				budget.want(1, 1)
 				remove()
@@ -291,9 +290,9 @@ func TestSlotIsNoLongerAwaitedWhenNoWorkRemains(t *testing.T) {
 func TestSlotIsNoLongerAwaitedOnceAnotherWorkerHasTheTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := newSlotBudget(t, 1)
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 2, Slots: budget})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, Slots: budget})
 		for range 2 {
-			goOnWorker(t, p, func(context.Context) { time.Sleep(2 * time.Second) })
+			mustGo(t, p, func(context.Context) { time.Sleep(2 * time.Second) })
 		}
 		budget.want(1, 1)
 		time.Sleep(3 * time.Second) // the second task is running
@@ -307,7 +306,7 @@ func TestSlotsFailureAbortsThePool(t *testing.T) {
 	for _, failure := range []error{errors.New("make has gone"), context.Canceled} {
 		synctest.Test(t, func(t *testing.T) {
 			budget := newSlotBudget(t, 0)
-			p := workerPool(t, t.Context(), bobbin.Config{Workers: 2, Slots: budget})
+			p := newPool(t, t.Context(), bobbin.Config{Workers: 2, Slots: budget})
 			f := bobbin.Submit(t.Context(), p, func(context.Context) (int, error) { return 1, nil })
 			budget.fail <- failure
 			_, waitErr := f.Wait(t.Context())
@@ -324,9 +323,9 @@ func TestSlotsFailureAbortsThePool(t *testing.T) {
 func TestSlotsFailureDoesNotStrandAParkedTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := newSlotBudget(t, 1)
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 1, Slots: budget})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Slots: budget})
 		failure := errors.New("make has gone")
-		goOnWorker(t, p, func(ctx context.Context) {
+		mustGo(t, p, func(ctx context.Context) {
 			_ = bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
 				g.Go(func(context.Context) error { budget.hold(); return nil })
 				return nil

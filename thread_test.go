@@ -5,7 +5,6 @@ package bobbin_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"runtime"
 	"slices"
@@ -45,7 +44,7 @@ func TestThreadRunsAllOfItsWorkersCode(t *testing.T) {
 		}
 		return nil
 	}
-	p := workerPool(t, t.Context(), bobbin.Config{
+	p := newPool(t, t.Context(), bobbin.Config{
 		Workers: 3,
 		Thread:  &bobbin.ThreadConfig{},
 		WorkerInit: func(context.Context) (any, func() error, error) {
@@ -59,7 +58,7 @@ func TestThreadRunsAllOfItsWorkersCode(t *testing.T) {
 		},
 	})
 	for range 50 {
-		goOnWorker(t, p, func(ctx context.Context) {
+		mustGo(t, p, func(ctx context.Context) {
 			_ = onOwnThread(ctx)
 			err := p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
 				g.Go(onOwnThread)
@@ -75,7 +74,7 @@ func TestThreadRunsAllOfItsWorkersCode(t *testing.T) {
 }
 
 func TestThreadsHaveTheirNamesPriorityAndCPUs(t *testing.T) {
-	normal := threadsOf(t, workerPool(t, t.Context(), bobbin.Config{Thread: &bobbin.ThreadConfig{}}), 1)[0]
+	normal := threadsOf(t, newPool(t, t.Context(), bobbin.Config{Thread: &bobbin.ThreadConfig{}}), 1)[0]
 	cpu := normal.CPUs[len(normal.CPUs)-1]
 	want := []string{"compile-parse-io-1", "compile-parse-io-2"}
 	if runtime.GOOS == "linux" {
@@ -84,7 +83,7 @@ func TestThreadsHaveTheirNamesPriorityAndCPUs(t *testing.T) {
 
 	ctx, scope := bobbin.NewScope(t.Context(), "compile")
 	settings := &bobbin.ThreadConfig{Priority: bobbin.PriorityLow, CPUs: []int{cpu}}
-	p := workerPool(t, ctx, bobbin.Config{Name: "parse-io", Workers: 2, IdleTimeout: bobbin.Forever, Thread: settings})
+	p := newPool(t, ctx, bobbin.Config{Name: "parse-io", Workers: 2, IdleTimeout: bobbin.Forever, Thread: settings})
 	settings.Priority, settings.CPUs[0] = bobbin.PriorityNormal, -1 // too late to matter
 
 	var names []string
@@ -121,13 +120,13 @@ func TestThreadPrioritiesKeepTheirOrder(t *testing.T) {
 
 func TestThreadSettingsDoNotSpread(t *testing.T) {
 	plain := bobbin.Config{Workers: 16, Thread: &bobbin.ThreadConfig{}}
-	before := threadsOf(t, workerPool(t, t.Context(), plain), 1)[0]
-	tuned := workerPool(t, t.Context(), bobbin.Config{
+	before := threadsOf(t, newPool(t, t.Context(), plain), 1)[0]
+	tuned := newPool(t, t.Context(), bobbin.Config{
 		Thread: &bobbin.ThreadConfig{Priority: bobbin.PriorityBackground, CPUs: before.CPUs[:1]},
 	})
 	// The new threads are asked for from the tuned one.
 	onEachWorker(t, tuned, 1, func(context.Context, int) {
-		for _, thread := range threadsOf(t, workerPool(t, t.Context(), plain), 16) {
+		for _, thread := range threadsOf(t, newPool(t, t.Context(), plain), 16) {
 			if thread.Priority != before.Priority || !slices.Equal(thread.CPUs, before.CPUs) {
 				t.Errorf("got %+v, want the settings of %+v", thread, before)
 			}
@@ -137,7 +136,7 @@ func TestThreadSettingsDoNotSpread(t *testing.T) {
 
 func TestThreadsHaveEndedForEveryCallerOfClose(t *testing.T) {
 	for round := range 30 {
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 3, Thread: &bobbin.ThreadConfig{}})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 3, Thread: &bobbin.ThreadConfig{}})
 		threads := threadsOf(t, p, 3)
 		if round%2 == 1 {
 			p.Abort(nil)
@@ -155,7 +154,7 @@ func TestThreadsHaveEndedForEveryCallerOfClose(t *testing.T) {
 
 func TestThreadEndsWhenItsWorkerRetires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 2, IdleTimeout: time.Second, Thread: &bobbin.ThreadConfig{}})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, IdleTimeout: time.Second, Thread: &bobbin.ThreadConfig{}})
 		threads := threadsOf(t, p, 2)
 		time.Sleep(time.Minute)
 		wantThreadsEnded(t, threads...)
@@ -164,9 +163,9 @@ func TestThreadEndsWhenItsWorkerRetires(t *testing.T) {
 }
 
 func TestThreadIsReplacedAfterGoexit(t *testing.T) {
-	p := workerPool(t, t.Context(), bobbin.Config{Workers: 1, Thread: &bobbin.ThreadConfig{}, Logger: slog.New(slog.DiscardHandler)})
+	p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Thread: &bobbin.ThreadConfig{}})
 	first := threadsOf(t, p, 1)[0]
-	goOnWorker(t, p, func(context.Context) { runtime.Goexit() })
+	mustGo(t, p, func(context.Context) { runtime.Goexit() })
 	second := threadsOf(t, p, 1)[0]
 	if !strings.HasPrefix(second.Name, "pool-") {
 		t.Errorf("the next task ran on a thread named %q", second.Name)
@@ -176,9 +175,9 @@ func TestThreadIsReplacedAfterGoexit(t *testing.T) {
 }
 
 func TestThreadIsNotJoinedByItself(t *testing.T) {
-	p := workerPool(t, t.Context(), bobbin.Config{Workers: 2, Thread: &bobbin.ThreadConfig{}})
+	p := newPool(t, t.Context(), bobbin.Config{Workers: 2, Thread: &bobbin.ThreadConfig{}})
 	threads := threadsOf(t, p, 2)
-	goOnWorker(t, p, func(context.Context) {
+	mustGo(t, p, func(context.Context) {
 		if err := p.Close(); !errors.Is(err, bobbin.ErrSelfJoin) {
 			t.Errorf("Close inside a task: %v", err)
 		}
@@ -209,12 +208,15 @@ func TestThreadSettingThatIsRefusedFailsNewPool(t *testing.T) {
 	}
 }
 
+var threadCapTested bool
+
 func TestThreadsOfAnElasticPoolAreCapped(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short: not starting thousands of threads")
+	if testing.Short() || threadCapTested {
+		t.Skip("starts thousands of threads, so it runs once, and not under -short")
 	}
+	threadCapTested = true
 	const fatalLimit = 10000 // the default of debug.SetMaxThreads
-	p := workerPool(t, t.Context(), bobbin.Config{Workers: bobbin.Unlimited, Thread: &bobbin.ThreadConfig{}})
+	p := newPool(t, t.Context(), bobbin.Config{Workers: bobbin.Unlimited, Thread: &bobbin.ThreadConfig{}})
 	var started sync.WaitGroup
 	release := make(chan struct{})
 	defer close(release)

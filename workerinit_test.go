@@ -45,24 +45,6 @@ func ExampleWorkerOf() {
 	// Output: page 1 <nil>
 }
 
-// workerPool returns a pool that is closed, at the latest, when the test ends.
-func workerPool(t *testing.T, ctx context.Context, cfg bobbin.Config) *bobbin.Pool {
-	t.Helper()
-	p, err := bobbin.NewPool(ctx, cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = p.Close() })
-	return p
-}
-
-func goOnWorker(t *testing.T, p *bobbin.Pool, task bobbin.Task) {
-	t.Helper()
-	if err := p.Go(t.Context(), task); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func closeWorkers(t *testing.T, owner interface{ Close() error }) {
 	t.Helper()
 	if err := owner.Close(); err != nil {
@@ -76,7 +58,7 @@ func onEachWorker(t *testing.T, p *bobbin.Pool, n int, f func(ctx context.Contex
 	var met sync.WaitGroup
 	met.Add(n)
 	for i := range n {
-		goOnWorker(t, p, func(ctx context.Context) {
+		mustGo(t, p, func(ctx context.Context) {
 			f(ctx, i)
 			met.Done()
 			met.Wait()
@@ -124,7 +106,7 @@ var errWorkerInit = errors.New("no connection")
 func TestWorkerInitRunsOncePerWorker(t *testing.T) {
 	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
 		var ledger initLedger
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 3, Thread: thread, WorkerInit: ledger.init})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 3, Thread: thread, WorkerInit: ledger.init})
 		ledger.want(t, 1, 1)
 
 		var mu sync.Mutex
@@ -151,16 +133,15 @@ func TestWorkerCleanupRunsHoweverTheWorkerEnds(t *testing.T) {
 		"retirement": func(*testing.T, *bobbin.Pool) { time.Sleep(time.Hour) },
 		"abort":      func(_ *testing.T, p *bobbin.Pool) { p.Abort(nil); <-p.Done() },
 		"Goexit": func(t *testing.T, p *bobbin.Pool) {
-			goOnWorker(t, p, func(context.Context) { runtime.Goexit() })
+			mustGo(t, p, func(context.Context) { runtime.Goexit() })
 			closeWorkers(t, p)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
 				var ledger initLedger
-				p := workerPool(t, t.Context(), bobbin.Config{
+				p := newPool(t, t.Context(), bobbin.Config{
 					Workers: 2, IdleTimeout: time.Second, Thread: thread, WorkerInit: ledger.init,
-					Logger: slog.New(slog.DiscardHandler),
 				})
 				onEachWorker(t, p, 2, func(context.Context, int) {})
 				end(t, p)
@@ -177,7 +158,7 @@ func TestWorkerCleanupIsAwaitedAndItsErrorReturned(t *testing.T) {
 		errs := []error{errors.New("first flush"), errors.New("second flush")}
 		var calls atomic.Int32
 		var p *bobbin.Pool
-		p = workerPool(t, t.Context(), bobbin.Config{
+		p = newPool(t, t.Context(), bobbin.Config{
 			Workers: 2, Thread: thread,
 			WorkerInit: func(context.Context) (any, func() error, error) {
 				err := errs[calls.Add(1)-1]
@@ -239,7 +220,7 @@ func TestWorkerInitIsRetriedWithBackoffWhileWorkWaits(t *testing.T) {
 			return nil
 		}}
 		var logged strings.Builder
-		p := workerPool(t, t.Context(), bobbin.Config{
+		p := newPool(t, t.Context(), bobbin.Config{
 			Workers: 2, Thread: thread, WorkerInit: ledger.init, Logger: slog.New(slog.NewTextHandler(&logged, nil)),
 		})
 		onEachWorker(t, p, 2, func(context.Context, int) {})
@@ -264,15 +245,15 @@ func laterInitsFail(t *testing.T, cfg bobbin.Config) (*bobbin.Pool, *initLedger)
 		}
 		return nil
 	}}
-	cfg.WorkerInit, cfg.Logger = ledger.init, slog.New(slog.DiscardHandler)
-	return workerPool(t, t.Context(), cfg), ledger
+	cfg.WorkerInit = ledger.init
+	return newPool(t, t.Context(), cfg), ledger
 }
 
 func TestWorkerInitIsNotRetriedOnceTheWorkIsDone(t *testing.T) {
 	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
 		p, ledger := laterInitsFail(t, bobbin.Config{Workers: 4, IdleTimeout: bobbin.Forever, Thread: thread})
 		for range 3 {
-			goOnWorker(t, p, func(context.Context) { time.Sleep(time.Second) })
+			mustGo(t, p, func(context.Context) { time.Sleep(time.Second) })
 		}
 		time.Sleep(4 * time.Second)
 		calls := ledger.calls.Load()
@@ -290,8 +271,8 @@ func TestWorkerInitBackoffDoesNotDelayClose(t *testing.T) {
 		const length = time.Minute + time.Nanosecond
 		p, _ := laterInitsFail(t, bobbin.Config{Workers: 2, Thread: thread})
 		start := time.Now()
-		goOnWorker(t, p, func(context.Context) { time.Sleep(length) })
-		goOnWorker(t, p, func(context.Context) {})
+		mustGo(t, p, func(context.Context) { time.Sleep(length) })
+		mustGo(t, p, func(context.Context) {})
 		closeWorkers(t, p)
 		if took := time.Since(start); took != length {
 			t.Errorf("Close took %v, and the work %v", took, length)
@@ -314,14 +295,14 @@ func TestWorkerInitFailureWithNoWorkerLeftAbortsThePool(t *testing.T) {
 
 func TestWorkerStateIsSharedWithTasksThatAWaiterRuns(t *testing.T) {
 	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
-		p := workerPool(t, t.Context(), bobbin.Config{Name: "db", Workers: 1, Thread: thread, WorkerInit: new(initLedger).init})
+		p := newPool(t, t.Context(), bobbin.Config{Name: "db", Workers: 1, Thread: thread, WorkerInit: new(initLedger).init})
 		check := func(ctx context.Context) error {
 			if w, ok := bobbin.WorkerOf(ctx); !ok || w != (bobbin.Worker{Name: "db-1", State: int32(1)}) {
 				return fmt.Errorf("WorkerOf = %+v, %v", w, ok)
 			}
 			return nil
 		}
-		goOnWorker(t, p, func(ctx context.Context) {
+		mustGo(t, p, func(ctx context.Context) {
 			_, futureErr := bobbin.Submit(ctx, p, func(ctx context.Context) (any, error) { return nil, check(ctx) }).Wait(ctx)
 			groupErr := p.Group(ctx, func(ctx context.Context, g *bobbin.Group) error {
 				g.Go(check)
@@ -344,9 +325,9 @@ func TestWorkerOfIsFalseOffTheWorker(t *testing.T) {
 		}
 		wantNoWorker(t.Context(), "outside any task")
 
-		p := workerPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns})
 		leaked := make(chan context.Context)
-		goOnWorker(t, p, func(ctx context.Context) {
+		mustGo(t, p, func(ctx context.Context) {
 			_ = bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
 				g.Go(func(ctx context.Context) error { wantNoWorker(ctx, "in a task of RunGroup"); return nil })
 				return nil
@@ -355,7 +336,7 @@ func TestWorkerOfIsFalseOffTheWorker(t *testing.T) {
 			time.Sleep(time.Second)
 		})
 		wantNoWorker(<-leaked, "with a task's context on another goroutine")
-		goOnWorker(t, p, func(ctx context.Context) { wantNoWorker(ctx, "in a task that its caller runs") })
+		mustGo(t, p, func(ctx context.Context) { wantNoWorker(ctx, "in a task that its caller runs") })
 		closeWorkers(t, p)
 	})
 }
