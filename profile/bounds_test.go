@@ -47,6 +47,7 @@ func TestNoSpans(t *testing.T) {
 }
 
 func TestTotalsStayExactPastEveryCap(t *testing.T) {
+	skipLarge(t)
 	const n = 1100
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		for i := range n {

@@ -65,17 +65,22 @@ func TestPercentilesAreClose(t *testing.T) {
 	equal(t, "mean and max", []time.Duration{run.Mean, run.Max}, []time.Duration{1001 * ms / 2, 1000 * ms})
 }
 
+// submitNested gives the pool a task that takes 10 ms, and then waits for two more.
+func submitNested(t *testing.T, ctx context.Context, pool *bobbin.Pool) {
+	ok(t, pool.Go(ctx, func(ctx context.Context) {
+		time.Sleep(10 * ms)
+		ok(t, pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleeper(20*ms), bobbin.Name("inner"))
+			g.Go(sleeper(30*ms), bobbin.Name("inner"))
+			return nil
+		}))
+	}, bobbin.Name("outer")))
+}
+
 func TestNestedTimeCountsOnce(t *testing.T) {
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		pool := newPool(t, ctx, fixed("pool", 1))
-		ok(t, pool.Go(ctx, func(ctx context.Context) {
-			time.Sleep(10 * ms)
-			ok(t, pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-				g.Go(sleeper(20*ms), bobbin.Name("inner"))
-				g.Go(sleeper(30*ms), bobbin.Name("inner"))
-				return nil
-			}))
-		}, bobbin.Name("outer")))
+		submitNested(t, ctx, pool)
 		ok(t, pool.Close())
 	})
 	outer := named(t, p.Names, "outer")
@@ -223,14 +228,7 @@ func TestRunningTasksCountAsBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, profiler := profile.Start(t.Context(), profile.Options{})
 		pool := newPool(t, ctx, fixed("pool", 1))
-		ok(t, pool.Go(ctx, func(ctx context.Context) {
-			time.Sleep(10 * ms)
-			ok(t, pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-				g.Go(sleeper(20*ms), bobbin.Name("inner"))
-				g.Go(sleeper(20*ms), bobbin.Name("inner"))
-				return nil
-			}))
-		}, bobbin.Name("outer")))
+		submitNested(t, ctx, pool)
 		var during *profile.Profile
 		ok(t, bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
 			g.Go(sleeper(40*ms), bobbin.Name("loose"))
@@ -242,7 +240,7 @@ func TestRunningTasksCountAsBusy(t *testing.T) {
 		ok(t, pool.Close())
 		after := profiler.Stop()
 
-		for name, want := range map[string][2]time.Duration{"outer": {10 * ms, 10 * ms}, "inner": {25 * ms, 40 * ms}, "loose": {35 * ms, 40 * ms}} {
+		for name, want := range map[string][2]time.Duration{"outer": {10 * ms, 10 * ms}, "inner": {25 * ms, 50 * ms}, "loose": {35 * ms, 40 * ms}} {
 			then, now := named(t, during.Names, name), named(t, after.Names, name)
 			equal(t, name+" busy", [2]time.Duration{then.Busy, now.Busy}, want)
 			equal(t, name+" running", [2]int64{then.Running, now.Running}, [2]int64{1, 0})
