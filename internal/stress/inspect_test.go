@@ -57,12 +57,14 @@ func (p *pool) inspect() bool {
 	backlog, runnable := p.backlog(p)
 	queued, size := s.Queued-backlog, max(s.QueueSize, 0)
 	slotless := p.cfg.Slots != nil && len(p.slots.taken) == p.slots.size
-	understaffed := p.stalled.Load() > 0 || p.backingOff()
 	unfinished := int64(s.Accepted - ended(s))
+	unclaimed := unfinished - p.running() - int64(backlog) // unlike queued, it includes tasks that a free worker should have
+	stalled := int64(p.stalled.Load())
+	understaffed := p.backingOff() || stalled > 0 && (p.flaky || s.Workers >= s.MaxWorkers || stalled >= unclaimed)
 	switch {
 	case queued < 0:
 		p.failf("%s: %d tasks wait in groups, but it has %+v", p.name, backlog, s)
-	case (runnable || s.Blocked > 0 || unfinished > p.running()+int64(backlog)) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
+	case (runnable || s.Blocked > 0 || unclaimed > 0) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
 		p.failf("%s: a task waits although a worker could take it: %+v", p.name, s)
 	case s.Blocked > 0 && (queued < size || p.cfg.WhenFull != bobbin.Block):
 		p.failf("%s: a submitter waits for no reason: %+v", p.name, s)
@@ -177,6 +179,9 @@ func (p *pool) audit(s bobbin.Stats) {
 	refusedFutures := int64(s.Rejected) - p.refused.Load()
 	if int64(s.Accepted+s.Rejected) != p.submitted.Load() || refusedFutures < 0 || refusedFutures > p.lostFutures.Load() {
 		p.failf("%s was offered %d tasks and refused %d of Go, but has %+v", p.name, p.submitted.Load(), p.refused.Load(), s)
+	}
+	if ctx := p.detachedCtx.Load(); ctx != nil && (*ctx).Err() != nil && !p.aborting.has(p.chain) {
+		p.failf("the drain of %s cancelled the context of a task of Go", p.name)
 	}
 	if !closed(p.Done()) || s.Workers != 0 || p.states.Load() != 0 {
 		p.failf("%s has not ended: %d states, %+v", p.name, p.states.Load(), s)

@@ -34,7 +34,9 @@ type pool struct {
 	states     atomic.Int32 // made by WorkerInit and not yet cleaned up
 	stalled    atomic.Int32 // workers napping in WorkerInit or its cleanup
 	retryBy    atomic.Int64 // when the pause after a failed WorkerInit is sure to be over
-	published  atomic.Pointer[future]
+
+	published   atomic.Pointer[future]          // for strangers to wait on
+	detachedCtx atomic.Pointer[context.Context] // of its first task of Go
 }
 
 func (w *program) newPool(d *dice, o *owner) *pool {

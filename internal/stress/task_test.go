@@ -182,7 +182,7 @@ func (t *task) end() {
 	if p := t.pool; p != nil {
 		t.occupy(p, -1)
 		p.checkNotJoined("a task")
-		if t.aborted.has(p.chain) {
+		if t.aborted.has(p.chain) || p.parent != nil && p.parent.ctx.Err() != nil {
 			p.cut.Store(true)
 			if t.ctx.Err() == nil {
 				t.failf("the abort of %s did not cancel a task", p.name)
@@ -207,6 +207,9 @@ func (t *task) runDetached(ctx context.Context) {
 	}
 	if ctx.Err() != nil && !t.aborting.has(t.pool.chain) {
 		t.failf("a task of Go was cancelled, but %s was not aborted", t.pool.name)
+	}
+	if t.pool.detachedCtx.Load() == nil {
+		t.pool.detachedCtx.Store(new(ctx))
 	}
 	_ = t.run(ctx)
 }
