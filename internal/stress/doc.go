@@ -18,6 +18,6 @@
 //	make soak SOAK=10m
 //	make soak SOAK=0 ARGS=-soak-tasks=100000000
 //
-// A failure prints its seed. After a crash or a data race, find the seed in the
-// labels of the goroutines.
+// A failure prints its seed. After a crash, find the seed in the labels of the
+// goroutines.
 package stress

@@ -13,6 +13,7 @@ import (
 // A group is one call of Pool.Group or RunGroup. It is also its body's error.
 type group struct {
 	pool      *pool // nil for RunGroup
+	opener    *task // nil unless that is a task of the same pool
 	limit     int32
 	keepGoing bool
 	standing  standing // of its tasks
@@ -23,7 +24,7 @@ type group struct {
 	link   list.Link[group] // guarded by program.mu
 
 	added, started, running atomic.Int32
-	over                    atomic.Bool
+	flooding, joining, over atomic.Bool
 
 	mu       sync.Mutex // guards the rest
 	failures []error    // that must be in the result
@@ -39,6 +40,9 @@ func (a *actor) useGroup() {
 	if p := g.pool; d.oneIn(8) || !a.mayWaitFor(p) {
 		g.pool, g.standing.apart = nil, true
 	} else {
+		if p == a.pool {
+			g.opener = a.self
+		}
 		s := &g.standing
 		s.held, s.apart, s.scope = p.id, false, p.parent
 		s.below, s.maybeBelow, s.awaitedBy = s.below|p.chain, s.maybeBelow|p.chain, s.awaitedBy|p.chain
@@ -96,7 +100,8 @@ func (a *actor) runBody(g *group) (err error) {
 	defer func() {
 		a.ctx, a.standing = ctx, standing
 		g.note(g, returned, err)
-		a.occupy(g.pool, -1) // for the join
+		g.joining.Store(true)
+		a.occupy(g.pool, -1)
 	}()
 	a.ctx, a.scope, a.awaitedBy = g.ctx, g.standing.scope, g.standing.awaitedBy
 	if g.pool != nil {
@@ -107,9 +112,11 @@ func (a *actor) runBody(g *group) (err error) {
 	}
 	if d.oneIn(3) {
 		l := new(line)
+		g.flooding.Store(true)
 		for n := a.burst(); n > 0 && (g.ctx.Err() == nil || !d.oneIn(32)); n-- {
 			a.calling(g.pool, func() { a.addTo(g, 0, l) })
 		}
+		g.flooding.Store(false)
 	}
 	for range d.size(4) {
 		a.calling(g.pool, func() { a.addTo(g, a.share(), nil) })

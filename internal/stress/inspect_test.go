@@ -37,24 +37,45 @@ func (w *program) settle() {
 	}
 }
 
-// backlog counts the tasks that wait in the groups of p, and reports whether one
-// is free to start.
-func (w *program) backlog(p *pool) (waiting int, runnable bool) {
+// inspectGroups counts the tasks that wait in the groups of p, and reports
+// whether one is free to start.
+func (w *program) inspectGroups(p *pool) (waiting int, runnable bool) {
+	const backlogSize = 1024
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	for g := range w.groups.All() {
-		if g.pool == p && g.ctx.Err() == nil {
-			waiting += g.waiting()
-			runnable = runnable || g.waiting() > 0 && g.running.Load() < g.limit
+	groups := slices.Collect(w.groups.All())
+	w.mu.Unlock()
+	for _, g := range groups {
+		if g.pool != p || g.ctx.Err() != nil {
+			continue
+		}
+		ready := g.waiting() > 0 && g.running.Load() < g.limit
+		waiting, runnable = waiting+g.waiting(), runnable || ready
+		switch {
+		case w.slots.size > 0: // whoever has been woken may be waiting for a slot
+		case ready && g.hasIdleHelper():
+			w.failf("a waiter in %s is parked although it could run a task that it awaits", p.name)
+		case g.flooding.Load() && g.opener == nil && g.waiting() < backlogSize:
+			w.failf("Group.Go waits although only %d tasks do", g.waiting())
 		}
 	}
 	return waiting, runnable
 }
 
+// hasIdleHelper reports whether a task is known to be parked in the join of g,
+// or of a group above it.
+func (g *group) hasIdleHelper() bool {
+	for ; g != nil && g.opener != nil; g = g.opener.group {
+		if state := g.opener.state; state != nil && state.top.Load() == g.opener && g.joining.Load() {
+			return true
+		}
+	}
+	return false
+}
+
 // inspect reports whether the pool has work.
 func (p *pool) inspect() bool {
 	s := p.Stats()
-	backlog, runnable := p.backlog(p)
+	backlog, runnable := p.inspectGroups(p)
 	queued, size := s.Queued-backlog, max(s.QueueSize, 0)
 	slotless := p.cfg.Slots != nil && len(p.slots.taken) == p.slots.size
 	unfinished := int64(s.Accepted - ended(s))
@@ -86,7 +107,7 @@ func (p *pool) inspect() bool {
 
 // inspectWaiting checks the futures, and the groups that have no pool.
 func (w *program) inspectWaiting() {
-	if _, runnable := w.backlog(nil); runnable {
+	if _, runnable := w.inspectGroups(nil); runnable {
 		w.failf("a task of RunGroup waits although its Limit lets it start")
 	}
 	w.mu.Lock()

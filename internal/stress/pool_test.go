@@ -148,11 +148,10 @@ func (l dropLog) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-// A workerState has no lock, as only its own worker may touch it.
 type workerState struct {
 	pool *pool
-	top  *task
-	gone bool
+	top  atomic.Pointer[task]
+	gone bool // plain, as only its own worker may touch it
 }
 
 var (

@@ -72,9 +72,9 @@ func newProgram(seed uint64) *program {
 		nap:     pick(d, 0, 0, 5, 100, 100),
 		yield:   pick(d, 0, 4, 50),
 		hook:    pick(d, 0, 0, 8),
-		torrent: pick(d, 0, 0, 0, 0, 10),
+		torrent: pick(d, 0, 0, 10),
 	}
-	w.torrents.Store(4)
+	w.torrents.Store(6)
 	w.steps, w.budget = chooseSteps(d), pick(d, 2, 8, 8, 40, 40, 300, 300, 3000)
 	return w
 }

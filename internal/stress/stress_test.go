@@ -84,7 +84,7 @@ func explore(t *testing.T, next func(*totals) (seed uint64, ok bool)) *totals {
 		sum   totals
 		lanes sync.WaitGroup
 	)
-	for range runtime.GOMAXPROCS(0) {
+	for range runtime.GOMAXPROCS(0) + 1 { // one more, as a program with threads often waits for the OS
 		lanes.Go(func() {
 			for !t.Failed() {
 				seed, ok := next(&sum)
@@ -106,9 +106,12 @@ func runProgram(t *testing.T, seed uint64, sum *totals) {
 		panic(w.report())
 	})
 	defer watchdog.Stop()
+	returned := false
 	defer func() {
-		if v := recover(); v != nil && !w.failed.Load() { // the bubble's own complaint
+		if v := recover(); v != nil { // the bubble's own complaint
 			w.failf("goroutines were left behind: %v", v)
+		} else if !returned {
+			w.failf("the race detector reported a race while this program, among others, was running")
 		}
 		if w.failed.Load() {
 			t.Error(w.report())
@@ -118,6 +121,7 @@ func runProgram(t *testing.T, seed uint64, sum *totals) {
 		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("program", w.name)))
 		w.run(sum)
 	})
+	returned = true
 }
 
 // failf records a broken guarantee. Only the first is kept, as others follow from it.

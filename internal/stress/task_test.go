@@ -165,7 +165,7 @@ func (t *task) enter(state *workerState) {
 	if state.pool != t.pool || state.gone {
 		t.failf("a task of %s has the state %+v", t.pool.name, state)
 	}
-	t.state, t.beneath, state.top = state, state.top, t
+	t.state, t.beneath = state, state.top.Swap(t)
 	ancestor := t
 	for t.beneath != nil && ancestor != nil && ancestor != t.beneath {
 		ancestor = ancestor.parent
@@ -177,7 +177,7 @@ func (t *task) enter(state *workerState) {
 
 func (t *task) end() {
 	if t.state != nil {
-		t.state.top = t.beneath
+		t.state.top.Store(t.beneath)
 	}
 	if p := t.pool; p != nil {
 		t.occupy(p, -1)
