@@ -15,7 +15,8 @@ const maxElasticThreads = 2048
 // on which all its tasks run. The thread has the worker's name, or the end of it
 // where the OS allows less. It ends with the worker, and on Linux and Windows
 // Shutdown waits until the OS has ended it, thread-local destructors included.
-// Elsewhere Shutdown waits only until the thread has left bobbin's code.
+// Elsewhere Shutdown waits only until the thread has left bobbin's code, and
+// less holds: docs/threads.md has the table.
 //
 // A setting that the OS refuses or lacks is an error from [NewPool]. A pool of
 // [Unlimited] workers stops at 2048 threads, and then refuses tasks with [ErrFull].

@@ -19,7 +19,8 @@ import (
 type Worker struct {
 	// Name joins the names of the pool's scopes, the pool's name and a number
 	// from 1, as in "compile-parse-io-3". The worker's goroutine carries it as the
-	// pprof label "worker", and the pool's full name as "pool".
+	// pprof label "worker", and the pool's full name as "pool". If a task changes
+	// them, they come back when the worker next looks for work.
 	Name string
 	// State is what WorkerInit returned. The tasks that a waiter runs share it
 	// with that waiter, so leave it consistent across a wait.

@@ -90,7 +90,7 @@ func nodeOf(ctx context.Context) *tree.Node {
 // Cancel ends the token with cause, or with [context.Canceled] if that is nil.
 // A token keeps the first cause to reach it, and [context.Cause] returns that.
 // Cancel returns true if this call ended the token; other calls return false
-// without waiting.
+// without waiting for any callback.
 //
 // It first marks the whole subtree as ended, standard child contexts included.
 // Then it runs the callbacks of the tokens that it ended, on the calling

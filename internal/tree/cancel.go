@@ -66,7 +66,7 @@ func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 		n.finish()
 		return nil, true
 	}
-	marked := n.markSubtree(closing|kind, cause)
+	marked, shared := n.markSubtree(closing|kind, cause)
 	n.show(canceling | kind)
 	for _, below := range marked[1:] {
 		yield.Point()
@@ -75,18 +75,22 @@ func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 		below.mu.Unlock()
 	}
 	n.mu.Unlock()
+	for below := range subtrees(shared...) {
+		below.awaitShown() // another marker may still be at work there
+	}
 	return marked, true
 }
 
-// markSubtree walks down from n, whose lock is held, without recursion.
-func (n *Node) markSubtree(state uint32, cause error) []*Node {
+// markSubtree walks down from n, whose lock is held, without recursion. It also
+// returns the nodes with several parents that it found ended already.
+func (n *Node) markSubtree(state uint32, cause error) (marked, shared []*Node) {
 	type step struct {
 		node *Node
 		next *list.Link[Node]
 	}
 	n.cause = cause
 	n.state.Store(state)
-	marked := []*Node{n}
+	marked = []*Node{n}
 	path := append(make([]step, 0, 8), step{n, n.kids.Front()})
 	for len(path) > 0 {
 		at := &path[len(path)-1]
@@ -105,6 +109,8 @@ func (n *Node) markSubtree(state uint32, cause error) []*Node {
 		if kid.Ended() || kid.spared {
 			if kid.Finished() || kid.spared {
 				at.node.kids.Remove(link) // it is on its way here to do the same
+			} else if kid.others != nil {
+				shared = append(shared, kid)
 			}
 			kid.mu.Unlock()
 			continue
@@ -114,7 +120,7 @@ func (n *Node) markSubtree(state uint32, cause error) []*Node {
 		marked = append(marked, kid)
 		path = append(path, step{kid, kid.kids.Front()})
 	}
-	return marked
+	return marked, shared
 }
 
 // show lets the end of n, whose lock is held, be seen.

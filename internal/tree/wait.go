@@ -4,6 +4,7 @@ package tree
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/goid"
@@ -40,23 +41,37 @@ func (n *Node) Wait(ctx context.Context) error {
 
 // unfired returns the nodes of n's subtree that firer has yet to begin.
 func (n *Node) unfired(firer uint64) (nodes []*Node) {
-	seen := map[*Node]bool{}
-	for todo := []*Node{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
-		if seen[n] {
-			continue
+	for below := range subtrees(n) {
+		below.mu.Lock()
+		if !below.firing && below.firer.Load() == firer {
+			nodes = append(nodes, below)
 		}
-		if n.others != nil {
-			seen[n] = true // only such a node can be reached twice
-		}
-		n.mu.Lock()
-		if !n.firing && n.firer.Load() == firer {
-			nodes = append(nodes, n)
-		}
-		oldest := len(todo)
-		todo = slices.AppendSeq(todo, n.kids.All())
-		slices.Reverse(todo[oldest:])
-		n.mu.Unlock()
+		below.mu.Unlock()
 	}
 	return nodes
+}
+
+// subtrees yields the nodes at and below those given, parents first, with no lock held.
+func subtrees(todo ...*Node) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		seen := map[*Node]bool{}
+		for len(todo) > 0 {
+			n := todo[len(todo)-1]
+			todo = todo[:len(todo)-1]
+			if seen[n] {
+				continue
+			}
+			if n.others != nil {
+				seen[n] = true // only such a node can be reached twice
+			}
+			if !yield(n) {
+				return
+			}
+			oldest := len(todo)
+			n.mu.Lock()
+			todo = slices.AppendSeq(todo, n.kids.All())
+			n.mu.Unlock()
+			slices.Reverse(todo[oldest:])
+		}
+	}
 }
