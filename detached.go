@@ -32,6 +32,10 @@ func (r *runner) runDetached(e *entry, more bool) {
 		}
 		running = ctx
 		if observed(p.tracer) {
+			if streak > 1 && p.tracer != nil {
+				// A task that was already queued starts as the last one ends, which saves a clock read.
+				r.clock.resume = f.span.started + f.span.info.Run
+			}
 			r.beginSpan(ctx, p.tracer, r.contexts.phase(ctx), e.queued)
 		}
 		e.task(ctx)
@@ -50,12 +54,12 @@ func (r *runner) runDetached(e *entry, more bool) {
 			yield.Point()
 			*e = c.Value
 			q.Release(c)
-		} else if !q.Pop(e) {
+		} else if !q.Pop(e, p.giveWay()) {
 			if streak < shortStreak {
 				return
 			}
 			fallBehind()
-			if streak = 0; p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !q.Pop(e) {
+			if streak = 0; p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !q.Pop(e, p.giveWay()) {
 				return
 			}
 		}

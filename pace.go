@@ -3,7 +3,10 @@ package bobbin
 // The few places where a goroutine waits a moment before it parks. Each is
 // bounded by a count, and none is reached by a light load.
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 const (
 	// patience is how often a submitter yields to the workers before it joins the
@@ -26,4 +29,13 @@ const (
 func fallBehind() {
 	for range 8000 {
 	}
+}
+
+// giveWay returns what a worker does when it has collided with another. To
+// yield lets a submitter have the core, but costs a locked thread two switches.
+func (p *Pool) giveWay() func() {
+	if p.cfg.Thread != nil {
+		return fallBehind
+	}
+	return runtime.Gosched
 }

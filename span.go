@@ -24,8 +24,9 @@ type span struct {
 
 // A spanClock keeps a waiter's time apart from that of the tasks that it runs.
 type spanClock struct {
-	open int           // traced spans
-	away time.Duration // in all: time parked, and the own time of tasks that have ended
+	resume time.Duration // in a streak of Go tasks, when the last one ended; else 0
+	open   int           // traced spans
+	away   time.Duration // in all: time parked, and the own time of tasks that have ended
 }
 
 // observed reports whether a task that is about to start needs a span.
@@ -49,14 +50,24 @@ func (r *runner) beginSpan(ctx context.Context, t *tracer, phase *ScopeInfo, que
 		return
 	}
 	r.clock.open++
-	s.started, s.away = t.now(), r.clock.away
-	s.info = TaskInfo{Name: s.name, Scope: phase, Start: t.epoch.Add(s.started), Wait: s.started - queued}
+	// Field by field, and before the clock is read: copying the struct for the hooks
+	// stalls on stores that are still in flight.
+	info := &s.info
+	info.Name, info.Scope, info.Pool, info.Worker = s.name, phase, nil, nil
+	info.Run, info.Self, info.Outcome = 0, 0, 0
 	if r.pool != nil {
-		s.info.Pool = &r.pool.info
+		info.Pool = &r.pool.info
 	}
 	if w := r.visit.worker; w != nil {
-		s.info.Worker = &w.info
+		info.Worker = &w.info
 	}
+	if r.clock.resume > queued {
+		s.started = r.clock.resume
+	} else {
+		s.started = t.now()
+	}
+	s.away, r.clock.resume = r.clock.away, 0
+	info.Start, info.Wait = t.epoch.Add(s.started), s.started-queued
 	f.nested++
 	for _, t := range t.traces {
 		if t.TaskStart != nil {

@@ -77,7 +77,7 @@ type TaskInfo struct {
 	Wait  time.Duration // from its submit to Start
 
 	// The rest are set for TaskEnd only.
-	Run     time.Duration // from Start to its end
+	Run     time.Duration // from Start to its end; about one call of each hook falls within it
 	Self    time.Duration // Run, less the tasks that it ran while waiting and its time parked in bobbin calls
 	Outcome Outcome
 }

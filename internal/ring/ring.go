@@ -142,8 +142,9 @@ func (r *Ring[T]) reserve(limit int, barred uint64) *Cell[T] {
 }
 
 // Pop moves the oldest value to *v. It gives up if the ring is empty, or if that
-// value is guarded or half written.
-func (r *Ring[T]) Pop(v *T) bool { return r.pop(v, open) }
+// value is guarded or half written. Each time that another consumer gets there
+// first it calls giveWay, since two that keep colliding are slower than one.
+func (r *Ring[T]) Pop(v *T, giveWay func()) bool { return r.pop(v, open, giveWay) }
 
 // QuickClaim is the common case of Pop, small enough to be inlined. The caller
 // reads Value and calls [Ring.Release] at once. If it fails, Pop may yet succeed.
@@ -165,7 +166,7 @@ func (r *Ring[T]) Release(c *Cell[T]) {
 
 // PopLocked is Pop for the lock holder. It fails only if the ring is empty.
 func (r *Ring[T]) PopLocked(v *T) bool {
-	for !r.pop(v, guarded) {
+	for !r.pop(v, guarded, func() {}) {
 		if r.Len() == 0 {
 			return false
 		}
@@ -174,7 +175,7 @@ func (r *Ring[T]) PopLocked(v *T) bool {
 	return true
 }
 
-func (r *Ring[T]) pop(v *T, most int64) bool {
+func (r *Ring[T]) pop(v *T, most int64, giveWay func()) bool {
 	for {
 		head := r.head.Load()
 		c, lap := &r.cells[head&r.mask], head&^r.mask
@@ -193,7 +194,7 @@ func (r *Ring[T]) pop(v *T, most int64) bool {
 			c.stamp.Store(lap + r.mask + 1)
 			return true
 		}
-		runtime.Gosched()
+		giveWay()
 	}
 }
 
