@@ -5,6 +5,7 @@ package bobbin
 
 import (
 	"context"
+	"runtime"
 	"unsafe"
 	"weak"
 
@@ -55,17 +56,38 @@ func (r *runner) runDetached(e *entry, more bool) {
 			*e = c.Value
 			q.Release(c)
 		} else if !q.Pop(e, p.giveWay()) {
-			if streak < shortStreak {
+			if !r.lookAgain(e, streak) {
 				return
 			}
-			fallBehind()
-			if streak = 0; p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !q.Pop(e, p.giveWay()) {
-				return
-			}
+			streak = 0
 		}
 		yield.Point()
 		p.pokeIf(wantsClaims)
 	}
+}
+
+// lookAgain waits a moment for another task, if the load suggests that one is coming.
+func (r *runner) lookAgain(e *entry, streak int) bool {
+	p := r.pool
+	switch {
+	case streak >= shortStreak:
+		fallBehind()
+	case r.yields > 0 && p.lingering.CompareAndSwap(false, true):
+		// Whoever waited for the last task can now submit the next, with no wake-up.
+		r.yields--
+		runtime.Gosched()
+		p.lingering.Store(false)
+	default:
+		return false
+	}
+	yield.Point()
+	if p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !p.queue.ring.Load().Pop(e, p.giveWay()) {
+		return false
+	}
+	if !p.queue.looksEmpty() {
+		p.pokeIf(wantsWork) // their submitters may have left that to us
+	}
+	return true
 }
 
 func (r *runner) detachedCrashed(ctx context.Context, recovered any) {

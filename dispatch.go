@@ -16,6 +16,10 @@ package bobbin
 // wakes as many workers as can find something to do, and costs its submitter
 // one wake-up.
 //
+// Under a brisk load one worker may linger instead of parking. It clears
+// Pool.lingering before it looks, so a submitter that finds that set after
+// publishing need not wake anyone.
+//
 // See pool.go for the lock order.
 
 import (

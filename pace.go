@@ -14,8 +14,8 @@ const (
 	// wake-up, and many fast submitters would keep one for good.
 	patience = 4
 
-	// A worker that parks twice within briskPace yields instead, for up to its
-	// next briskYields tasks.
+	// A worker that parks twice within briskPace lingers instead, by yielding
+	// once, after each of its next briskYields tasks.
 	briskPace   = 100 * time.Microsecond
 	briskYields = 32
 
@@ -38,4 +38,13 @@ func (p *Pool) giveWay() func() {
 		return fallBehind
 	}
 	return runtime.Gosched
+}
+
+// yieldsAfter returns how often a worker may linger, given the time between its
+// last two parks. One that lingers is not free, which a short queue would feel.
+func (p *Pool) yieldsAfter(interval time.Duration) int {
+	if interval >= briskPace || p.cfg.Thread != nil || p.cfg.Slots != nil || p.queue.sureRoom < briskYields {
+		return 0
+	}
+	return briskYields
 }

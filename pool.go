@@ -44,13 +44,14 @@ type Pool struct {
 	info      PoolInfo
 	exited    sync.WaitGroup // counts the goroutines that may call user code
 
-	queue   queue
-	flags   atomic.Uint32             // written under mu
-	helpers atomic.Int32              // waiters parked inside tasks, who want to hear of nested work
-	stunted signal                    // broadcast when cannotGrow is set
-	cut     atomic.Bool               // an abort found a task running or a group open
-	spare   atomic.Pointer[submitter] // saves the next blocked submitter an allocation
-	_       [64]byte                  // keeps mu away from what every task reads
+	queue     queue
+	flags     atomic.Uint32             // written under mu
+	lingering atomic.Bool               // a worker has yielded, and will look at the queue when it is back
+	helpers   atomic.Int32              // waiters parked inside tasks, who want to hear of nested work
+	stunted   signal                    // broadcast when cannotGrow is set
+	cut       atomic.Bool               // an abort found a task running or a group open
+	spare     atomic.Pointer[submitter] // saves the next blocked submitter an allocation
+	_         [64]byte                  // keeps mu away from what every task reads
 
 	mu sync.Mutex // guards the rest
 

@@ -28,6 +28,7 @@ type runner struct {
 	contexts contextCache
 	top      *frame // nil between tasks
 	pauses   int
+	yields   int // how often it may yet linger
 	clock    spanClock
 
 	depth     atomic.Int32 // frames in use

@@ -54,7 +54,9 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	e.task, e.ctx, e.name, e.queued = task, ctx, name, queued
 	c.Publish()
 	yield.Point()
-	p.pokeIf(wantsWork)
+	if p.flags.Load()&wantsWork != 0 && !p.lingering.Load() {
+		p.poke()
+	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ package bobbin
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"runtime/pprof"
 	"time"
 
@@ -50,7 +49,6 @@ type worker struct {
 	thread  *osthread.Thread
 	slot    func() // gives back the slot that it holds, if any
 	turn    int    // where it looks for work next
-	yields  int    // how often it may yet yield instead of parking
 	served  bool   // it got as far as its loop
 
 	// Guarded by Pool.mu.
@@ -165,9 +163,6 @@ func (w *worker) next(a *assignment) bool {
 		case w.slot != nil:
 			w.giveSlotBack()
 			continue
-		case w.wasOccupied && w.yields > 0 && p.searcher == nil:
-			w.yield()
-			continue
 		}
 		w.park()
 	}
@@ -193,24 +188,12 @@ func (w *worker) leave() {
 	}
 }
 
-// yield unlocks Pool.mu and lets other goroutines run, as the searcher. Whoever
-// was waiting for w's last task can then submit the next with no wake-up.
-func (w *worker) yield() {
-	p := w.runner.pool
-	w.yields--
-	p.searcher = w
-	p.unlock()
-	runtime.Gosched()
-}
-
 // park unlocks Pool.mu and sleeps until w is summoned or retired. If work has
 // come meanwhile, that same unlock summons w.
 func (w *worker) park() {
 	p := w.runner.pool
 	now := time.Since(p.epoch)
-	if w.yields = 0; now-w.idleSince < briskPace && w.thread == nil {
-		w.yields = briskYields
-	}
+	w.runner.yields = p.yieldsAfter(now - w.idleSince)
 	w.idleSince = now
 	p.idle.PushBack(&w.idleLink, w)
 	p.scheduleSweep(w.idleSince)
