@@ -81,6 +81,7 @@ func valuesOf(ctx context.Context) context.Context {
 // context, with the pool's abort, or when its work is over.
 type attached struct {
 	node  tree.Node
+	hook  tree.Hook
 	pool  *Pool
 	owner *owner // the pool's; for RunGroup, that of the task context above it, if any
 }
@@ -113,7 +114,8 @@ func (c *attached) init(parent context.Context, p *Pool, hook tree.Hook) {
 			c.node.AddParent(new(tree.Extra), &p.owner.node)
 		}
 	}
-	c.node.Init(parent, node, hook)
+	c.hook = hook
+	c.node.Init(parent, node, &c.hook)
 	c.node.Arm()
 }
 

@@ -41,7 +41,7 @@ func (c *Callback) Register(ctx context.Context, n *Node, f func(cause error)) e
 		n.mu.Unlock()
 		return n.Cause()
 	}
-	n.notify.PushBack(&c.link, c)
+	n.needRare().notify.PushBack(&c.link, c)
 	n.mu.Unlock()
 	n.Arm()
 	return nil
@@ -64,7 +64,7 @@ func (c *Callback) Deregister(wait bool) bool {
 		}
 		return pending
 	}
-	if !wait || n.firer.Load() == uint64(goid.Get()) {
+	if !wait || n.rare.Load().firer.Load() == uint64(goid.Get()) {
 		n.mu.Unlock()
 		return false
 	}
@@ -79,7 +79,7 @@ func (c *Callback) Deregister(wait bool) bool {
 
 // retire ends c's part in its node, whose lock is held.
 func (c *Callback) retire() {
-	c.node.notify.Remove(&c.link)
+	c.node.rare.Load().notify.Remove(&c.link)
 	c.running, c.f = false, nil
 	if c.returned != nil {
 		close(c.returned)

@@ -60,7 +60,7 @@ func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 	if skipHook {
 		n.hook = nil
 	}
-	if n.hook == nil && n.kids.Empty() && n.notify.Empty() {
+	if n.hook == nil && n.kids.Empty() && n.nextCallback() == nil {
 		n.cause = cause
 		n.show(canceled | kind)
 		n.finish()
@@ -109,7 +109,7 @@ func (n *Node) markSubtree(state uint32, cause error) (marked, shared []*Node) {
 		if kid.Ended() || kid.spared {
 			if kid.Finished() || kid.spared {
 				at.node.kids.Remove(link) // it is on its way here to do the same
-			} else if kid.others != nil {
+			} else if kid.others() != nil {
 				shared = append(shared, kid)
 			}
 			kid.mu.Unlock()
@@ -136,7 +136,9 @@ func (n *Node) show(state uint32) {
 func fireAll(marked []*Node) {
 	self := uint64(goid.Get())
 	for _, n := range marked {
-		n.firer.Store(self)
+		if r := n.rare.Load(); r != nil {
+			r.firer.Store(self)
+		}
 	}
 	fireRest(marked)
 }
@@ -159,11 +161,10 @@ func (n *Node) fire() {
 	if hook := n.hook; hook != nil {
 		n.hook = nil
 		n.mu.Unlock()
-		hook.Ended()
+		(*hook).Ended()
 		n.mu.Lock()
 	}
-	for !n.notify.Empty() {
-		c := n.notify.Front().Value
+	for c := n.nextCallback(); c != nil; c = n.nextCallback() {
 		if c.running {
 			c.retire()
 			continue
@@ -205,7 +206,7 @@ func (n *Node) unlink() {
 		if n.first.cut() {
 			completed = append(completed, n.first.parent)
 		}
-		for x := n.others; x != nil; x = x.next {
+		for x := n.others(); x != nil; x = x.next {
 			if x.cut() {
 				completed = append(completed, x.parent)
 			}

@@ -56,15 +56,49 @@ type Node struct {
 	watch  *Node           // the nearest node, along first parents, whose own is foreign
 	values context.Context // answers Value and Deadline; the foreign parent if watch is this node
 	first  edge
-	others *Extra
 
-	rare   atomic.Pointer[rare] // written under mu
-	firer  atomic.Uint64        // the goroutine that fires this node
-	cause  error                // written under mu, before state leaves live
-	mu     sync.Mutex
-	hook   Hook                // guarded by mu
-	kids   list.List[Node]     // guarded by mu; oldest first
-	notify list.List[Callback] // guarded by mu; a running callback stays at the front
+	rare  atomic.Pointer[rare] // written under mu
+	cause error                // written under mu, before state leaves live
+	mu    sync.Mutex
+	hook  *Hook           // guarded by mu
+	kids  list.List[Node] // guarded by mu; oldest first
+}
+
+// rare holds what most nodes never need. Making a node costs mostly its size.
+type rare struct {
+	others   *Extra              // set before Init
+	notify   list.List[Callback] // guarded by Node.mu; a running callback stays at the front
+	firer    atomic.Uint64       // the goroutine that runs the callbacks
+	finished chan struct{}       // guarded by Node.mu
+	armed    atomic.Bool
+	disarm   func() bool // guarded by Node.mu
+	mirror
+}
+
+// needRare requires n.mu.
+func (n *Node) needRare() *rare {
+	r := n.rare.Load()
+	if r == nil {
+		r = new(rare)
+		n.rare.Store(r)
+	}
+	return r
+}
+
+// others returns the first of n's further parents, or nil.
+func (n *Node) others() *Extra {
+	if r := n.rare.Load(); r != nil {
+		return r.others
+	}
+	return nil
+}
+
+// nextCallback returns the first of n's callbacks, or nil. It requires n.mu.
+func (n *Node) nextCallback() *Callback {
+	if r := n.rare.Load(); r != nil && !r.notify.Empty() {
+		return r.notify.Front().Value
+	}
+	return nil
 }
 
 // An edge joins a node to one parent.
@@ -78,11 +112,14 @@ type Extra struct {
 	edge
 	proxy bool // parent stands in for a foreign context, and ends with the child
 	next  *Extra
+	rare  rare // the node's, if this is its first Extra
 }
 
 // AddParent gives n a further parent. It must come before [Node.Init].
 func (n *Node) AddParent(x *Extra, parent *Node) {
-	x.parent, x.next, n.others = parent, n.others, x
+	n.rare.CompareAndSwap(nil, &x.rare)
+	r := n.rare.Load()
+	x.parent, x.next, r.others = parent, r.others, x
 }
 
 // AddContext is [Node.AddParent] for any context.
@@ -99,7 +136,7 @@ func (n *Node) AddContext(x *Extra, ctx context.Context) {
 // Init links n into the tree. Its values and deadline come from values, and so
 // does its first parent unless the caller already knows that node. The hook,
 // if any, may be called even before Init returns.
-func (n *Node) Init(values context.Context, parent *Node, hook Hook) {
+func (n *Node) Init(values context.Context, parent *Node, hook *Hook) {
 	n.values, n.hook = values, hook
 	foreign := false
 	if parent == nil {
@@ -111,7 +148,7 @@ func (n *Node) Init(values context.Context, parent *Node, hook Hook) {
 	case parent != nil:
 		n.first.parent, n.watch, n.mayExpire = parent, parent.watch, parent.mayExpire
 	}
-	if n.others != nil {
+	if n.others() != nil {
 		n.attachAll()
 	} else if parent != nil {
 		n.attach(&n.first)
@@ -119,14 +156,14 @@ func (n *Node) Init(values context.Context, parent *Node, hook Hook) {
 }
 
 func (n *Node) attachAll() {
-	for x := n.others; x != nil; x = x.next {
+	for x := n.others(); x != nil; x = x.next {
 		n.mayExpire = n.mayExpire || x.parent.mayExpire
 	}
 	if n.first.parent != nil {
 		n.attach(&n.first)
 	}
 	n.poll()
-	for x := n.others; x != nil; x = x.next {
+	for x := n.others(); x != nil; x = x.next {
 		x.parent.poll()
 		x.parent.Arm() // Err polls only along first parents
 		n.attach(&x.edge)

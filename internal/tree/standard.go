@@ -63,29 +63,15 @@ func newProxy(ctx context.Context) *Node {
 	return n
 }
 
-// rare holds what most nodes never need.
-type rare struct {
-	armed    atomic.Bool
-	disarm   func() bool   // guarded by Node.mu
-	finished chan struct{} // guarded by Node.mu
-
-	// The standard context that mirrors the node, so that standard children
-	// link to it with no goroutine. Written under Node.mu, before ready is set.
+// A mirror is a standard context that ends with a node, so that standard
+// children link to it with no goroutine. It is written under Node.mu, before
+// ready is set.
+type mirror struct {
 	ready  atomic.Bool
 	ctx    context.Context
 	done   <-chan struct{}
 	cancel context.CancelCauseFunc
 	expiry *expiry
-}
-
-// needRare requires n.mu.
-func (n *Node) needRare() *rare {
-	r := n.rare.Load()
-	if r == nil {
-		r = new(rare)
-		n.rare.Store(r)
-	}
-	return r
 }
 
 // unlockFinished unlocks n, which has just become canceled, and lets go of
@@ -194,7 +180,7 @@ func (n *Node) standard() *rare {
 }
 
 // end ends the standard context, and with it the node's standard children.
-func (r *rare) end(kind uint32, cause error) {
+func (r *mirror) end(kind uint32, cause error) {
 	if kind != expired {
 		r.cancel(cause)
 		return

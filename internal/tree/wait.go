@@ -39,11 +39,12 @@ func (n *Node) Wait(ctx context.Context) error {
 	return nil
 }
 
-// unfired returns the nodes of n's subtree that firer has yet to begin.
+// unfired returns the nodes of n's subtree that have yet to fire, less those
+// whose callbacks are another goroutine's to run.
 func (n *Node) unfired(firer uint64) (nodes []*Node) {
 	for below := range subtrees(n) {
 		below.mu.Lock()
-		if !below.firing && below.firer.Load() == firer {
+		if !below.firing && (below.nextCallback() == nil || below.rare.Load().firer.Load() == firer) {
 			nodes = append(nodes, below)
 		}
 		below.mu.Unlock()
@@ -61,7 +62,7 @@ func subtrees(todo ...*Node) iter.Seq[*Node] {
 			if seen[n] {
 				continue
 			}
-			if n.others != nil {
+			if n.others() != nil {
 				seen[n] = true // only such a node can be reached twice
 			}
 			if !yield(n) {
