@@ -27,6 +27,9 @@ const backlogSize = 1024
 // smallBacklog is the length of a backlog's first buffer.
 const smallBacklog = 4
 
+// maxSpare bounds what a worker keeps after very deep nesting.
+const maxSpare = 128
+
 type laneKind int
 
 const (
@@ -108,7 +111,7 @@ func (l *lane) grow(b *backlog) {
 
 // recycle takes the buffer of b, which is empty. It requires l.mu.
 func (l *lane) recycle(b *backlog) {
-	if len(b.members) == smallBacklog && l.kind == nestedLane {
+	if len(b.members) == smallBacklog && l.kind == nestedLane && len(l.spare) < maxSpare {
 		l.spare = append(l.spare, b.members)
 	}
 	b.members = nil
