@@ -5,13 +5,13 @@
 // An adapter may be linked with a newer version of this package than the one
 // that it was released with, so change the API only by adding to it.
 //
-// Ledger.mu is the only lock, and no function from outside runs under it.
+// Lock order: Ledger.mu, then a pool's own lock. Stats are read under Ledger.mu
+// because a closed pool goes on counting refusals: a reading later than the one
+// kept at its end would make that counter fall. No user code runs under it.
 package ledger
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -101,11 +101,11 @@ func (l *Ledger) poolEnd(p *bobbin.PoolInfo) {
 	if !ok {
 		return
 	}
-	a, last := value.(openPool).account, p.Stats()
+	a := value.(openPool).account
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(a.open, p)
-	a.closed.addHistory(last)
+	a.closed.addHistory(p.Stats())
 }
 
 func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
@@ -125,21 +125,16 @@ func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 
 // Snapshot returns a series for each label, in no order.
 func (l *Ledger) Snapshot() []Series {
-	var series []Series
-	var open [][]*bobbin.PoolInfo
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	var series []Series
 	for _, a := range l.accounts {
 		s := a.closed
 		s.Failed = a.failed.Load()
-		series = append(series, s)
-		open = append(open, slices.Collect(maps.Keys(a.open)))
-	}
-	l.mu.Unlock()
-	// A pool that closes now is not in the copy of closed, so it counts once.
-	for i, pools := range open {
-		for _, p := range pools {
-			series[i].addOpen(p.Stats())
+		for p := range a.open {
+			s.addOpen(p.Stats())
 		}
+		series = append(series, s)
 	}
 	return series
 }

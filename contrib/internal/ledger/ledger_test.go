@@ -175,3 +175,33 @@ func TestClosedPoolIsNotKept(t *testing.T) {
 	}
 	runtime.KeepAlive(f)
 }
+
+// A closed pool goes on counting refusals, which its series no longer follows.
+func TestRejectedNeverFallsWhileRefusingPoolsClose(t *testing.T) {
+	f := setUp(t, ledger.Config{})
+	var done atomic.Bool
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		defer done.Store(true)
+		for range 2000 {
+			info := &bobbin.PoolInfo{Name: "pool"}
+			var rejected atomic.Uint64
+			info.Stats = func() bobbin.Stats {
+				defer runtime.Gosched()
+				return bobbin.Stats{Rejected: rejected.Add(1)}
+			}
+			f.Trace().PoolStart(info)
+			runtime.Gosched()
+			f.Trace().PoolEnd(info)
+			runtime.Gosched()
+		}
+	})
+	for last := uint64(0); !done.Load(); runtime.Gosched() {
+		now := f.series()["pool"].Rejected
+		if now < last {
+			t.Fatalf("Rejected fell from %d to %d", last, now)
+		}
+		last = now
+	}
+}
