@@ -13,7 +13,9 @@
 // Each call is one [bobbin.Group] on the pool that it is given, and takes a
 // group's options. It counts toward the pool's limit, and calls nest to any
 // depth on a pool of any size. With a nil pool it runs on goroutines of its
-// own: [bobbin.Limit] of them, or else GOMAXPROCS.
+// own: [bobbin.Limit] of them, or else GOMAXPROCS. Those goroutines are outside
+// every pool, so if they call back into a pool whose workers are all waiting for
+// them, they deadlock. Pass that pool at each level instead.
 //
 // # Failure
 //

@@ -147,6 +147,32 @@ func TestLongLoopLetsOtherTasksRun(t *testing.T) {
 	})
 }
 
+func TestFinishedLoopDoesNotWaitForABusyPool(t *testing.T) {
+	for _, last := range []error{nil, errBoom} {
+		eachLoopInBubble(t, func(t *testing.T, loop loopFunc) {
+			p, returned := newPool(t, 1), make(chan struct{})
+			defer close(returned)
+			wantErr(t, loop(t.Context(), p, 2, func(ctx context.Context, i int) error {
+				if i == 0 {
+					return nil
+				}
+				wantErr(t, p.Go(ctx, func(context.Context) { <-returned }), nil)
+				return last
+			}, bobbin.KeepGoing()), last)
+		})
+	}
+}
+
+func TestLoopThatHasThePoolToItselfSkipsNothing(t *testing.T) {
+	eachLoopInBubble(t, func(t *testing.T, loop loopFunc) {
+		p := newPool(t, 1)
+		wantErr(t, loop(t.Context(), p, 10, func(context.Context, int) error { return nil }), nil)
+		if s := p.Stats(); s.Skipped != 0 {
+			t.Errorf("%d tasks were skipped", s.Skipped)
+		}
+	})
+}
+
 func TestCallsNest(t *testing.T) {
 	eachLoopEverywhere(t, func(t *testing.T, s site, loop loopFunc) {
 		var leaves atomic.Int64

@@ -23,6 +23,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/tree"
 	"github.com/bobbin/bobbin/internal/yield"
 )
@@ -31,15 +32,17 @@ type loop struct {
 	item      func(ctx context.Context, i int) error
 	keepGoing bool
 	takeTurns bool // the workers are a pool's, and have other work
+	opener    goid.ID
 	group     *bobbin.Group
 	runner    func(ctx context.Context) error // l.run, bound once
 
 	mu        sync.Mutex
-	open      []*share  // guarded by mu; the least recently split first
-	unowned   []*share  // guarded by mu; left by runners for the next to adopt
-	queued    int       // guarded by mu; runners that have not started
-	remaining int       // guarded by mu; items not yet counted as having returned nil
-	failures  []failure // guarded by mu
+	open      []*share    // guarded by mu; the least recently split first
+	unowned   []*share    // guarded by mu; left by runners for the next to adopt
+	queued    int         // guarded by mu; runners that have not started
+	remaining int         // guarded by mu; items not yet counted as having returned nil
+	failures  []failure   // guarded by mu
+	dismissal *time.Timer // guarded by mu; see dismissSpares
 }
 
 type failure struct {
@@ -70,10 +73,15 @@ func runLoop(ctx context.Context, pl plan, n int, item func(ctx context.Context,
 	whole := &share{listed: true}
 	whole.end.Store(uint64(n))
 	l := &loop{
-		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil,
+		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
 		open: []*share{whole}, unowned: []*share{whole}, queued: 1, remaining: n,
 	}
 	l.runner = l.run
+	defer func() {
+		if l.dismissal != nil {
+			l.dismissal.Stop()
+		}
+	}()
 	return l.result(pl.group(ctx, func(_ context.Context, g *bobbin.Group) error {
 		l.group = g
 		g.Go(l.runner)
@@ -140,7 +148,20 @@ func (r *runner) end(ctx context.Context) {
 	if unfinished {
 		r.unowned = append(r.unowned, r.share)
 	}
+	r.dismissSpares(ctx)
 	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && ctx.Err() == nil)
+}
+
+// dismissSpares keeps a loop whose items have all ended from waiting for a busy
+// pool to start runners that have nothing to do. They get a turn to start first,
+// so that a loop seldom shows as skipped tasks. It needs l.mu.
+func (l *loop) dismissSpares(ctx context.Context) {
+	if !l.takeTurns || l.queued == 0 || l.remaining > len(l.failures) || l.dismissal != nil {
+		return
+	}
+	if goid.Get() != l.opener { // an opener that helps will run them itself
+		l.dismissal = time.AfterFunc(turn, func() { tree.Of(ctx).Cancel(nil) })
+	}
 }
 
 func (l *loop) unlockAndQueue(queue bool) {

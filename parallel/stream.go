@@ -10,6 +10,7 @@ package parallel
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,10 @@ import (
 // The input runs on a goroutine of its own, outside the pool, and a panic there
 // is handled as one in f. The loop cannot end during a step of the input, so an
 // input that blocks should watch a context that the loop cancels as it leaves.
+//
+// An input may itself wait for the pool, as another stream does. A loop inside a
+// task of that pool does not run the input's tasks, so they need another worker:
+// if every worker is in such a loop, they deadlock. Give that input a nil pool.
 func Stream[T, R any](ctx context.Context, p *bobbin.Pool, in iter.Seq[T], f func(context.Context, T) (R, error), opts ...bobbin.GroupOption) iter.Seq2[R, error] {
 	refuseNil(in == nil || f == nil)
 	pl := newPlan(p, funcname.Of(f), opts)
@@ -85,7 +90,8 @@ type stream[T, R any] struct {
 
 // run is the body of the feeder's group.
 func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
-	s.finish(s.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
+	var cause error
+	err := s.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
 		s.tasks = g
 		defer s.closeTasks()
 		feeders.Go(func(own context.Context) error {
@@ -95,8 +101,13 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 		for s.yield != nil && s.window.await(ctx) {
 			s.yieldNext()
 		}
+		cause = context.Cause(ctx)
 		return ctx.Err()
-	}))
+	})
+	if s.KeepGoing && cause != nil && !errors.Is(err, bobbin.ErrDropped) {
+		err = cause // the group would give a Goexit instead, which its item has told of
+	}
+	s.finish(err)
 	return nil
 }
 

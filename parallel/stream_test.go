@@ -162,6 +162,20 @@ func TestCancelledStreamWithKeepGoingLosesNoError(t *testing.T) {
 	})
 }
 
+func TestCancelledStreamWithKeepGoingEndsWithTheCauseAfterAGoexit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantPairs(t, parallel.Stream(ctx, nil, upTo(5), func(ctx context.Context, x int) (int, error) {
+			if x == 0 {
+				runtime.Goexit()
+			}
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}, bobbin.KeepGoing()), pair{0, bobbin.ErrGoexit}, pair{0, context.DeadlineExceeded})
+	})
+}
+
 func TestEveryWayOutOfAStreamJoinsItsTasksAndItsInput(t *testing.T) {
 	for name, leave := range map[string]func(){"break": func() {}, "panic": explode, "Goexit": runtime.Goexit} {
 		t.Run(name, func(t *testing.T) {
