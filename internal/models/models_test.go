@@ -38,6 +38,7 @@ func TestProtocolsHoldUnderEverySchedule(t *testing.T) {
 func TestPlantedBugsAreFound(t *testing.T) {
 	for model, assertion := range map[string]string{
 		"park NO_SECOND_LOOK":         "endless==",
+		"park LINGER_ALONE":           "endless==",
 		"park WORKERS=1 SILENT_CLAIM": "blockers==0",
 		"stop SEAL_AFTER_LOOK":        "head==tail",
 		"stop DROP_WITHOUT_HOLD":      "ended[",

@@ -1,5 +1,5 @@
 /*
- * A worker that parks or retires, against a submit; and a submitter that blocks,
+ * A worker that parks, lingers or retires, against a submit; and a submitter that blocks,
  * against a worker that makes room. See pool.pml for the code that it mirrors,
  * and also idle.go: Pool.sweep and retire.
  *
@@ -10,13 +10,13 @@
  * It is checked with two workers and three tasks, and with WORKERS=1 and four
  * tasks, which is what makes submitters block.
  *
- * Switches: NO_SECOND_LOOK, SILENT_CLAIM.
+ * Switches: NO_SECOND_LOOK, SILENT_CLAIM, LINGER_ALONE.
  */
 
 #ifndef WORKERS
 #define WORKERS 2
 #endif
-#define QUEUE_SIZE 1
+#define QUEUE_SIZE WORKERS
 #define TASKS (5 - WORKERS)
 
 byte endless; /* tasks that never return */

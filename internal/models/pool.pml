@@ -4,8 +4,8 @@
  *
  *   submit.go    Pool.submit, admit, block, admitBlocked, refuseBlocked
  *   dispatch.go  Pool.unlock, dispatch, publish, summon, claimFromQueue, pokeIf
- *   worker.go    worker.loop, next, yield, park
- *   detached.go  runner.runDetached
+ *   worker.go    worker.loop, next, park
+ *   detached.go  runner.runDetached, lookAgain
  *   hire.go      Pool.hire, worker.exit, Pool.bury
  *   stop.go      Pool.report
  *   ring.go      Ring.Reserve, Cell.Publish, Ring.Pop, PopLocked, Seal, Len (in internal/ring)
@@ -27,8 +27,9 @@ byte cell[TASKS]; /* 0 while half written */
 byte head, tail;
 bool sealed;
 
-bool wantsWork, wantsClaims; /* Pool.flags */
-bool nodeEnded;              /* by an abort */
+bool wantsWork = true, wantsClaims; /* Pool.flags, as NewPool leaves them */
+bool lingering;
+bool nodeEnded; /* by an abort */
 
 bool mu; /* guards the rest */
 byte workers, occupied, holds, searcher;
@@ -153,7 +154,10 @@ inline submit(t, inside) {
 		if
 		:: atomic { !sealed && tail - head < QUEUE_SIZE -> n = tail; tail++ }
 			atomic { cell[n] = t; n = 0; verdict[t] = accepted }
-			pokeIf(wantsWork)
+			if
+			:: wantsWork -> pokeIf(!lingering)
+			:: else
+			fi
 		:: else -> admit(t, inside)
 		fi
 	fi
@@ -215,6 +219,27 @@ inline retireOldest() {
 	shift(idle, idlers)
 }
 
+/* The worker may linger whenever no other does. */
+inline lookAgain() {
+	if
+	:: atomic { !lingering -> lingering = true }
+		lingering = false
+	:: else -> goto next
+	fi;
+	if
+	:: atomic { !nodeEnded && published -> pop(task) }
+	:: nodeEnded || !published -> goto next
+	fi;
+#ifndef LINGER_ALONE /* planted: it takes one task, and wakes nobody for the others that were left to it */
+	n = tail;
+	if
+	:: atomic { n > head -> n = 0 }
+		pokeIf(wantsWork)
+	:: atomic { n <= head -> n = 0 }
+	fi
+#endif
+}
+
 proctype worker(byte me) {
 	LOCALS;
 	byte task;
@@ -239,8 +264,7 @@ next:
 	atomic {
 		if
 		:: task != 0 -> occupied++
-		:: task == 0 && busy && searcher == 0 -> searcher = me; wake[me] = true /* yield: as if woken at once */
-		:: task == 0 -> idle[idlers] = me; idlers++ /* park */
+		:: else -> idle[idlers] = me; idlers++ /* park */
 		fi;
 		busy = task != 0
 	}
@@ -261,7 +285,8 @@ end_parked:
 		fi;
 		if
 		:: atomic { published -> pop(task) }
-		:: else -> goto next
+		:: !published -> goto next
+		:: !published -> lookAgain()
 		fi;
 #ifndef SILENT_CLAIM /* planted: room made without the lock is not announced */
 		pokeIf(wantsClaims)
