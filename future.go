@@ -89,6 +89,7 @@ func (p *Pool) submitJob(ctx context.Context, j *job) {
 		p.skipUnqueued(ctx, j)
 		return
 	}
+	yield.Point()
 	if err := p.admit(ctx, &entry{ctx: &ticket{j}}, p.cfg.WhenFull); err != nil {
 		j.settle(err)
 		return

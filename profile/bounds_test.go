@@ -112,6 +112,22 @@ func TestManyWorkersOfAPoolThatIsNotProfiled(t *testing.T) {
 	checkTracksNest(t, p)
 }
 
+func TestRetiredWorkersOfAPoolThatIsNotProfiledRaiseNoPeak(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		outside := newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: ms})
+		for range 3 {
+			ok(t, outside.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(sleeper(ms))
+				return nil
+			}))
+			time.Sleep(2 * ms)
+		}
+		ok(t, outside.Close())
+	})
+	equal(t, "workers", len(p.Workers), 3)
+	equal(t, "peak", p.Pools[0].PeakWorkers, 1)
+}
+
 func liveHeap() int64 {
 	runtime.GC()
 	var m runtime.MemStats

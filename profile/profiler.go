@@ -186,6 +186,7 @@ func (p *Profiler) borrow(info *bobbin.WorkerInfo, now time.Duration) *liveWorke
 	p.borrowed.Add(1)
 	w := p.addWorker(p.ledger, info, now)
 	w.borrowed = true
-	p.ledger.pools[w.pool].addWorkers(1)
+	pool := &p.ledger.pools[w.pool]
+	pool.peak = max(pool.peak, info.Pool.Stats().Workers)
 	return w
 }
