@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 	"weak"
 
 	"github.com/bobbin/bobbin"
@@ -158,5 +159,27 @@ func TestWorkerKeepsItsLabelsAfterATaskSetsItsOwn(t *testing.T) {
 		if !own || foreign {
 			t.Errorf("the worker has its own labels: %t; an earlier submitter's: %t", own, foreign)
 		}
+	})
+}
+
+func TestShutdownWaitsForAFutureThatIsBeingSkipped(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		var j journal
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			if task.Outcome == bobbin.OutcomeSkipped {
+				time.Sleep(time.Second)
+				j.add("hook")
+			}
+		}})
+		p := open(traced, bobbin.Config{Workers: 1})
+		release := occupy(t, p.Pool, 1)
+		f := submit(bg, p.Pool, mustNotRun(t))
+		go f.Cancel(errBoom)
+		synctest.Wait()
+		release()
+		wantErr(t, p.owner.Close(), nil)
+		j.want(t, "hook")
+		wantEqual(t, "settled at the join", isClosed(f.Done()), true)
+		wantErr(t, await(f), errBoom)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 // raceRounds is how often a race is run. A bubble turns a lost wake-up into a failure.
@@ -80,6 +81,41 @@ func TestCancelRacingAClaimRunsOrSkips(t *testing.T) {
 				wantErr(t, err, errBoom)
 				wantEqual(t, "runs of a skipped task", runs, 0)
 			}
+		}
+	})
+}
+
+// A tripwire is a context that calls trip right after one chosen call of Err,
+// which so reports what is no longer true.
+type tripwire struct {
+	context.Context
+	calls atomic.Int32
+	at    int32
+	trip  func()
+}
+
+func (c *tripwire) Err() error {
+	err := c.Context.Err()
+	if c.calls.Add(1) == c.at {
+		c.trip()
+	}
+	return err
+}
+
+func TestFutureCanceledAtAnyStepOfSubmitNeedsNoWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		occupy(t, p, 1)
+		for at, tripped := int32(1), true; tripped; at++ {
+			token := cancellation.New(bg)
+			f := submit(&tripwire{Context: token, at: at, trip: func() { token.Cancel(errBoom) }}, p, mustNotRun(t))
+			tripped = !token.Cancel(errBoom)
+			synctest.Wait()
+			if !isClosed(f.Done()) {
+				t.Fatalf("a future cancelled after call %d of Err waits for a worker", at)
+			}
+			wantErr(t, await(f), errBoom)
+			wantEqual(t, "Queued", p.Stats().Queued, 0)
 		}
 	})
 }

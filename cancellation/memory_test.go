@@ -78,6 +78,7 @@ func TestEndedTokenIsUnlinkedFromAllItsParents(t *testing.T) {
 	ended := newRoot()
 	ended.Cancel(nil)
 	wantCollected(t, "a token born cancelled", weak.Make(cancellation.New(first, t.Context(), ended)))
+	wantCollected(t, "a token born cancelled by its first parent", weak.Make(cancellation.New(ended, second, t.Context())))
 	runtime.KeepAlive(first)
 	runtime.KeepAlive(second)
 }
