@@ -85,8 +85,8 @@ func TestCancelRacingAClaimRunsOrSkips(t *testing.T) {
 	})
 }
 
-// A tripwire is a context that calls trip right after one chosen call of Err,
-// which so reports what is no longer true.
+// A tripwire is a context that calls trip at the end of one chosen call of Err or
+// Done. That puts an event between two steps of whoever was given the context.
 type tripwire struct {
 	context.Context
 	calls atomic.Int32
@@ -95,11 +95,38 @@ type tripwire struct {
 }
 
 func (c *tripwire) Err() error {
-	err := c.Context.Err()
+	defer c.step()
+	return c.Context.Err()
+}
+
+func (c *tripwire) Done() <-chan struct{} {
+	defer c.step()
+	return c.Context.Done()
+}
+
+func (c *tripwire) step() {
 	if c.calls.Add(1) == c.at {
 		c.trip()
 	}
-	return err
+}
+
+func TestStopAtAnyStepOfABlockingSubmitRefusesIt(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		for at, tripped := int32(1), true; tripped; at++ {
+			p := open(bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+			release := occupy(t, p.Pool, 1)
+			ctx := &tripwire{Context: bg, at: at, trip: p.owner.Stop}
+			result := spawn(func() error { return p.Go(ctx, detached(mustNotRun(t))) })
+			synctest.Wait()
+			if tripped = ctx.calls.Load() >= at; !tripped {
+				p.owner.Stop()
+				synctest.Wait()
+			}
+			wantEqual(t, "submitters still blocked", p.Stats().Blocked, 0)
+			release()
+			wantErr(t, <-result, bobbin.ErrStopped)
+		}
+	})
 }
 
 func TestFutureCanceledAtAnyStepOfSubmitNeedsNoWorker(t *testing.T) {
@@ -112,7 +139,7 @@ func TestFutureCanceledAtAnyStepOfSubmitNeedsNoWorker(t *testing.T) {
 			tripped = !token.Cancel(errBoom)
 			synctest.Wait()
 			if !isClosed(f.Done()) {
-				t.Fatalf("a future cancelled after call %d of Err waits for a worker", at)
+				t.Fatalf("a future cancelled at step %d waits for a worker", at)
 			}
 			wantErr(t, await(f), errBoom)
 			wantEqual(t, "Queued", p.Stats().Queued, 0)
