@@ -32,7 +32,7 @@ type Token struct{ node tree.Node }
 // already ended, so has the token. Its values are those of parent, and its
 // deadline is the earliest of them all.
 func New(parent context.Context, others ...context.Context) *Token {
-	if parent == nil || slices.Contains(others, nil) {
+	if parent == nil {
 		panic("cancellation: nil parent")
 	}
 	above := nodeOf(parent)
@@ -54,6 +54,9 @@ func newMerged(values context.Context, above *tree.Node, others []context.Contex
 		second tree.Extra
 	})
 	for i, other := range slices.Backward(others) {
+		if other == nil {
+			panic("cancellation: nil parent")
+		}
 		extra := &m.second
 		if i > 0 {
 			extra = new(tree.Extra)

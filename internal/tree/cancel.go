@@ -15,17 +15,34 @@ import (
 // Cancel ends n and its subtree, runs their callbacks, and reports whether this
 // was the call that ended n. A nil cause means [context.Canceled].
 func (n *Node) Cancel(cause error) bool {
-	n.poll() // a foreign parent that has ended got here first
 	if cause == nil {
 		cause = context.Canceled
 	}
-	return n.end(0, cause, false)
+	return n.cancel(cause, false)
 }
 
 // Close ends a node whose work is over: it is Cancel(nil) without n's own hook.
-func (n *Node) Close() {
-	n.poll()
-	n.end(0, context.Canceled, true)
+func (n *Node) Close() { n.cancel(context.Canceled, true) }
+
+func (n *Node) cancel(cause error, skipHook bool) bool {
+	if n.watch != nil {
+		n.poll() // a foreign parent that has ended got here first
+	}
+	n.mu.Lock()
+	if n.Ended() || n.spared || n.rare.Load() != nil || !n.kids.Empty() || n.hook != nil && !skipHook {
+		marked, ok := n.markLocked(0, cause, skipHook)
+		fireAll(marked)
+		return ok
+	}
+	// Most nodes end as a leaf that nobody is watching.
+	n.cause = cause
+	n.state.Store(canceled)
+	n.mu.Unlock()
+	yield.Point()
+	if n.first.cut() {
+		n.first.parent.unlink()
+	}
+	return true
 }
 
 // Spare unlinks n without ending it, unless it has ended already. From then on
@@ -40,18 +57,16 @@ func (n *Node) Spare() {
 	n.finish()
 }
 
-func (n *Node) end(kind uint32, cause error, skipHook bool) bool {
-	marked, ok := n.mark(kind, cause, skipHook)
-	if marked != nil {
-		fireAll(marked)
-	}
-	return ok
+// mark ends n and its live descendants, and returns those that must be fired,
+// parents first.
+func (n *Node) mark(kind uint32, cause error) []*Node {
+	n.mu.Lock()
+	marked, _ := n.markLocked(kind, cause, false)
+	return marked
 }
 
-// mark ends n and its live descendants, and returns those that must be fired,
-// parents first. It reports whether n was live.
-func (n *Node) mark(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
-	n.mu.Lock()
+// markLocked is mark with n.mu held. It unlocks that, and reports whether n was live.
+func (n *Node) markLocked(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
 	if n.Ended() || n.spared {
 		n.mu.Unlock()
 		n.awaitShown()
@@ -134,6 +149,9 @@ func (n *Node) show(state uint32) {
 
 // fireAll fires the marked nodes in order, on the calling goroutine.
 func fireAll(marked []*Node) {
+	if marked == nil {
+		return
+	}
 	self := uint64(goid.Get())
 	for _, n := range marked {
 		if r := n.rare.Load(); r != nil {

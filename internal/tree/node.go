@@ -137,7 +137,10 @@ func (n *Node) AddContext(x *Extra, ctx context.Context) {
 // does its first parent unless the caller already knows that node. The hook,
 // if any, may be called even before Init returns.
 func (n *Node) Init(values context.Context, parent *Node, hook *Hook) {
-	n.values, n.hook = values, hook
+	// Even a nil pointer costs a write barrier while the collector is running.
+	if n.values = values; hook != nil {
+		n.hook = hook
+	}
 	foreign := false
 	if parent == nil {
 		parent, foreign = find(values)
@@ -146,7 +149,9 @@ func (n *Node) Init(values context.Context, parent *Node, hook *Hook) {
 	case foreign:
 		n.watch, n.mayExpire = n, true
 	case parent != nil:
-		n.first.parent, n.watch, n.mayExpire = parent, parent.watch, parent.mayExpire
+		if n.first.parent, n.mayExpire = parent, parent.mayExpire; parent.watch != nil {
+			n.watch = parent.watch
+		}
 	}
 	if n.others() != nil {
 		n.attachAll()
@@ -184,7 +189,7 @@ func (n *Node) attach(e *edge) {
 	p.mu.Unlock()
 	if state != live {
 		p.awaitShown()
-		n.end(state&expired, p.cause, false)
+		fireAll(n.mark(state&expired, p.cause))
 	}
 }
 

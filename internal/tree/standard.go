@@ -107,8 +107,7 @@ func (n *Node) markFromParent() []*Node {
 	if errors.Is(n.values.Err(), context.DeadlineExceeded) {
 		kind = expired
 	}
-	marked, _ := n.mark(kind, context.Cause(n.values), false)
-	return marked
+	return n.mark(kind, context.Cause(n.values))
 }
 
 // Arm makes the foreign context above n, if any, end n without being polled.
@@ -127,11 +126,7 @@ func (n *Node) arm() {
 	if n.Ended() || r.armed.Swap(true) {
 		return
 	}
-	disarm := context.AfterFunc(n.values, func() {
-		if marked := n.markFromParent(); marked != nil {
-			fireAll(marked)
-		}
-	})
+	disarm := context.AfterFunc(n.values, func() { fireAll(n.markFromParent()) })
 	yield.Point()
 	n.mu.Lock()
 	r.disarm = disarm
