@@ -17,6 +17,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/jobserver"
@@ -40,6 +41,9 @@ func main() {
 	if flag.NArg() == 0 {
 		flag.Usage()
 		os.Exit(exitTrouble)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // syntax trees are nearly all garbage, on top of a tiny heap
 	}
 	os.Exit(run(flag.Args(), int(*jobs), *profilePath))
 }
