@@ -89,7 +89,7 @@ func choose(pattern string) ([]table, error) {
 }
 
 func runTables(chosen []table) {
-	start := time.Now()
+	start, startTicks := time.Now(), readTicks()
 	fmt.Printf("%s, %s/%s, GOMAXPROCS %d, medians of up to %d rounds. Ratio is the best peer's figure over bobbin's.\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), *rounds)
 	var targets, missed int
@@ -117,4 +117,7 @@ func runTables(chosen []table) {
 		fmt.Printf("\n### Stretch goals\n\n%s\n%s\n", tableHead, strings.Join(stretches, "\n"))
 	}
 	fmt.Printf("\n%d of %d targets met, in %v.\n", targets-missed, targets, time.Since(start).Round(time.Second))
+	if share, ok := readTicks().stolenSince(startTicks); ok {
+		fmt.Printf("The hypervisor withheld %.0f%% of the CPU time meanwhile.\n", 100*share)
+	}
 }
