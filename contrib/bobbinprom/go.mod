@@ -6,7 +6,7 @@ replace github.com/bobbin/bobbin => ../..
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/bobbin/bobbin v0.0.0-20261225130730-aed6c949b3d2
+	github.com/bobbin/bobbin v0.0.0-20261225141422-fd7c16762625
 )
 
 require (
