@@ -30,12 +30,14 @@ func TestMain(m *testing.M) {
 }
 
 func TestNoWorkerOutlivesShutdownOnLinux(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	host, plugin := filepath.Join(built, "host"), filepath.Join(built, "plugin.so")
 	build(t, "linux", testenv.Program(t, "gcc"), host, plugin, "-ldl")
 	runHost(t, host, plugin)
 }
 
 func TestNoWorkerOutlivesShutdownOnWindows(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	if runtime.GOARCH != "amd64" {
 		t.Skip("Wine runs amd64 programs only on amd64")
 	}

@@ -61,6 +61,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 // search builds and runs Spin's verifier, and returns what that printed. model
 // is a model's name, followed by any macros to define.
 func search(t *testing.T, model string) string {
+	testenv.SkipUnderRace(t)
 	spin, gcc := testenv.Program(t, "spin"), testenv.Program(t, "gcc")
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, sources); err != nil {

@@ -32,3 +32,12 @@ func Missing(t testing.TB, what string) {
 	}
 	t.Skipf("%s is not installed", what)
 }
+
+// SkipUnderRace skips a slow test whose work is all done by other programs,
+// where the race detector cannot see.
+func SkipUnderRace(t testing.TB) {
+	t.Helper()
+	if Race {
+		t.Skip("the race detector would add nothing")
+	}
+}

@@ -28,6 +28,7 @@ type page struct {
 // anything beyond its own file.
 func open(t *testing.T, p *profile.Profile) page {
 	t.Helper()
+	testenv.SkipUnderRace(t)
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium", "chromium-browser", "google-chrome")),
 		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
