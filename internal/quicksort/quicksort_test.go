@@ -128,3 +128,16 @@ func checkOrdered[E cmp.Ordered](t *testing.T, s []E) {
 		t.Errorf("got %v, want %v", s, want)
 	}
 }
+
+func TestOneRiseAnywhereInAFallingInputIsNoticed(t *testing.T) {
+	for _, n := range []int{300, 301} {
+		for rise := 1; rise < n; rise++ {
+			s := make([]int, n)
+			for i := range s {
+				s[i] = n - i
+			}
+			s[rise-1], s[rise] = s[rise], s[rise-1]
+			checkOrdered(t, s)
+		}
+	}
+}

@@ -36,31 +36,57 @@ func (s *Sorter) stripe(lo, hi int) chunk.Cut {
 // sortStriped is sort for a span so long that each pass over it is shared out.
 func (s *Sorter) sortStriped(ctx context.Context, r span) {
 	descending := s.falls(r)
-	if !s.ordered(r.lo, r.lo+minLookLen, descending) {
+	switch {
+	case !s.ordered(r.lo, r.lo+minLookLen, descending):
+		s.pivotStriped(ctx, r)
+	case descending:
+		s.reverseStriped(ctx, r)
+	default:
+		cut := s.stripe(r.lo+1, r.hi)
+		s.sortUnlessAll(ctx, r, cut.Count, func(i int) bool {
+			lo, hi := cut.Bounds(i)
+			return s.ordered(lo-1, hi, false)
+		})
+	}
+}
+
+// reverseStriped is sortStriped for a span that begins in descending order. Each
+// pair of stripes is checked and mirrored at once, while it is in one core's cache.
+func (s *Sorter) reverseStriped(ctx context.Context, r span) {
+	half := r.len() / 2
+	cut := s.stripe(0, half)
+	// The seams are checked first, since the stripes on both sides of one will move.
+	seamsFall := s.ordered(r.lo+half-1, r.hi-half+1, true)
+	for i := 1; i < cut.Count && seamsFall; i++ {
+		at, _ := cut.Bounds(i)
+		seamsFall = s.ordered(r.lo+at-1, r.lo+at+1, true) && s.ordered(r.hi-at-1, r.hi-at+1, true)
+	}
+	if !seamsFall {
 		s.pivotStriped(ctx, r)
 		return
 	}
-	var mixed atomic.Bool
-	cut := s.stripe(r.lo+1, r.hi)
-	s.forkAll(ctx, cut.Count, func(_ context.Context, i int) {
-		if lo, hi := cut.Bounds(i); !mixed.Load() && !s.ordered(lo-1, hi, descending) {
-			mixed.Store(true)
+	s.sortUnlessAll(ctx, r, cut.Count, func(i int) bool {
+		lo, hi := cut.Bounds(i)
+		falls := s.ordered(r.lo+lo, r.lo+hi, true) && s.ordered(r.hi-hi, r.hi-lo, true)
+		if falls {
+			s.mirror(r.lo+lo, r.hi-lo, hi-lo)
 		}
-	}, func(ctx context.Context) {
-		if mixed.Load() {
-			s.pivotStriped(ctx, r)
-		} else if descending {
-			s.reverseStriped(ctx, r)
-		}
+		return falls
 	})
 }
 
-func (s *Sorter) reverseStriped(ctx context.Context, r span) {
-	cut := s.stripe(0, r.len()/2)
-	s.forkAll(ctx, cut.Count, func(_ context.Context, i int) {
-		lo, hi := cut.Bounds(i)
-		s.mirror(r.lo+lo, r.hi-lo, hi-lo)
-	}, func(context.Context) {})
+// sortUnlessAll tries a short cut on n stripes, and sorts r in full if one fails.
+func (s *Sorter) sortUnlessAll(ctx context.Context, r span, n int, shortCut func(i int) bool) {
+	var failed atomic.Bool
+	s.forkAll(ctx, n, func(_ context.Context, i int) {
+		if !failed.Load() && !shortCut(i) {
+			failed.Store(true)
+		}
+	}, func(ctx context.Context) {
+		if failed.Load() {
+			s.pivotStriped(ctx, r)
+		}
+	})
 }
 
 // pivotStriped chooses a pivot and goes on to partition r. Its safe pivot is
