@@ -119,7 +119,9 @@ func (l *lane) recycle(b *backlog) {
 
 func (b *backlog) pop(m *member) {
 	first := b.at(0)
-	*m, *first = *first, member{}
+	// Field by field: a block copy stalls the reads that follow it.
+	m.task, m.name, m.queued, m.order = first.task, first.name, first.queued, first.order
+	first.task, first.name = nil, ""
 	b.taken++
 	b.len--
 }
@@ -236,10 +238,16 @@ func (g *group) announce() {
 // closing is set, it closes a group that has no task left.
 func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, closed bool) {
 	l := g.lane
-	l.mu.Lock()
+	if !l.mu.TryLock() {
+		fallBehind() // with tasks this short, taking turns in bursts beats taking turns by the task
+		l.mu.Lock()
+	}
 	if outcome != 0 {
-		g.running--
-		g.count(outcome, 1)
+		if g.running--; outcome == OutcomeCompleted {
+			l.tally.completed++
+		} else {
+			g.count(outcome, 1)
+		}
 	}
 	if next != nil {
 		claimed = g.claim(next)

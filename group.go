@@ -219,12 +219,14 @@ func (p *Pool) closeOutside(o *outsideGroup) {
 // run runs a task that r has claimed. It returns the outcome to pass to
 // advance, or zero if it has passed that on itself.
 func (g *group) run(r *runner, m *member) (outcome Outcome) {
-	if loss := g.loss(); loss != 0 {
-		return g.skip(m, loss)
+	if g.node.Err() != nil || g.pool != nil && g.pool.owner.node.Err() != nil {
+		return g.skip(m, g.loss())
 	}
 	f := r.push(&g.unit)
 	f.group = g
-	r.setLabel(f, labelOf(m.name, m.task))
+	if l := labelOf(m.name, m.task); !f.label.same(l) {
+		r.setLabel(f, l)
+	}
 	defer func() {
 		if outcome == 0 {
 			g.crashed(r, m, recover())

@@ -55,7 +55,7 @@ func (q *queue) init(sureRoom int) {
 
 // looksEmpty needs no lock, and counts void entries.
 func (q *queue) looksEmpty() bool {
-	return q.ring.Load().Len() == 0
+	return q.ring.Load().Empty()
 }
 
 // push adds e unless limit tasks are waiting.

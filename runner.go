@@ -109,11 +109,9 @@ func (r *runner) pop() {
 
 // setLabel says which task f stands for.
 func (r *runner) setLabel(f *frame, l label) {
-	if !f.label.same(l) {
-		r.mu.Lock()
-		f.label = l
-		r.mu.Unlock()
-	}
+	r.mu.Lock()
+	f.label = l
+	r.mu.Unlock()
 }
 
 // hook runs user code for the current task, such that it cannot join the pool.

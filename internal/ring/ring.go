@@ -167,7 +167,7 @@ func (r *Ring[T]) Release(c *Cell[T]) {
 // PopLocked is Pop for the lock holder. It fails only if the ring is empty.
 func (r *Ring[T]) PopLocked(v *T) bool {
 	for !r.pop(v, guarded, func() {}) {
-		if r.Len() == 0 {
+		if r.Empty() {
 			return false
 		}
 		runtime.Gosched()
@@ -227,6 +227,9 @@ func (r *Ring[T]) Len() int {
 	pushed := r.count(r.tail.Load())
 	return int(max(0, pushed-r.count(r.head.Load())))
 }
+
+// Empty is a quicker Len() == 0.
+func (r *Ring[T]) Empty() bool { return r.tail.Load()&^sealed <= r.head.Load() }
 
 // Cap returns the capacity.
 func (r *Ring[T]) Cap() int { return len(r.cells) }
