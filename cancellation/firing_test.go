@@ -2,6 +2,7 @@ package cancellation_test
 
 import (
 	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -44,4 +45,29 @@ func TestManyPanickingCallbacksDoNotNest(t *testing.T) {
 		}
 	}()
 	root.Cancel(nil)
+}
+
+// The window is narrow unless the tag bobbin_yield is set.
+func TestWaitThatRacesWithAnAncestorsCancelLeavesItWhole(t *testing.T) {
+	ended := cancellation.New(t.Context())
+	ended.Cancel(nil)
+	for range 300 {
+		root := cancellation.New(t.Context())
+		middle := cancellation.New(root)
+		leaf := cancellation.New(middle)
+		_ = leaf.Wait(ended) // leaves it with a waiter to wake
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			<-middle.Done()
+			if err := middle.Wait(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+		runtime.Gosched()
+		root.Cancel(nil)
+		wg.Wait()
+		if state := leaf.State(); state != cancellation.Canceled {
+			t.Errorf("the leaf is %v", state)
+		}
+	}
 }

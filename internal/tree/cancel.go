@@ -75,7 +75,7 @@ func (n *Node) markLocked(kind uint32, cause error, skipHook bool) ([]*Node, boo
 	if skipHook {
 		n.hook = nil
 	}
-	if n.hook == nil && n.kids.Empty() && n.nextCallback() == nil {
+	if !n.hasWork() && n.kids.Empty() {
 		n.cause = cause
 		n.show(canceled | kind)
 		n.finish()
@@ -147,6 +147,9 @@ func (n *Node) show(state uint32) {
 	n.state.Store(state)
 }
 
+// hasWork reports whether firing n would call anything. It requires n.mu.
+func (n *Node) hasWork() bool { return n.hook != nil || n.nextCallback() != nil }
+
 // fireAll fires the marked nodes in order, on the calling goroutine.
 func fireAll(marked []*Node) {
 	if marked == nil {
@@ -154,9 +157,11 @@ func fireAll(marked []*Node) {
 	}
 	self := uint64(goid.Get())
 	for _, n := range marked {
-		if r := n.rare.Load(); r != nil {
-			r.firer.Store(self)
+		n.mu.Lock()
+		if n.hasWork() {
+			n.needRare().firer.Store(self)
 		}
+		n.mu.Unlock()
 	}
 	fireRest(marked)
 }

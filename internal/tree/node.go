@@ -68,7 +68,7 @@ type Node struct {
 type rare struct {
 	others   *Extra              // set before Init
 	notify   list.List[Callback] // guarded by Node.mu; a running callback stays at the front
-	firer    atomic.Uint64       // the goroutine that runs the callbacks
+	firer    atomic.Uint64       // the goroutine that runs the hook and callbacks
 	finished chan struct{}       // guarded by Node.mu
 	armed    atomic.Bool
 	disarm   func() bool // guarded by Node.mu

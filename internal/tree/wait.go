@@ -40,11 +40,14 @@ func (n *Node) Wait(ctx context.Context) error {
 }
 
 // unfired returns the nodes of n's subtree that have yet to fire, less those
-// whose callbacks are another goroutine's to run.
+// whose hook or callbacks are another goroutine's to run.
 func (n *Node) unfired(firer uint64) (nodes []*Node) {
 	for below := range subtrees(n) {
+		if below.awaitShown()&phaseMask != canceling {
+			continue
+		}
 		below.mu.Lock()
-		if !below.firing && (below.nextCallback() == nil || below.rare.Load().firer.Load() == firer) {
+		if r := below.rare.Load(); !below.firing && (!below.hasWork() || r != nil && r.firer.Load() == firer) {
 			nodes = append(nodes, below)
 		}
 		below.mu.Unlock()
