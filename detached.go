@@ -23,6 +23,7 @@ func (r *runner) runDetached(e *entry, more bool) {
 			r.detachedCrashed(running, recover())
 		}
 	}()
+	unbroken := false // this task was taken right after the last one ended, with no wait
 	for streak := 1; ; streak++ {
 		ctx := r.contexts.current
 		if !ctx.wraps(&e.ctx) {
@@ -33,9 +34,8 @@ func (r *runner) runDetached(e *entry, more bool) {
 		}
 		running = ctx
 		if observed(p.tracer) {
-			if streak > 1 && p.tracer != nil {
-				// A task that was already queued starts as the last one ends, which saves a clock read.
-				r.clock.resume = f.span.started + f.span.info.Run
+			if unbroken && p.tracer != nil {
+				r.clock.resume = f.span.started + f.span.info.Run // saves a clock read
 			}
 			r.beginSpan(ctx, p.tracer, r.contexts.phase(ctx), e.queued)
 		}
@@ -51,7 +51,8 @@ func (r *runner) runDetached(e *entry, more bool) {
 			return
 		}
 		q := p.queue.ring.Load()
-		if c := q.QuickClaim(); c != nil {
+		c := q.QuickClaim()
+		if unbroken = c != nil; unbroken {
 			yield.Point()
 			*e = c.Value
 			q.Release(c)
@@ -62,7 +63,10 @@ func (r *runner) runDetached(e *entry, more bool) {
 			streak = 0
 		}
 		yield.Point()
-		p.pokeIf(wantsClaims)
+		if p.flags.Load()&wantsClaims != 0 {
+			p.poke()
+			unbroken = false
+		}
 	}
 }
 
@@ -75,13 +79,15 @@ func (r *runner) lookAgain(e *entry, streak int) bool {
 	case r.yields > 0 && p.lingering.CompareAndSwap(false, true):
 		// Whoever waited for the last task can now submit the next, with no wake-up.
 		r.yields--
+		r.depth.Add(-1) // it is in no task, should anyone ask
 		runtime.Gosched()
+		r.depth.Add(1)
 		p.lingering.Store(false)
 	default:
 		return false
 	}
 	yield.Point()
-	if p.flags.Load()&overstaffed != 0 || p.owner.node.Ended() || !p.queue.ring.Load().Pop(e, p.giveWay()) {
+	if p.flags.Load()&overstaffed != 0 || p.owner.node.Err() != nil || !p.queue.ring.Load().Pop(e, p.giveWay()) {
 		return false
 	}
 	if !p.queue.looksEmpty() {

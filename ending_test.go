@@ -183,3 +183,38 @@ func TestShutdownWaitsForAFutureThatIsBeingSkipped(t *testing.T) {
 		wantErr(t, await(f), errBoom)
 	})
 }
+
+func TestFutureIsSettledWhenCancelReturnsThoughAnotherGoroutineWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		traced := bobbin.WithTrace(t.Context(), &bobbin.Trace{TaskEnd: func(context.Context, bobbin.TaskInfo) { time.Sleep(time.Hour) }})
+		p := newPool(t, traced, bobbin.Config{Workers: 1})
+		defer occupy(t, p, 1)()
+		token := cancellation.New(t.Context())
+		_, err := cancellation.Register(token, func(error) { time.Sleep(time.Second) })
+		wantErr(t, err, nil)
+		f := submit(token, p, mustNotRun(t))
+		waited := spawn(func() error {
+			<-token.Done()
+			return token.Wait(t.Context())
+		})
+		token.Cancel(nil)
+		wantEqual(t, "settled", isClosed(f.Done()), true)
+		wantErr(t, <-waited, nil)
+	})
+}
+
+func TestWorkerBetweenBriskTasksIsNotBusy(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		const rounds = 100
+		p, ran, busy := poolOf(t, 1), make(chan struct{}, 1), 0
+		for range rounds {
+			mustGo(t, p, func(context.Context) { ran <- struct{}{} })
+			<-ran
+			busy += p.Stats().Busy
+		}
+		if busy > rounds/2 { // a worker may be preempted on its way out of a task, but seldom
+			t.Errorf("the worker was busy after %d of %d tasks", busy, rounds)
+		}
+	})
+}

@@ -37,12 +37,13 @@ type loop struct {
 	runner    func(ctx context.Context) error // l.run, bound once
 
 	mu        sync.Mutex
-	open      []*share    // guarded by mu; the least recently split first
-	unowned   []*share    // guarded by mu; left by runners for the next to adopt
-	queued    int         // guarded by mu; runners that have not started
-	remaining int         // guarded by mu; items not yet counted as having returned nil
-	failures  []failure   // guarded by mu
-	dismissal *time.Timer // guarded by mu; see dismissSpares
+	open      []*share      // guarded by mu; the least recently split first
+	unowned   []*share      // guarded by mu; left by runners for the next to adopt
+	queued    int           // guarded by mu; runners that have not started
+	remaining int           // guarded by mu; items not yet counted as having returned nil
+	failures  []failure     // guarded by mu
+	dismissal *time.Timer   // guarded by mu; see dismissSpares
+	dismissed chan struct{} // set with dismissal; closed once that has run
 }
 
 type failure struct {
@@ -78,8 +79,8 @@ func runLoop(ctx context.Context, pl plan, n int, item func(ctx context.Context,
 	}
 	l.runner = l.run
 	defer func() {
-		if l.dismissal != nil {
-			l.dismissal.Stop()
+		if l.dismissal != nil && !l.dismissal.Stop() {
+			<-l.dismissed // it runs the callbacks of the items' context
 		}
 	}()
 	return l.result(pl.group(ctx, func(_ context.Context, g *bobbin.Group) error {
@@ -160,7 +161,11 @@ func (l *loop) dismissSpares(ctx context.Context) {
 		return
 	}
 	if goid.Get() != l.opener { // an opener that helps will run them itself
-		l.dismissal = time.AfterFunc(turn, func() { tree.Of(ctx).Cancel(nil) })
+		l.dismissed = make(chan struct{})
+		l.dismissal = time.AfterFunc(turn, func() {
+			defer close(l.dismissed)
+			tree.Of(ctx).Cancel(nil)
+		})
 	}
 }
 
@@ -187,7 +192,6 @@ func (r *runner) work(ctx context.Context) error {
 	began, node := time.Now(), tree.Of(ctx)
 	for size := 1; ; size = min(2*size, maxBurst) {
 		succeeded, err := r.burst(ctx, node, size)
-		r.succeeded += succeeded
 		switch {
 		case err == nil && succeeded < size:
 			return nil
@@ -209,7 +213,7 @@ func (r *runner) work(ctx context.Context) error {
 // burst runs up to n items. It stops at an error, or when no item is left.
 // It asks the context's node for Err, as that call is inlined.
 func (r *runner) burst(ctx context.Context, node *tree.Node, n int) (succeeded int, err error) {
-	s, item := r.share, r.item // loads through r would wait for the atomic add
+	s, item, before := r.share, r.item, r.succeeded // loads through r would wait for the atomic add
 	for ; succeeded < n; succeeded++ {
 		i := s.next.Add(1) - 1
 		yield.Point()
@@ -226,6 +230,7 @@ func (r *runner) burst(ctx context.Context, node *tree.Node, n int) (succeeded i
 		if err := item(ctx, int(i)); err != nil {
 			return succeeded, err
 		}
+		r.succeeded = before + succeeded + 1 // now, in case the next item calls Goexit
 	}
 	return succeeded, nil
 }
