@@ -19,4 +19,7 @@ version=v0.0.0-$stamp-$(echo "$commit" | cut -c1-12)
 for module in */go.mod; do
 	go mod edit -require="github.com/bobbin/bobbin@$version" "$module"
 done
+# Pseudo-versions of one second sort by their hash, so a commit made at once could
+# count as older than the one that it requires.
+sleep 1
 echo "$version"
