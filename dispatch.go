@@ -173,12 +173,12 @@ type assignment struct {
 
 // claim finds w a task. The queue, outside groups and nested groups take turns,
 // so that none starves the others. It requires p.mu.
-func (p *Pool) claim(w *worker, a *assignment) bool {
+func (p *Pool) claim(w *worker, wasFree bool, a *assignment) bool {
 	if p.lanes == 0 {
 		return p.claimFromQueue(a)
 	}
 	const queueTurn = len(p.ready)
-	if p.queue.len() > p.queueSize && !w.wasOccupied {
+	if p.queue.len() > p.queueSize && wasFree {
 		w.turn = queueTurn // that task was accepted on the strength of a free worker
 	}
 	for range queueTurn + 1 {

@@ -14,7 +14,6 @@ package bobbin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/bobbin/bobbin/cancellation"
@@ -279,8 +278,7 @@ func (g *group) crashed(r *runner, m *member, recovered any) {
 
 // fail records an error of the body or a task.
 func (g *group) fail(order int64, err error) {
-	ended := g.node.Err()
-	echo := ended != nil && (errors.Is(err, ended) || errors.Is(err, g.node.Cause()))
+	echo := g.node.Echoes(err)
 	g.lane.mu.Lock()
 	if t := g.troubled(); !echo {
 		t.failures = append(t.failures, failure{order, err})

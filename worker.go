@@ -52,12 +52,11 @@ type worker struct {
 	served  bool   // it got as far as its loop
 
 	// Guarded by Pool.mu.
-	idleLink    list.Link[worker]
-	idleSince   time.Duration
-	starting    bool
-	occupied    bool
-	wasOccupied bool // it has come straight from a task
-	leaving     bool
+	idleLink  list.Link[worker]
+	idleSince time.Duration
+	starting  bool
+	occupied  bool
+	leaving   bool
 }
 
 func (w *worker) loop() {
@@ -143,7 +142,7 @@ func (w *worker) next(a *assignment) bool {
 	for {
 		_ = p.owner.node.Err() // notices at once that NewPool's context has ended
 		p.mu.Lock()
-		w.wasOccupied = w.occupied
+		wasFree := !w.occupied
 		w.setOccupied(false)
 		w.stopSearching()
 		switch {
@@ -156,7 +155,7 @@ func (w *worker) next(a *assignment) bool {
 				w.awaitSlot()
 				continue
 			}
-		case p.claim(w, a):
+		case p.claim(w, wasFree, a):
 			w.setOccupied(true)
 			p.unlock()
 			return true

@@ -2,7 +2,6 @@ package parallel
 
 import (
 	"context"
-	"errors"
 	"runtime"
 
 	"github.com/bobbin/bobbin"
@@ -40,12 +39,6 @@ func (pl plan) group(ctx context.Context, body func(context.Context, *bobbin.Gro
 		return bobbin.RunGroup(ctx, body, opts...)
 	}
 	return pl.pool.Group(ctx, body, opts...)
-}
-
-// isEcho reports whether err only repeats that ctx has ended.
-func isEcho(ctx context.Context, err error) bool {
-	ended := ctx.Err()
-	return ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(ctx)))
 }
 
 // watch calls f. If f does not return, watch tells interrupted whether it

@@ -196,7 +196,7 @@ func (r *runner) work(ctx context.Context) error {
 		case err == nil && succeeded < size:
 			return nil
 		case err == nil:
-		case isEcho(ctx, err):
+		case node.Echoes(err):
 			return err
 		default:
 			r.fail(err)

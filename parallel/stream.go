@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/funcname"
+	"github.com/bobbin/bobbin/internal/tree"
 )
 
 // Stream calls f for each element of in, in parallel, and yields the results in
@@ -158,7 +159,7 @@ func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 	switch {
 	case err == nil:
 		it.result = result
-	case s.KeepGoing && !isEcho(ctx, err):
+	case s.KeepGoing && !tree.Of(ctx).Echoes(err):
 		it.err = err
 	default:
 		return err

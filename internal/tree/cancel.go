@@ -1,7 +1,8 @@
 package tree
 
-// Ending a node has two steps: mark the subtree under its locks, then fire the
-// marked nodes with no lock held. See node.go for the invariants.
+// Ending a node has three steps: mark the subtree and then show its end, both
+// under its locks, and fire the marked nodes with no lock held. See node.go for
+// the invariants.
 
 import (
 	"context"

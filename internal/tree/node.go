@@ -20,6 +20,7 @@ package tree
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -247,6 +248,12 @@ func (n *Node) Cause() error {
 		return nil
 	}
 	return n.cause
+}
+
+// Echoes reports whether err only repeats that n has ended: it is n's Err or cause.
+func (n *Node) Echoes(err error) bool {
+	ended := n.Err()
+	return ended != nil && (errors.Is(err, ended) || errors.Is(err, n.cause))
 }
 
 // Ended reports whether n has ended. Unlike Err it asks no foreign parent, so
