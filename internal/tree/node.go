@@ -220,6 +220,9 @@ func (n *Node) Err() error {
 }
 
 func (n *Node) err() error {
+	if !n.Ended() && n.watch.values.Err() == nil {
+		return nil
+	}
 	n.poll()
 	state := n.awaitShown()
 	if state == live {

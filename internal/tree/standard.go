@@ -92,6 +92,15 @@ func (n *Node) unlockFinished() {
 	}
 }
 
+// Foreign returns the foreign context above n, or nil. [Node.Err] learns of its
+// end at once, and [Node.Ended] may not.
+func (n *Node) Foreign() context.Context {
+	if n.watch == nil {
+		return nil
+	}
+	return n.watch.values
+}
+
 // poll ends n if the foreign context above it has ended. The caller may hold
 // locks of its own, so callbacks run elsewhere.
 func (n *Node) poll() {
