@@ -2,6 +2,7 @@ package parallel_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/parallel"
 )
 
@@ -106,6 +108,42 @@ func TestCancellationAfterTheLastItemIsNotAFailure(t *testing.T) {
 }
 
 func itoa(_ context.Context, x int) (string, error) { return strconv.Itoa(x), nil }
+
+func TestLoopStopsAtWhicheverItemCancelsIt(t *testing.T) {
+	const n = 40
+	contexts := map[string]func() (context.Context, context.CancelCauseFunc){
+		"standard": func() (context.Context, context.CancelCauseFunc) {
+			return context.WithCancelCause(context.Background())
+		},
+		"token": func() (context.Context, context.CancelCauseFunc) {
+			token := cancellation.New(context.Background())
+			return token, func(cause error) { token.Cancel(cause) }
+		},
+	}
+	for kind, newContext := range contexts {
+		for at := range n {
+			for _, echo := range []error{nil, context.Canceled} {
+				ctx, cancel := newContext()
+				ran := 0
+				err := parallel.For(ctx, nil, n, func(context.Context, int) error {
+					if ran++; ran <= at {
+						return nil
+					}
+					cancel(errBoom)
+					return echo
+				}, bobbin.Limit(1))
+				want := errBoom
+				if at == n-1 && echo == nil {
+					want = nil // every item succeeded
+				}
+				if ran != at+1 || !errors.Is(err, want) {
+					t.Errorf("%s context, cancelled by item %d, which returned %v: %d ran, got error %v, want %v",
+						kind, at, echo, ran, err, want)
+				}
+			}
+		}
+	}
+}
 
 func TestMapAndStreamAgreeWithALoop(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {

@@ -163,6 +163,27 @@ func TestFinishedLoopDoesNotWaitForABusyPool(t *testing.T) {
 	}
 }
 
+func TestSlowItemIsNotCancelledAlongWithTheSpareTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		both := newBarrier(2)
+		wantErr(t, parallel.For(t.Context(), p, 10, func(ctx context.Context, i int) error {
+			switch i {
+			case 0:
+				both.wait()
+				time.Sleep(time.Second)
+			case 9:
+				both.wait()
+				// The worker that runs out of items takes one of these, and leaves the spare queued.
+				for range 4 {
+					wantErr(t, p.Go(ctx, func(context.Context) { time.Sleep(time.Minute) }), nil)
+				}
+			}
+			return ctx.Err()
+		}), nil)
+	})
+}
+
 func TestLoopThatHasThePoolToItselfSkipsNothing(t *testing.T) {
 	eachLoopInBubble(t, func(t *testing.T, loop loopFunc) {
 		p := newPool(t, 1)

@@ -6,6 +6,8 @@ package parallel
 //
 // Invariants:
 //   - An index is claimed once, just before it runs. No runner holds one back.
+//   - A claimed index returns nil, or shows in loop.failures or loop.echoed. So
+//     successes need no counting.
 //   - Every share with unclaimed indexes is in loop.open.
 //   - While there are such shares a runner is queued in the group, so whichever
 //     worker comes free joins in. The loop need not know the pool's size.
@@ -18,18 +20,18 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/tree"
-	"github.com/bobbin/bobbin/internal/yield"
 )
 
+type itemFunc = func(ctx context.Context, i int) error
+
 type loop struct {
-	item      func(ctx context.Context, i int) error
+	item      itemFunc
 	keepGoing bool
 	takeTurns bool // the workers are a pool's, and have other work
 	opener    goid.ID
@@ -40,7 +42,8 @@ type loop struct {
 	open      []*share      // guarded by mu; the least recently split first
 	unowned   []*share      // guarded by mu; left by runners for the next to adopt
 	queued    int           // guarded by mu; runners that have not started
-	remaining int           // guarded by mu; items not yet counted as having returned nil
+	running   int           // guarded by mu; runners that have found work and not ended
+	echoed    bool          // guarded by mu; the end of the context cost it a claimed item
 	failures  []failure     // guarded by mu
 	dismissal *time.Timer   // guarded by mu; see dismissSpares
 	dismissed chan struct{} // set with dismissal; closed once that has run
@@ -51,23 +54,8 @@ type failure struct {
 	err   error
 }
 
-// A share is the unclaimed indexes [next, end). The owner advances next and
-// then reads end; a thief lowers end and then reads next. So if they want the
-// same index at least one of them notices, and loop.mu settles it.
-type share struct {
-	next   atomic.Uint64 // advanced by the owner; may overshoot end
-	end    atomic.Uint64 // written under loop.mu
-	listed bool          // guarded by loop.mu; it is in loop.open
-	_      [104]byte     // keeps other shares off this cache line and its pair
-}
-
-func (s *share) empty() bool { return s.next.Load() >= s.end.Load() }
-
-// claimed returns the index that the owner claimed last.
-func (s *share) claimed() uint64 { return s.next.Load() - 1 }
-
 // runLoop calls item for each index below n.
-func runLoop(ctx context.Context, pl plan, n int, item func(ctx context.Context, i int) error) error {
+func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 	if n < 1 {
 		return nil
 	}
@@ -75,7 +63,7 @@ func runLoop(ctx context.Context, pl plan, n int, item func(ctx context.Context,
 	whole.end.Store(uint64(n))
 	l := &loop{
 		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
-		open: []*share{whole}, unowned: []*share{whole}, queued: 1, remaining: n,
+		open: []*share{whole}, unowned: []*share{whole}, queued: 1,
 	}
 	l.runner = l.run
 	defer func() {
@@ -93,7 +81,7 @@ func runLoop(ctx context.Context, pl plan, n int, item func(ctx context.Context,
 // result turns the group's error, which is about runners, into one about items.
 func (l *loop) result(groupErr error) error {
 	switch {
-	case l.remaining == 0:
+	case len(l.failures) == 0 && !l.echoed && !l.hasUnclaimed(nil):
 		return nil // at worst a runner with nothing to do was skipped
 	case len(l.failures) == 0:
 		return groupErr
@@ -113,8 +101,7 @@ func (l *loop) result(groupErr error) error {
 // A runner is the state of one task of a loop.
 type runner struct {
 	*loop
-	share     *share
-	succeeded int
+	share *share
 }
 
 func (l *loop) run(ctx context.Context) (err error) {
@@ -133,9 +120,10 @@ func (r *runner) begin() bool {
 	r.queued--
 	found := r.refill()
 	var recruit bool
-	if found && r.queued == 0 {
+	if found {
+		r.running++
 		// The first index of its own share is as good as claimed.
-		recruit = r.share.next.Load()+1 < r.share.end.Load() || r.othersHaveWork()
+		recruit = r.queued == 0 && (r.share.next.Load()+1 < r.share.end.Load() || r.hasUnclaimed(r.share))
 	}
 	r.unlockAndQueue(recruit)
 	return found
@@ -144,7 +132,7 @@ func (r *runner) begin() bool {
 // end leaves what is unclaimed in the runner's share to a new runner.
 func (r *runner) end(ctx context.Context) {
 	r.mu.Lock()
-	r.remaining -= r.succeeded
+	r.running--
 	unfinished := !r.share.empty()
 	if unfinished {
 		r.unowned = append(r.unowned, r.share)
@@ -157,7 +145,7 @@ func (r *runner) end(ctx context.Context) {
 // pool to start runners that have nothing to do. They get a turn to start first,
 // so that a loop seldom shows as skipped tasks. It needs l.mu.
 func (l *loop) dismissSpares(ctx context.Context) {
-	if !l.takeTurns || l.queued == 0 || l.remaining > len(l.failures) || l.dismissal != nil {
+	if !l.takeTurns || l.queued == 0 || l.running > 0 || l.dismissal != nil || l.hasUnclaimed(nil) {
 		return
 	}
 	if goid.Get() != l.opener { // an opener that helps will run them itself
@@ -184,19 +172,26 @@ const (
 	// loop neither starves other tasks nor outlasts a Resize.
 	turn = 2 * time.Millisecond
 	// maxBurst is the most items between two readings of the clock.
-	maxBurst = 256
+	maxBurst = 1024
 )
 
 // work runs items until none is left, the loop has failed, or its turn is over.
 func (r *runner) work(ctx context.Context) error {
 	began, node := time.Now(), tree.Of(ctx)
-	for size := 1; ; size = min(2*size, maxBurst) {
-		succeeded, err := r.burst(ctx, node, size)
+	for size := uint64(1); ; size = min(2*size, maxBurst) {
+		err := r.share.burst(ctx, node, r.item, size)
+		if err == nil {
+			if !r.settleClaim() {
+				return nil
+			}
+			if err = node.Err(); err == nil {
+				err = r.item(ctx, int(r.share.claimed()))
+			}
+		}
 		switch {
-		case err == nil && succeeded < size:
-			return nil
 		case err == nil:
 		case node.Echoes(err):
+			r.noteEcho()
 			return err
 		default:
 			r.fail(err)
@@ -210,31 +205,6 @@ func (r *runner) work(ctx context.Context) error {
 	}
 }
 
-// burst runs up to n items. It stops at an error, or when no item is left.
-// It asks the context's node for Err, as that call is inlined.
-func (r *runner) burst(ctx context.Context, node *tree.Node, n int) (succeeded int, err error) {
-	s, item, before := r.share, r.item, r.succeeded // loads through r would wait for the atomic add
-	for ; succeeded < n; succeeded++ {
-		i := s.next.Add(1) - 1
-		yield.Point()
-		if i >= s.end.Load() {
-			if !r.claimSlow() {
-				break
-			}
-			s = r.share
-			i = s.claimed()
-		}
-		if err := node.Err(); err != nil {
-			return succeeded, err
-		}
-		if err := item(ctx, int(i)); err != nil {
-			return succeeded, err
-		}
-		r.succeeded = before + succeeded + 1 // now, in case the next item calls Goexit
-	}
-	return succeeded, nil
-}
-
 // fail records the error of the item that was claimed last.
 func (r *runner) fail(err error) {
 	r.mu.Lock()
@@ -242,18 +212,27 @@ func (r *runner) fail(err error) {
 	r.failures = append(r.failures, failure{r.share.claimed(), err})
 }
 
-// claimSlow follows a claim that seemed to pass the end of the share. It
-// reports whether the runner has an index after all.
-func (r *runner) claimSlow() bool {
+func (l *loop) noteEcho() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.echoed = true
+}
+
+// settleClaim follows a claim that may have passed the end of the share. It
+// reports whether the runner has an index, that one or another.
+func (r *runner) settleClaim() bool {
+	if r.share.claimStands() {
+		return true
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.share.claimed() < r.share.end.Load() {
+	if r.share.claimStands() {
 		return true // a thief had lowered end, and then backed off
 	}
 	if !r.refill() {
 		return false
 	}
-	r.share.next.Add(1)
+	r.share.claim()
 	return true
 }
 
@@ -293,26 +272,7 @@ func (l *loop) list(s *share) {
 	}
 }
 
-// othersHaveWork reports whether another share has unclaimed indexes. It needs l.mu.
-func (r *runner) othersHaveWork() bool {
-	return slices.ContainsFunc(r.open, func(s *share) bool { return s != r.share && !s.empty() })
-}
-
-// split takes the upper half of s, rounded up. It returns an empty range only
-// if s is empty. It needs loop.mu.
-func (s *share) split() (lo, hi uint64) {
-	hi = s.end.Load()
-	next := s.next.Load()
-	if next >= hi {
-		return hi, hi
-	}
-	lo = next + (hi-next)/2
-	yield.Point()
-	s.end.Store(lo)
-	yield.Point()
-	if next = s.next.Load(); next > lo { // the owner got there first
-		lo = min(next, hi)
-		s.end.Store(lo)
-	}
-	return lo, hi
+// hasUnclaimed reports whether any share but except has unclaimed indexes. It needs l.mu.
+func (l *loop) hasUnclaimed(except *share) bool {
+	return slices.ContainsFunc(l.open, func(s *share) bool { return s != except && !s.empty() })
 }

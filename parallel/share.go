@@ -1,0 +1,97 @@
+package parallel
+
+// The race to close is a share's owner against a thief, both after one index.
+// Each writes first and looks second:
+//
+//	owner: advance next; read end
+//	thief: lower end; read next
+//
+// So at least one of them notices, and loop.mu settles it. A thief holds that
+// lock throughout.
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// A share is the unclaimed indexes [next, end).
+type share struct {
+	next   atomic.Uint64 // advanced by the owner; may overshoot end
+	end    atomic.Uint64 // written under loop.mu
+	listed bool          // guarded by loop.mu; it is in loop.open
+	_      [104]byte     // keeps other shares off this cache line and its pair
+}
+
+func (s *share) empty() bool { return s.next.Load() >= s.end.Load() }
+
+// claim takes the next index for the owner. It may lie past the end.
+func (s *share) claim() uint64 {
+	i := s.next.Add(1) - 1
+	yield.Point()
+	return i
+}
+
+// claimed returns the index that the owner claimed last.
+func (s *share) claimed() uint64 { return s.next.Load() - 1 }
+
+// claimStands reports whether the index claimed last is the owner's. Without
+// loop.mu, only a yes is final.
+func (s *share) claimStands() bool { return s.claimed() < s.end.Load() }
+
+// burst claims up to n indexes and runs all but the last, which is the caller's
+// to settle. It stops sooner at the end of the share or of node. If an item
+// fails, that item is the last claimed.
+//
+// For short items these loops are the whole cost of [For], and each further
+// store or branch adds about a tenth. That is why there are two, and why they
+// are not inlined, to reload the caller's variables after every item.
+//
+//go:noinline
+func (s *share) burst(ctx context.Context, node *tree.Node, item itemFunc, n uint64) error {
+	last := s.next.Load() + n - 1
+	if foreign := node.Foreign(); foreign != nil {
+		for !node.Ended() && foreign.Err() == nil {
+			i := s.claim()
+			if i >= min(last, s.end.Load()) {
+				return nil
+			}
+			if err := item(ctx, int(i)); err != nil {
+				return err
+			}
+		}
+	} else {
+		for !node.Ended() {
+			i := s.claim()
+			if i >= min(last, s.end.Load()) {
+				return nil
+			}
+			if err := item(ctx, int(i)); err != nil {
+				return err
+			}
+		}
+	}
+	s.claim()
+	return nil
+}
+
+// split takes the upper half of s, rounded up. It returns an empty range only
+// if s is empty. It needs loop.mu.
+func (s *share) split() (lo, hi uint64) {
+	hi = s.end.Load()
+	next := s.next.Load()
+	if next >= hi {
+		return hi, hi
+	}
+	lo = next + (hi-next)/2
+	yield.Point()
+	s.end.Store(lo)
+	yield.Point()
+	if next = s.next.Load(); next > lo { // the owner got there first
+		lo = min(next, hi)
+		s.end.Store(lo)
+	}
+	return lo, hi
+}
