@@ -25,6 +25,8 @@ type entry struct {
 	ctx    context.Context // the submitter's; for a future, its *ticket
 	name   string
 	queued time.Duration // by the tracer's clock, if there is one
+
+	_ [8]byte // makes a cell one cache line, so that workers with neighbouring tasks share none
 }
 
 // A ticket is a future's place in the queue. It lets go of a withdrawn job at
@@ -109,17 +111,12 @@ func (q *queue) accepted() uint64 { return q.offset + q.ring.Load().Pushed() }
 
 func (q *queue) seal(on bool) { q.ring.Load().Seal(on) }
 
-// refit moves the tasks to a sealed ring with half as much room again. Growing
-// by less than double keeps a queued task under 96 bytes.
+// refit moves the tasks to a sealed ring with 40% more room than they need.
+// Growing no faster keeps a queued task under 96 bytes.
 func (q *queue) refit() {
 	q.seal(true)
 	n, accepted := q.len(), q.accepted()
-	next := ring.New[entry](max(n+n/2, minRing), q.sureRoom)
-	q.ring.Load().Drain(func(e *entry) {
-		if e.task != nil || e.job() != nil {
-			next.PushLocked(e, Unlimited, e.task == nil)
-		}
-	})
+	next := q.ring.Load().Move(max(n+2*n/5, minRing), func(e *entry) bool { return e.task != nil || e.job() != nil })
 	q.void, q.offset = 0, accepted-next.Pushed()
 	q.ring.Store(next)
 }

@@ -46,7 +46,7 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	c := p.queue.ring.Load().QuickReserve()
 	if c == nil {
 		if c = p.reserve(ctx, policy); c == nil {
-			return p.admit(ctx, &entry{task, ctx, name, queued}, policy)
+			return p.admit(ctx, &entry{task: task, ctx: ctx, name: name, queued: queued}, policy)
 		}
 	}
 	yield.Point()

@@ -198,17 +198,26 @@ func (r *Ring[T]) pop(v *T, most int64, giveWay func()) bool {
 	}
 }
 
-// Drain gives f every value of a sealed ring, which must not be used again. It
-// claims them all at once, so that no consumer gets one out of order.
-func (r *Ring[T]) Drain(f func(*T)) {
+// Move returns a new sealed ring with the values of r that pass keep, guarded as
+// they were. The capacity must exceed their number. r must be sealed, and must
+// not be used again. Its values are claimed all at once, so that no consumer
+// gets one out of order.
+func (r *Ring[T]) Move(capacity int, keep func(*T) bool) *Ring[T] {
+	next, n := New[T](capacity, r.limit), uint64(0)
 	tail := r.tail.Load() &^ sealed
 	for pos := r.head.Swap(tail); pos != tail; pos = r.after(pos) {
-		c := &r.cells[pos&r.mask]
-		for int64(c.stamp.Load()-pos&^r.mask) <= vacant {
+		c, lap := &r.cells[pos&r.mask], pos&^r.mask
+		for int64(c.stamp.Load()-lap) <= vacant {
 			runtime.Gosched() // half written
 		}
-		f(&c.Value)
+		if keep(&c.Value) {
+			next.cells[n].Value = c.Value
+			next.cells[n].stamp.Store(c.stamp.Load() - lap)
+			n++
+		}
 	}
+	next.tail.Store(sealed | n)
+	return next
 }
 
 // Seal sets whether Reserve is refused. Only the lock holder may call it.

@@ -88,10 +88,35 @@ func TestOnlyTheLockHolderPassesSealAndGuard(t *testing.T) {
 	}
 }
 
+func TestMoveKeepsOrderAndGuards(t *testing.T) {
+	r := unsealed(4, 4)
+	for range 3 { // so that the values wrap around
+		push(r, 0)
+		pop(r)
+	}
+	for v := 1; v <= 4; v++ {
+		r.PushLocked(&v, 4, v == 3)
+	}
+	r.Seal(true)
+	next := r.Move(4, func(v *int) bool { return *v != 2 })
+	if r.Len() != 0 || next.Len() != 3 || push(next, 5) {
+		t.Fatalf("left %d and moved %d, want 0 and 3 in a sealed ring", r.Len(), next.Len())
+	}
+	first, _ := pop(next)
+	if v, ok := pop(next); ok {
+		t.Fatalf("popped the guarded %d with no lock", v)
+	}
+	var second int
+	next.PopLocked(&second)
+	if third, _ := pop(next); first != 1 || second != 3 || third != 4 {
+		t.Errorf("got %d, %d, %d, want 1, 3, 4", first, second, third)
+	}
+}
+
 func TestHalfWrittenCellIsWaitedFor(t *testing.T) {
 	takers := map[string]func(r *ring.Ring[int], v *int){
 		"PopLocked": func(r *ring.Ring[int], v *int) { r.PopLocked(v) },
-		"Drain":     func(r *ring.Ring[int], v *int) { r.Drain(func(got *int) { *v = *got }) },
+		"Move":      func(r *ring.Ring[int], v *int) { r.Move(4, func(*int) bool { return true }).PopLocked(v) },
 	}
 	for name, take := range takers {
 		r := unsealed(4, 4)
