@@ -47,7 +47,7 @@ func (r *runner) runDetached(e *entry, more bool) {
 			p.cut.Store(true)
 			return
 		}
-		if !more || p.flags.Load()&(overstaffed|oneLane) != 0 {
+		if !more || p.flags.Load()&(overstaffed|oneLane) != 0 || streak%refillCheck == 0 && p.needsRefill() {
 			return
 		}
 		q := p.queue.ring.Load()

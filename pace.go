@@ -1,7 +1,7 @@
 package bobbin
 
-// The few places where a goroutine waits a moment before it parks. Each is
-// bounded by a count, and none is reached by a light load.
+// The few places where a goroutine waits a moment, or yields, before it parks.
+// Each is bounded by a count, and takes a backlog, a brisk load or a collision.
 
 import (
 	"runtime"
@@ -21,11 +21,35 @@ const (
 
 	// shortStreak is how many tasks in a row a worker must have run to fall behind.
 	shortStreak = 8
+
+	// refillCheck is how many tasks a worker runs between two calls of needsRefill.
+	refillCheck = 16
 )
 
-// fallBehind spins for two or three microseconds, to let a fast submitter get
-// ahead. A worker that stays on its heels takes each cache line from it while it
-// is still writing there, which halves the speed of both.
+// yieldForRoom lets the workers shorten a full queue. If they have only just
+// begun to, the submitter is on their heels, and falls behind.
+func (p *Pool) yieldForRoom() {
+	p.stalled.Add(1)
+	runtime.Gosched()
+	p.stalled.Add(-1)
+	if room := p.queueSize - p.queue.ring.Load().Len(); room > 0 && room < p.queueSize/16 {
+		fallBehind()
+	}
+}
+
+// needsRefill reports whether a worker should yield to a stalled submitter. With
+// a worker on every core, that one would run only once the queue was empty and
+// the workers had parked, and cores would idle while it woke them. A crowd of
+// submitters keeps the cores busy anyway, and would spend its patience on the
+// extra turns.
+func (p *Pool) needsRefill() bool {
+	stalled := int(p.stalled.Load())
+	return stalled > 0 && stalled < p.cfg.Workers && p.queue.ring.Load().Len() < p.queueSize/4
+}
+
+// fallBehind spins for two or three microseconds, to let the other end of the
+// queue get ahead. Whoever stays on its heels takes each cache line from it while
+// it is still writing there, which halves the speed of both.
 func fallBehind() {
 	for range 8000 {
 	}

@@ -51,7 +51,9 @@ type Pool struct {
 	stunted   signal                    // broadcast when cannotGrow is set
 	cut       atomic.Bool               // an abort found a task running or a group open
 	spare     atomic.Pointer[submitter] // saves the next blocked submitter an allocation
-	_         [64]byte                  // keeps mu away from what every task reads
+	_         [64]byte                  // keeps the rest away from what every task reads
+
+	stalled atomic.Int32 // submitters that gave up their core to a full queue, and are not yet back
 
 	mu sync.Mutex // guards the rest
 

@@ -12,7 +12,6 @@ package bobbin
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/ring"
@@ -71,7 +70,7 @@ func (p *Pool) reserve(ctx context.Context, policy FullPolicy) *ring.Cell[entry]
 		if !full || policy != Block || tries == patience || currentVisit().occupies(p) {
 			break
 		}
-		runtime.Gosched()
+		p.yieldForRoom()
 	}
 	return nil
 }
@@ -214,7 +213,9 @@ func (p *Pool) block(ctx context.Context, e *entry, caller *visit) error {
 	p.unlock()
 
 	pause := caller.pause()
+	p.stalled.Add(1)
 	err := p.awaitVerdict(ctx, s)
+	p.stalled.Add(-1)
 	*s = submitter{verdict: s.verdict}
 	p.spare.Store(s)
 	pause.resume()

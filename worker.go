@@ -7,6 +7,7 @@ package bobbin
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"runtime/pprof"
 	"time"
 
@@ -70,6 +71,9 @@ func (w *worker) loop() {
 			w.serveGroup(&a)
 		case a.entry.task != nil:
 			w.runner.runDetached(&a.entry, true)
+			if w.runner.pool.needsRefill() {
+				runtime.Gosched()
+			}
 		default:
 			w.runner.contexts.rest()
 			w.runner.runJob(a.entry.job(), nil)
