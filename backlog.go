@@ -178,7 +178,7 @@ func (g *group) serve(m member) {
 	r.visit.begin()
 	defer r.visit.end()
 	for claimed := true; claimed; {
-		claimed, _ = g.advance(g.run(r, &m), &m, false)
+		claimed, _ = g.advance(g.run(r, &m), &m, asRunner)
 	}
 }
 
@@ -233,10 +233,19 @@ func (g *group) announce() {
 	}
 }
 
+// A role says who is advancing a group.
+type role int
+
+const (
+	asRunner role = iota
+	asWorker      // between tasks, and so bound by the pool's limit
+	asJoiner
+)
+
 // advance does up to three things under one lock. It ends a running task, if
-// given an outcome. It claims the next into next, if that is not nil. And if
-// closing is set, it closes a group that has no task left.
-func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, closed bool) {
+// given an outcome. It claims the next into next, if that is not nil. And for
+// the joiner, it closes a group that has no task left.
+func (g *group) advance(outcome Outcome, next *member, as role) (claimed, closed bool) {
 	l := g.lane
 	if !l.mu.TryLock() {
 		fallBehind() // with tasks this short, taking turns in bursts beats taking turns by the task
@@ -250,7 +259,8 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 		}
 	}
 	if next != nil {
-		claimed = g.claim(next)
+		// Read under the lock, the flags are as new as any task in the backlog.
+		claimed = (as != asWorker || g.pool.flags.Load()&overstaffed == 0) && g.claim(next)
 	} else if g.pool == nil && outcome == OutcomePanicked {
 		var m member
 		if g.claim(&m) {
@@ -258,7 +268,7 @@ func (g *group) advance(outcome Outcome, next *member, closing bool) (claimed, c
 		}
 	}
 	quiet := g.quiet()
-	if quiet && closing {
+	if quiet && as == asJoiner {
 		g.closed, closed = true, true
 		l.recycle(&g.backlog)
 	}

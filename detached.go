@@ -50,6 +50,7 @@ func (r *runner) runDetached(e *entry, more bool) {
 		if !more || p.flags.Load()&(overstaffed|oneLane) != 0 || streak%refillCheck == 0 && p.needsRefill() {
 			return
 		}
+		yield.Point()
 		q := p.queue.ring.Load()
 		c := q.QuickClaim()
 		if unbroken = c != nil; unbroken {

@@ -114,7 +114,8 @@ func (p *Pool) publish() (flags uint32) {
 			p.stunted.broadcast()
 		}
 	}
-	p.queue.seal(p.gate != nil || p.aborted || !p.blocked.Empty())
+	p.queue.guardAll = flags&overstaffed != 0
+	p.queue.seal(p.gate != nil || p.aborted || !p.blocked.Empty() || p.queue.guardAll)
 	return flags
 }
 

@@ -248,7 +248,7 @@ func (g *group) run(r *runner, m *member) (outcome Outcome) {
 func (g *group) skip(m *member, loss Outcome) (outcome Outcome) {
 	defer func() {
 		if outcome == 0 {
-			g.advance(loss, nil, false) // a hook panicked or called Goexit
+			g.advance(loss, nil, asRunner) // a hook panicked or called Goexit
 		}
 	}()
 	g.traceLoss(m, loss)
@@ -257,7 +257,7 @@ func (g *group) skip(m *member, loss Outcome) (outcome Outcome) {
 
 // crashed ends a task that panicked or called Goexit.
 func (g *group) crashed(r *runner, m *member, recovered any) {
-	defer g.advance(OutcomePanicked, nil, false)
+	defer g.advance(OutcomePanicked, nil, asRunner)
 	defer r.pop()
 	defer r.endSpan(OutcomePanicked)
 	panicked, err := crashError(recovered, r.top.label.String())

@@ -70,7 +70,7 @@ func (g *group) join(r *runner) {
 	}
 	for {
 		var claimed bool
-		if claimed, closed = g.advance(outcome, next, true); closed {
+		if claimed, closed = g.advance(outcome, next, asJoiner); closed {
 			return
 		}
 		if outcome = 0; claimed {
@@ -140,9 +140,9 @@ func (g *group) runOne(r *runner) bool {
 		return false
 	}
 	var m member
-	claimed, _ := g.advance(0, &m, false)
+	claimed, _ := g.advance(0, &m, asRunner)
 	if claimed {
-		g.advance(g.run(r, &m), nil, false)
+		g.advance(g.run(r, &m), nil, asRunner)
 	}
 	return claimed
 }
@@ -181,7 +181,7 @@ func (u *unit) wait(r *runner, over func() bool, ready, quit <-chan struct{}) (r
 		r.pool.helpers.Add(-1)
 	}
 	if g := a.group; g != nil {
-		g.advance(g.run(r, &a.member), nil, false)
+		g.advance(g.run(r, &a.member), nil, asRunner)
 	}
 	return received
 }

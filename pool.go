@@ -4,8 +4,8 @@ package bobbin
 //   - Whoever changes what Pool.mu guards leaves through Pool.unlock, which
 //     admits blocked submitters, wakes a worker if work waits, and publishes the
 //     flags that the lock-free paths read.
-//   - The queue is sealed while the pool is stopping or a submitter is blocked,
-//     so that every submit then takes the lock.
+//   - The queue is sealed while the pool is stopping or overstaffed, or a
+//     submitter is blocked, so that every submit then takes the lock.
 //   - occupied <= workers, and no worker starts while workers >= limit.
 //
 // Lock order: Pool.mu, then any one of lane.mu, runner.mu and owner.family.

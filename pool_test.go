@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -230,6 +231,36 @@ func TestResizeGrowsAtOnceAndShrinksAsTasksEnd(t *testing.T) {
 			wantEqual(t, "busy once tasks have ended", p.Stats().Busy, 2)
 		}
 		wantErr(t, <-group, nil)
+	})
+}
+
+// The worker that has just ended a task races with Resize for the next one.
+func TestTaskSubmittedAfterShrinkingIsBoundByTheNewLimit(t *testing.T) {
+	race := func(t *testing.T, p *bobbin.Pool, submit func(task func())) {
+		release, ending := make(chan struct{}), make(chan struct{})
+		submit(func() { <-release })
+		submit(func() { close(ending) })
+		<-ending
+		wantErr(t, p.Resize(1), nil)
+		var started atomic.Bool
+		submit(func() { started.Store(true) })
+		synctest.Wait()
+		wantEqual(t, "started beside a running task", started.Load(), false)
+		close(release)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		for i := 0; i < 500 && !t.Failed(); i++ {
+			wantErr(t, p.Resize(2), nil)
+			race(t, p, func(task func()) { mustGo(t, p, func(context.Context) { task() }) })
+			synctest.Wait()
+
+			wantErr(t, p.Resize(2), nil)
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				race(t, p, func(task func()) { g.Go(func(context.Context) error { task(); return nil }) })
+				return nil
+			}), nil)
+		}
 	})
 }
 

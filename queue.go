@@ -7,6 +7,8 @@ package bobbin
 //   - Tasks of Go enter and leave with no lock. Everything else here requires Pool.mu.
 //   - A future's entry is guarded, so futures leave only under the lock. One that
 //     is withdrawn leaves a void entry behind; the length less void is exact.
+//   - So is whatever enters while the pool is overstaffed. A worker that read the
+//     flags just before Resize then cannot take a task that came after it.
 //   - A ring that has been replaced stays sealed and empty.
 
 import (
@@ -47,6 +49,7 @@ type queue struct {
 	ring     atomic.Pointer[ring.Ring[entry]] // never nil
 	sureRoom int                              // set by NewPool: a queue shorter than this has room, whatever the workers are doing
 	void     int
+	guardAll bool   // the pool is overstaffed
 	offset   uint64 // accepted, less the pushes onto the current ring
 }
 
@@ -65,7 +68,7 @@ func (q *queue) push(e *entry, limit int) bool {
 	for limit > 0 {
 		bound := saturatingAdd(limit, q.void)
 		r := q.ring.Load()
-		if r.PushLocked(e, bound, e.task == nil) {
+		if r.PushLocked(e, bound, e.task == nil || q.guardAll) {
 			if j := e.job(); j != nil {
 				j.ticket = e.ctx.(*ticket)
 			}

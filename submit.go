@@ -66,7 +66,7 @@ func (p *Pool) reserve(ctx context.Context, policy FullPolicy) *ring.Cell[entry]
 		if c := r.Reserve(); c != nil {
 			return c
 		}
-		full := p.queueSize > 0 && r.Cap() >= p.queueSize && p.flags.Load()&gated == 0
+		full := p.queueSize > 0 && r.Cap() >= p.queueSize && p.flags.Load()&(gated|overstaffed) == 0
 		if !full || policy != Block || tries == patience || currentVisit().occupies(p) {
 			break
 		}

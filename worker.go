@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/osthread"
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // Worker describes one of a pool's workers.
@@ -91,14 +92,15 @@ func (w *worker) serveGroup(a *assignment) {
 		outcome := g.run(r, &a.member)
 		if p.wantsBackFrom(g.lane) {
 			w.vacate()
-			g.advance(outcome, nil, false)
+			g.advance(outcome, nil, asWorker)
 			return
 		}
-		claimed, _ := g.advance(outcome, &a.member, false)
+		yield.Point()
+		claimed, _ := g.advance(outcome, &a.member, asWorker)
 		if !claimed && streak >= shortStreak {
 			fallBehind()
 			if streak = 0; !p.wantsBackFrom(g.lane) {
-				claimed, _ = g.advance(0, &a.member, false)
+				claimed, _ = g.advance(0, &a.member, asWorker)
 			}
 		}
 		if !claimed {
