@@ -2,16 +2,33 @@ package main
 
 import (
 	"cmp"
+	"os"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, "-child") {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestRowIsMeasuredInAProcessOfItsOwn(t *testing.T) {
+	m, err := runIsolated("Cancellation/cancelling 10,000 callbacks")
+	if err != nil || m.Ours <= 0 || len(m.Theirs) != 1 || m.Theirs[0] <= 0 {
+		t.Errorf("got %+v, %v; want a figure for bobbin and one for its peer", m, err)
+	}
+}
+
 func TestEveryContenderFinishesItsWorkOnTheClock(t *testing.T) {
 	for _, tab := range tables {
 		for _, r := range tab.rows {
 			for _, c := range r.contenders() {
-				t.Run(tab.title+"/"+r.name+"/"+c.name, func(t *testing.T) {
+				t.Run(tab.fullName(r)+"/"+c.name, func(t *testing.T) {
 					tr := &trial{n: cmp.Or(r.testSize, min(r.size, testSizeDefault)), checking: true}
 					c.run(tr)
 					if tr.finished != int64(tr.n) {
@@ -30,7 +47,7 @@ func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
 			f = f[1:]
 		}
 	}
-	res := runRow(row{
+	r := row{
 		name:   "work",
 		metric: reported("ns"),
 		bobbin: figures(900, 50, 40),
@@ -39,7 +56,8 @@ func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
 			{name: "fast", run: figures(1, 100, 110)},
 			{name: "other", run: figures(5, 5, 5), aside: true},
 		},
-	}, 3)
+	}
+	res := result{r, runRow(r, 3)}
 	const figuresText = "| work | 50.0 ns | slow 300, **fast 100**, (other 5.00) | 2.00× | "
 	for want, goal := range map[string]target{
 		"≥ 2× | met |":                     faster(2),

@@ -19,7 +19,8 @@ var (
 	rounds     = flag.Int("rounds", 7, "take the median of `n` rounds")
 	solo       = flag.Bool("solo", false, "run bobbin's side only, for tuning")
 	list       = flag.Bool("list", false, "list the rows and run nothing")
-	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile to `file`")
+	cpuProfile = flag.String("cpuprofile", "", "run all the rows in this process, and write a CPU profile to `file`")
+	child      = flag.Bool("child", false, "for bench's own use: run one row and print its figures as JSON")
 )
 
 func main() {
@@ -44,10 +45,13 @@ func run() (err error) {
 	if *list {
 		for _, tab := range chosen {
 			for _, r := range tab.rows {
-				fmt.Println(tab.title + "/" + r.name)
+				fmt.Println(tab.fullName(r))
 			}
 		}
 		return nil
+	}
+	if *child {
+		return runAsChild(chosen[0].rows[0])
 	}
 	if *cpuProfile != "" {
 		f, createErr := os.Create(*cpuProfile)
@@ -60,11 +64,11 @@ func run() (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	runTables(chosen)
-	return nil
+	return runTables(chosen)
 }
 
-// choose returns the tables cut down to the rows that match pattern.
+// choose returns the tables cut down to the rows that match pattern, and with
+// -solo to bobbin's side of them.
 func choose(pattern string) ([]table, error) {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
@@ -74,7 +78,10 @@ func choose(pattern string) ([]table, error) {
 	for _, tab := range tables {
 		var rows []row
 		for _, r := range tab.rows {
-			if re.MatchString(tab.title + "/" + r.name) {
+			if *solo {
+				r.peers, r.target, r.stretch = nil, target{}, target{}
+			}
+			if re.MatchString(tab.fullName(r)) {
 				rows = append(rows, r)
 			}
 		}
@@ -88,7 +95,7 @@ func choose(pattern string) ([]table, error) {
 	return chosen, nil
 }
 
-func runTables(chosen []table) {
+func runTables(chosen []table) error {
 	start, startTicks := time.Now(), readTicks()
 	fmt.Printf("%s, %s/%s, GOMAXPROCS %d, medians of up to %d rounds. Ratio is the best peer's figure over bobbin's.\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), *rounds)
@@ -97,10 +104,10 @@ func runTables(chosen []table) {
 	for _, tab := range chosen {
 		fmt.Printf("\n### %s\n\n%s\n", tab.title, tableHead)
 		for _, r := range tab.rows {
-			if *solo {
-				r.peers, r.target, r.stretch = nil, target{}, target{}
+			res, err := measureRow(tab, r)
+			if err != nil {
+				return err
 			}
-			res := runRow(r, *rounds)
 			fmt.Println(res.line(r.target, "MISSED"))
 			if r.target.met != nil {
 				targets++
@@ -120,4 +127,13 @@ func runTables(chosen []table) {
 	if share, ok := readTicks().stolenSince(startTicks); ok {
 		fmt.Printf("The hypervisor withheld %.0f%% of the CPU time meanwhile.\n", 100*share)
 	}
+	return nil
+}
+
+func measureRow(tab table, r row) (result, error) {
+	if *cpuProfile != "" {
+		return result{r, runRow(r, *rounds)}, nil
+	}
+	m, err := runIsolated(tab.fullName(r))
+	return result{r, m}, err
 }

@@ -9,21 +9,22 @@ import (
 	"time"
 )
 
-// A result is a row's medians.
+// A result is a row with what was measured.
 type result struct {
 	row
-	ours   float64
-	theirs []float64 // one for each of row.peers
+	medians
+}
+
+type medians struct {
+	Ours   float64
+	Theirs []float64 // one for each of row.peers
 }
 
 // runRow runs the contenders in turn, round after round, so that a noisy spell
 // falls on all of them. Each round starts one further down the list.
-func runRow(r row, rounds int) result {
+func runRow(r row, rounds int) medians {
 	if r.maxRounds > 0 {
 		rounds = min(rounds, r.maxRounds)
-	}
-	if r.metric.of == nil {
-		r.metric = timePerOp
 	}
 	contenders := r.contenders()
 	figures := make([][]float64, len(contenders))
@@ -33,15 +34,15 @@ func runRow(r row, rounds int) result {
 			i := (round + turn) % len(contenders)
 			t := &trial{n: r.size}
 			contenders[i].run(t)
-			figures[i] = append(figures[i], r.metric.of(t))
+			figures[i] = append(figures[i], r.measured().of(t))
 		}
 		if r.timeLimit > 0 && time.Since(start) >= r.timeLimit {
 			break
 		}
 	}
-	res := result{row: r, ours: median(figures[0])}
+	res := medians{Ours: median(figures[0])}
 	for _, f := range figures[1:] {
-		res.theirs = append(res.theirs, median(f))
+		res.Theirs = append(res.Theirs, median(f))
 	}
 	return res
 }
@@ -54,7 +55,7 @@ func median(figures []float64) float64 {
 // best returns the lowest figure among the peers that count, or NaN if none do.
 func (r result) best() float64 {
 	best := math.NaN()
-	for i, figure := range r.theirs {
+	for i, figure := range r.Theirs {
 		if !r.peers[i].aside && (math.IsNaN(best) || figure < best) {
 			best = figure
 		}
@@ -63,7 +64,7 @@ func (r result) best() float64 {
 }
 
 func (r result) misses(goal target) bool {
-	return goal.met != nil && !goal.met(r.ours, r.best())
+	return goal.met != nil && !goal.met(r.Ours, r.best())
 }
 
 const tableHead = "| Work | bobbin | Peers | Ratio | Target | Result |\n|---|--:|---|--:|---|---|"
@@ -71,7 +72,7 @@ const tableHead = "| Work | bobbin | Peers | Ratio | Target | Result |\n|---|--:
 // line formats the result as a row of a Markdown table, judged against goal.
 func (r result) line(goal target, missed string) string {
 	var peers []string
-	for i, figure := range r.theirs {
+	for i, figure := range r.Theirs {
 		text := r.peers[i].name + " " + number(figure)
 		switch {
 		case r.peers[i].aside:
@@ -82,8 +83,8 @@ func (r result) line(goal target, missed string) string {
 		peers = append(peers, text)
 	}
 	var ratio, verdict string
-	if best := r.best(); best >= tiny && r.ours >= tiny {
-		ratio = fmt.Sprintf("%.2f×", best/r.ours)
+	if best := r.best(); best >= tiny && r.Ours >= tiny {
+		ratio = fmt.Sprintf("%.2f×", best/r.Ours)
 	}
 	switch {
 	case r.misses(goal):
@@ -92,7 +93,7 @@ func (r result) line(goal target, missed string) string {
 		verdict = "met"
 	}
 	return fmt.Sprintf("| %s | %s %s | %s | %s | %s | %s |",
-		r.name, number(r.ours), r.metric.unit, strings.Join(peers, ", "), ratio, goal.text, verdict)
+		r.name, number(r.Ours), r.measured().unit, strings.Join(peers, ", "), ratio, goal.text, verdict)
 }
 
 // tiny is the least figure that does not print as zero.

@@ -28,6 +28,8 @@ type table struct {
 	rows  []row
 }
 
+func (t table) fullName(r row) string { return t.title + "/" + r.name }
+
 var tables []table
 
 func addTable(t table) {
@@ -62,6 +64,14 @@ type contender struct {
 // contenders returns bobbin followed by the peers.
 func (r row) contenders() []contender {
 	return append([]contender{{name: "bobbin", run: r.bobbin}}, r.peers...)
+}
+
+// measured returns the row's metric, or the default.
+func (r row) measured() metric {
+	if r.metric.of == nil {
+		return timePerOp
+	}
+	return r.metric
 }
 
 // tenfold returns the same row at ten times the size, with fewer rounds.
