@@ -57,7 +57,7 @@ func (r *runner) runDetached(e *entry, more bool) {
 			yield.Point()
 			*e = c.Value
 			q.Release(c)
-		} else if !q.Pop(e, p.giveWay()) {
+		} else if !q.Pop(e, p.giveWay) {
 			if !r.lookAgain(e, streak) {
 				return
 			}
@@ -88,7 +88,7 @@ func (r *runner) lookAgain(e *entry, streak int) bool {
 		return false
 	}
 	yield.Point()
-	if p.flags.Load()&overstaffed != 0 || p.owner.node.Err() != nil || !p.queue.ring.Load().Pop(e, p.giveWay()) {
+	if p.flags.Load()&overstaffed != 0 || p.owner.node.Err() != nil || !p.queue.ring.Load().Pop(e, p.giveWay) {
 		return false
 	}
 	if !p.queue.looksEmpty() {

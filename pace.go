@@ -55,13 +55,20 @@ func fallBehind() {
 	}
 }
 
-// giveWay returns what a worker does when it has collided with another. To
-// yield lets a submitter have the core, but costs a locked thread two switches.
-func (p *Pool) giveWay() func() {
-	if p.cfg.Thread != nil {
-		return fallBehind
+// giveWay is what a worker does when Pop has lost a task to another, after
+// QuickClaim did. Once it has lost more than it has rivals, one of them has run a
+// whole task meanwhile, and tasks that short go faster through fewer workers.
+// Until then it yields, unless it owns a thread, for which that is two switches.
+func (p *Pool) giveWay(losses int) {
+	crowded := 1+losses > p.rivals
+	switch {
+	case p.cfg.Thread == nil && (!crowded || p.stalled.Load() > 0):
+		runtime.Gosched()
+	case crowded:
+		for range 3 {
+			fallBehind()
+		}
 	}
-	return runtime.Gosched
 }
 
 // yieldsAfter returns how often a worker may linger, given the time between its

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,7 @@ type Pool struct {
 	// Set by NewPool.
 	cfg       Config
 	queueSize int // 0 for NoQueue
+	rivals    int // how many other workers can be on a core while one is
 	epoch     time.Time
 	tracer    *tracer // nil unless traced
 	info      PoolInfo
@@ -109,6 +111,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{cfg: cfg, queueSize: max(cfg.QueueSize, 0), limit: cfg.workerLimit(), epoch: time.Now()}
+	p.rivals = min(cfg.Workers, runtime.GOMAXPROCS(0)) - 1
 	if p.elastic() {
 		p.queue.init(Unlimited)
 	} else {

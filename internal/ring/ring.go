@@ -143,8 +143,9 @@ func (r *Ring[T]) reserve(limit int, barred uint64) *Cell[T] {
 
 // Pop moves the oldest value to *v. It gives up if the ring is empty, or if that
 // value is guarded or half written. Each time that another consumer gets there
-// first it calls giveWay, since two that keep colliding are slower than one.
-func (r *Ring[T]) Pop(v *T, giveWay func()) bool { return r.pop(v, open, giveWay) }
+// first it calls giveWay with the count so far, since two that keep colliding are
+// slower than one.
+func (r *Ring[T]) Pop(v *T, giveWay func(losses int)) bool { return r.pop(v, open, giveWay) }
 
 // QuickClaim is the common case of Pop, small enough to be inlined. The caller
 // reads Value and calls [Ring.Release] at once. If it fails, Pop may yet succeed.
@@ -166,7 +167,7 @@ func (r *Ring[T]) Release(c *Cell[T]) {
 
 // PopLocked is Pop for the lock holder. It fails only if the ring is empty.
 func (r *Ring[T]) PopLocked(v *T) bool {
-	for !r.pop(v, guarded, func() {}) {
+	for !r.pop(v, guarded, func(int) {}) {
 		if r.Empty() {
 			return false
 		}
@@ -175,8 +176,8 @@ func (r *Ring[T]) PopLocked(v *T) bool {
 	return true
 }
 
-func (r *Ring[T]) pop(v *T, most int64, giveWay func()) bool {
-	for {
+func (r *Ring[T]) pop(v *T, most int64, giveWay func(losses int)) bool {
+	for losses := 0; ; {
 		head := r.head.Load()
 		c, lap := &r.cells[head&r.mask], head&^r.mask
 		content := int64(c.stamp.Load() - lap)
@@ -194,7 +195,8 @@ func (r *Ring[T]) pop(v *T, most int64, giveWay func()) bool {
 			c.stamp.Store(lap + r.mask + 1)
 			return true
 		}
-		giveWay()
+		losses++
+		giveWay(losses)
 	}
 }
 

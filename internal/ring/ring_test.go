@@ -34,7 +34,7 @@ func pop(r *ring.Ring[int]) (v int, ok bool) {
 		r.Release(c)
 		return v, true
 	}
-	ok = r.Pop(&v, runtime.Gosched)
+	ok = r.Pop(&v, func(int) { runtime.Gosched() })
 	return v, ok
 }
 
