@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/bobbin/bobbin"
 )
 
 func init() {
@@ -27,6 +29,10 @@ func init() {
 			name: "Go, tasks that sleep 10 ms, 50,000 workers", size: 200_000, maxRounds: 3, target: faster(0.9),
 		}),
 		roundTripRow(procs),
+		{
+			name: "Go, a backlog of empty tasks", size: 500_000,
+			bobbin: backlog(nil), peers: []contender{{name: "channel", run: channelBacklog(func() {})}},
+		},
 		{
 			name: "Go, ten million empty tasks", size: 10_000_000, maxRounds: 3, target: within(1.1),
 			bobbin: oneProducer.on(openBobbin),
@@ -125,4 +131,37 @@ func roundTripRow(workers int) row {
 		r.peers = append(r.peers, contender{name: lib.name, run: on(lib.open), aside: lib.handmade})
 	}
 	return r
+}
+
+// backlog times the draining of a queue that was filled beforehand.
+func backlog(thread *bobbin.ThreadConfig) func(*trial) {
+	return func(t *trial) {
+		ctx := context.Background()
+		p := must(bobbin.NewPool(ctx, bobbin.Config{QueueSize: t.n, Thread: thread}))
+		release := occupy(p, runtime.GOMAXPROCS(0))
+		task := emptyTask(t).withContext
+		for range t.n {
+			check(p.Go(ctx, task))
+		}
+		t.measure(func() {
+			release()
+			check(p.Close())
+		})
+	}
+}
+
+// channelBacklog is backlog for the channel pool. Each worker first calls prepare.
+func channelBacklog(prepare func()) func(*trial) {
+	return func(t *trial) {
+		gate := make(chan struct{})
+		p := openChannelWith(runtime.GOMAXPROCS(0), t.n, func() {
+			prepare()
+			<-gate
+		}, emptyTask(t))
+		p.submit(t.n)
+		t.measure(func() {
+			close(gate)
+			p.drain()
+		})
+	}
 }

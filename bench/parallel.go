@@ -26,6 +26,10 @@ func init() {
 			peers: []contender{{name: "conc", run: concForEach}, {name: "errgroup", run: errgroupLoop}},
 		},
 		row{
+			name: "For, empty items, under a standard cancellable context", size: 1_000_000, bobbin: cancellableFor,
+			peers: []contender{{name: "conc", run: concForEach}},
+		},
+		row{
 			name: "Chunks, a few ns an item", size: 20_000_000, testSize: 5000, target: faster(1.8), bobbin: hashChunks,
 			peers: []contender{{name: "plain loop", run: hashLoop}},
 		},
@@ -105,6 +109,14 @@ func measureFor(t *trial, f func(context.Context, int) error) {
 
 func emptyFor(t *trial) {
 	measureFor(t, func(context.Context, int) error { t.tick(); return nil })
+}
+
+func cancellableFor(t *trial) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	measureOnPool(t, func(_ context.Context, p *bobbin.Pool) error {
+		return parallel.For(ctx, p, t.n, func(context.Context, int) error { t.tick(); return nil })
+	})
 }
 
 func concForEach(t *trial) {

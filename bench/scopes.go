@@ -25,8 +25,8 @@ func init() {
 		},
 		{
 			name: "threads, a backlog of empty tasks", size: 500_000, target: faster(1),
-			bobbin: threadBacklog,
-			peers:  []contender{{name: "channel of locked goroutines", run: lockedChannelBacklog}},
+			bobbin: backlog(&bobbin.ThreadConfig{}),
+			peers:  []contender{{name: "channel of locked goroutines", run: channelBacklog(runtime.LockOSThread)}},
 		},
 		{
 			name: "threads, empty tasks, 1 producer", size: 300_000,
@@ -82,32 +82,4 @@ func closeScope(pools int) func(*trial) {
 			}
 		})
 	}
-}
-
-// threadBacklog times the draining of a queue that was filled beforehand.
-func threadBacklog(t *trial) {
-	ctx := context.Background()
-	p := must(bobbin.NewPool(ctx, bobbin.Config{QueueSize: t.n, Thread: &bobbin.ThreadConfig{}}))
-	release := occupy(p, runtime.GOMAXPROCS(0))
-	task := emptyTask(t).withContext
-	for range t.n {
-		check(p.Go(ctx, task))
-	}
-	t.measure(func() {
-		release()
-		check(p.Close())
-	})
-}
-
-func lockedChannelBacklog(t *trial) {
-	gate := make(chan struct{})
-	p := openChannelWith(runtime.GOMAXPROCS(0), t.n, func() {
-		runtime.LockOSThread()
-		<-gate
-	}, emptyTask(t))
-	p.submit(t.n)
-	t.measure(func() {
-		close(gate)
-		p.drain()
-	})
 }
