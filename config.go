@@ -91,9 +91,11 @@ type Config struct {
 type FullPolicy int
 
 const (
-	// Block waits for room, first come first served. Inside a task it neither
-	// waits nor runs the new task inline, but queues it beyond QueueSize. A task
-	// that needs backpressure uses a group.
+	// Block waits for room, first come first served. A submitter takes its place
+	// in the line after yielding a few times, and nobody passes one that has.
+	//
+	// Inside a task it neither waits nor runs the new task inline, but queues it
+	// beyond QueueSize. A task that needs backpressure uses a group.
 	Block FullPolicy = iota
 	// Reject returns ErrFull.
 	Reject

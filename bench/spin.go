@@ -23,7 +23,7 @@ func spin(steps int) uint64 {
 }
 
 // stepsFor returns the argument that makes spin last about d on this machine.
-// It gives the same answer all through a run, so everyone does the same work.
+// It gives the same answer all through a row, so everyone does the same work.
 func stepsFor(d time.Duration) int {
 	return int(float64(d) / nanosPerStep())
 }
