@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/sortshape"
 	"github.com/bobbin/bobbin/parallel"
@@ -79,6 +80,30 @@ func TestSortFuncAgreesWithSlicesAndIsRepeatable(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSortFuncIsRepeatableWhenAReversalFailsInOneStripe(t *testing.T) {
+	const n, stray = 1 << 13, -1
+	in := make([]int, n)
+	for i := range in {
+		in[i] = (n - i) / 4
+	}
+	in[n/8+100] = stray
+	var first []wide
+	everywhere(t, func(t *testing.T, s site) {
+		wides := widen(in)
+		wantErr(t, parallel.SortFunc(t.Context(), s.pool, wides, func(a, b wide) int {
+			if a.key == stray || b.key == stray {
+				time.Sleep(time.Second) // lets any other worker finish the later stripes
+			}
+			return byKey(a, b)
+		}, s.opts()...), nil)
+		if first == nil {
+			first = wides
+		} else if !slices.Equal(wides, first) {
+			t.Error("equal elements came in another order")
+		}
+	})
 }
 
 func TestSortPutsNaNsFirstAndKeepsSignedZeros(t *testing.T) {

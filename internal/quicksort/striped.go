@@ -76,10 +76,11 @@ func (s *Sorter) reverseStriped(ctx context.Context, r span) {
 }
 
 // sortUnlessAll tries a short cut on n stripes, and sorts r in full if one fails.
+// It tries them all, or what they moved would depend on the schedule.
 func (s *Sorter) sortUnlessAll(ctx context.Context, r span, n int, shortCut func(i int) bool) {
 	var failed atomic.Bool
 	s.forkAll(ctx, n, func(_ context.Context, i int) {
-		if !failed.Load() && !shortCut(i) {
+		if !shortCut(i) {
 			failed.Store(true)
 		}
 	}, func(ctx context.Context) {
