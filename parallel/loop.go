@@ -18,7 +18,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -124,14 +123,9 @@ func (r *runner) begin() bool {
 	if found {
 		r.running++
 		// The first index of its own share is as good as claimed.
-		recruit = r.queued == 0 && (r.share.len() > 1 || r.hasUnclaimed(r.share))
+		recruit = r.queued == 0 && (r.share.next.Load()+1 < r.share.end.Load() || r.hasUnclaimed(r.share))
 	}
 	r.unlockAndQueue(recruit)
-	if recruit && r.share.len() >= longShare {
-		// Go keeps a goroutine that was just woken for the waker's core, and lets an
-		// idle core have it only after a nap. This way both start at once.
-		runtime.Gosched()
-	}
 	return found
 }
 
@@ -179,8 +173,6 @@ const (
 	turn = 2 * time.Millisecond
 	// maxBurst is the most items between two readings of the clock.
 	maxBurst = 1024
-	// longShare is how many items, however quick, take far longer than a yield.
-	longShare = 1024
 )
 
 // work runs items until none is left, the loop has failed, or its turn is over.

@@ -25,12 +25,7 @@ type share struct {
 	_      [104]byte     // keeps other shares off this cache line and its pair
 }
 
-func (s *share) len() uint64 {
-	next := s.next.Load()
-	return max(s.end.Load(), next) - next
-}
-
-func (s *share) empty() bool { return s.len() == 0 }
+func (s *share) empty() bool { return s.next.Load() >= s.end.Load() }
 
 // claim takes the next index for the owner. It may lie past the end.
 func (s *share) claim() uint64 {
