@@ -26,6 +26,9 @@ const (
 	refillCheck = 16
 )
 
+// coresFor returns how many of that many workers can run at one instant.
+func coresFor(workers int) int32 { return int32(min(workers, runtime.GOMAXPROCS(0))) }
+
 // yieldForRoom lets the workers shorten a full queue. If they have only just
 // begun to, the submitter is on their heels, and falls behind.
 func (p *Pool) yieldForRoom() {
@@ -43,8 +46,8 @@ func (p *Pool) yieldForRoom() {
 // submitters keeps the cores busy anyway, and would spend its patience on the
 // extra turns.
 func (p *Pool) needsRefill() bool {
-	stalled := int(p.stalled.Load())
-	return stalled > 0 && stalled < p.cfg.Workers && p.queue.ring.Load().Len() < p.queueSize/4
+	stalled := p.stalled.Load()
+	return stalled > 0 && stalled < p.cores.Load() && p.queue.ring.Load().Len() < p.queueSize/4
 }
 
 // fallBehind spins for two or three microseconds, to let the other end of the
@@ -55,15 +58,15 @@ func fallBehind() {
 	}
 }
 
-// giveWay is what a worker does when Pop has lost a task to another, after
-// QuickClaim did. Once it has lost more than it has rivals, one of them has run a
-// whole task meanwhile, and tasks that short go faster through fewer workers.
-// Until then it yields, unless it owns a thread, for which that is two switches.
+// giveWay is what a worker does each time that Pop loses a task to another,
+// usually after QuickClaim has lost one too.
 func (p *Pool) giveWay(losses int) {
-	crowded := 1+losses > p.rivals
+	// With more losses than rivals, one of those has run a whole task meanwhile.
+	// Tasks that short go faster through fewer workers.
+	crowded := losses+1 >= int(p.cores.Load())
 	switch {
 	case p.cfg.Thread == nil && (!crowded || p.stalled.Load() > 0):
-		runtime.Gosched()
+		runtime.Gosched() // for a locked thread, that would be two switches
 	case crowded:
 		for range 3 {
 			fallBehind()

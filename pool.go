@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,7 +39,6 @@ type Pool struct {
 	// Set by NewPool.
 	cfg       Config
 	queueSize int // 0 for NoQueue
-	rivals    int // how many other workers can be on a core while one is
 	epoch     time.Time
 	tracer    *tracer // nil unless traced
 	info      PoolInfo
@@ -48,6 +46,7 @@ type Pool struct {
 
 	queue     queue
 	flags     atomic.Uint32             // written under mu
+	cores     atomic.Int32              // written under mu: how many workers can run at one instant
 	lingering atomic.Bool               // a worker has yielded, and will look at the queue when it is back
 	helpers   atomic.Int32              // waiters parked inside tasks, who want to hear of nested work
 	stunted   signal                    // broadcast when cannotGrow is set
@@ -111,7 +110,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{cfg: cfg, queueSize: max(cfg.QueueSize, 0), limit: cfg.workerLimit(), epoch: time.Now()}
-	p.rivals = min(cfg.Workers, runtime.GOMAXPROCS(0)) - 1
+	p.cores.Store(coresFor(p.limit))
 	if p.elastic() {
 		p.queue.init(Unlimited)
 	} else {
@@ -148,6 +147,7 @@ func (p *Pool) Resize(workers int) error {
 	}
 	p.mu.Lock()
 	p.limit = workers
+	p.cores.Store(coresFor(workers))
 	for p.staff() > p.limit && !p.idle.Empty() {
 		p.retire(p.idle.Front().Value)
 	}

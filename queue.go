@@ -4,11 +4,12 @@ package bobbin
 // smaller one as the backlog changes.
 //
 // Invariants:
-//   - Tasks of Go enter and leave with no lock. Everything else here requires Pool.mu.
+//   - Tasks of Go enter an unsealed ring, and leave unless guarded, with no lock.
+//     Everything else here requires Pool.mu.
 //   - A future's entry is guarded, so futures leave only under the lock. One that
 //     is withdrawn leaves a void entry behind; the length less void is exact.
-//   - So is whatever enters while the pool is overstaffed. A worker that read the
-//     flags just before Resize then cannot take a task that came after it.
+//   - Whatever enters while the pool is overstaffed is guarded too, so a worker
+//     that read the flags just before Resize cannot take a task that came after.
 //   - A ring that has been replaced stays sealed and empty.
 
 import (

@@ -285,7 +285,7 @@ end_parked:
 		fi;
 		if
 		:: atomic { published -> pop(task) }
-		:: !published -> goto next
+		:: goto next /* for an empty queue, or to let a submitter refill it */
 		:: !published -> lookAgain()
 		fi;
 #ifndef SILENT_CLAIM /* planted: room made without the lock is not announced */
