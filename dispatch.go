@@ -14,7 +14,8 @@ package bobbin
 // One worker at a time, the searcher, is on its way to look for work. When it
 // has claimed a task, its own unlock wakes the next if work remains. A burst so
 // wakes as many workers as can find something to do, and costs its submitter
-// one wake-up.
+// one wake-up. Workers that run WorkerInit, and the one that summonSecond
+// displaces, come besides the searcher and count in Pool.arriving.
 //
 // Under a brisk load one worker may linger instead of parking. It clears
 // Pool.lingering before it looks, so a submitter that finds that set after
@@ -138,12 +139,28 @@ func (p *Pool) summon() *worker {
 		return nil
 	}
 	// WorkerInit may be slow, so no worker waits for the one before it.
-	for p.canHire() && p.hasWork(p.starting+1) {
+	for p.canHire() && p.hasWork(p.arriving+1) {
 		if p.hire(nil); p.backoff > 0 {
 			break // after a failure, one tries for all
 		}
 	}
 	return nil
+}
+
+// summonSecond is for a goroutine that has added work and is about to park. If
+// there is enough, it wakes a second worker without waiting for the searcher to.
+// Go keeps the goroutine woken last for the waker's core, and an idle core naps
+// before it takes that one. Woken from here, each worker has a core at once.
+func (p *Pool) summonSecond() {
+	p.mu.Lock()
+	// With a core for each worker, one woken too many costs little.
+	plain := p.cfg.Slots == nil && p.cfg.WorkerInit == nil && p.limit == int(p.cores.Load())
+	if first := p.searcher; first != nil && plain && p.hasWork(2) {
+		first.arriving = true
+		p.arriving++
+		p.searcher = nil // so unlock summons another
+	}
+	p.unlock()
 }
 
 // hasWork reports whether at least n tasks could start. It requires p.mu.

@@ -67,6 +67,8 @@ func (g *group) join(r *runner) {
 	)
 	if r != nil {
 		next = &m
+	} else if g.pool != nil {
+		g.pool.summonSecond()
 	}
 	for {
 		var claimed bool

@@ -61,11 +61,11 @@ type Pool struct {
 	limit    int // the most workers
 	workers  int // started, and not yet gone
 	leaving  int // of those: told to exit
-	starting int // of those: in WorkerInit
+	arriving int // of those: on their way to look for work, other than as the searcher
 	occupied int // of those: running tasks
 	serial   int // of the newest worker
 	peak     int
-	searcher *worker           // on its way to look for work; while there is one, no other is woken
+	searcher *worker           // on its way to look for work; while there is one, unlock wakes no other
 	idle     list.List[worker] // parked, longest idle first
 	runners  list.List[runner] // workers, and submitters that are running a task
 	callers  int               // such submitters

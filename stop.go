@@ -64,7 +64,7 @@ func (p *Pool) report() {
 	if running > 0 || p.holds > 0 || !p.groups.Empty() || p.queue.len() > 0 {
 		now.busy = 1
 	}
-	if running > p.paused || (p.searcher != nil || p.starting > 0) && p.hasWork(1) {
+	if running > p.paused || (p.searcher != nil || p.arriving > 0) && p.hasWork(1) {
 		now.active = 1
 	}
 	if now != p.reported {

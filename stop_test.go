@@ -298,6 +298,26 @@ func TestShutdownInsideATaskWaitsOnlyForTheOthers(t *testing.T) {
 	})
 }
 
+func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
+	for range 100 {
+		synctest.Test(t, func(t *testing.T) {
+			p, start := poolOf(t, 2), time.Now()
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				added := make(chan struct{})
+				defer close(added)
+				g.Go(func(context.Context) error {
+					<-added
+					wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+					wantEqual(t, "waited", time.Since(start), time.Second)
+					return nil
+				})
+				g.Go(func(context.Context) error { time.Sleep(time.Second); return nil })
+				return nil
+			}), nil)
+		})
+	}
+}
+
 func TestEveryTaskMayCloseItsOwnerAtOnce(t *testing.T) {
 	eachOwner(t, func(t *testing.T, open poolMaker) {
 		for _, workers := range []int{1, 4} {

@@ -56,7 +56,7 @@ type worker struct {
 	// Guarded by Pool.mu.
 	idleLink  list.Link[worker]
 	idleSince time.Duration
-	starting  bool
+	arriving  bool
 	occupied  bool
 	leaving   bool
 }
@@ -179,9 +179,9 @@ func (w *worker) stopSearching() {
 	if p.searcher == w {
 		p.searcher = nil
 	}
-	if w.starting {
-		w.starting = false
-		p.starting--
+	if w.arriving {
+		w.arriving = false
+		p.arriving--
 	}
 }
 

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin"
 )
@@ -16,6 +19,10 @@ func init() {
 			name: "Group, empty tasks", size: 300_000, target: faster(5),
 			bobbin: flatGroup,
 			peers:  []contender{{name: "errgroup with SetLimit", run: oneProducer.on(openErrgroup)}},
+		},
+		{
+			name: "Group, two tasks of 200 µs", size: 200, testSize: 2, bobbin: pairsInGroups,
+			peers: []contender{{name: "errgroup", run: pairsInErrgroups}},
 		},
 		{
 			name: "fib(25), a nested Group per call", size: fibJoins(25), testSize: fibJoins(10),
@@ -38,6 +45,38 @@ func flatGroup(t *trial) {
 			return nil
 		}))
 		check(p.Close())
+	})
+}
+
+const pairTask = 200 * time.Microsecond
+
+func pairsInGroups(t *trial) {
+	steps := stepsFor(pairTask)
+	task := func(context.Context) error { spin(steps); return nil }
+	measureOnPool(t, func(ctx context.Context, p *bobbin.Pool) error {
+		for range t.n {
+			check(p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(task)
+				g.Go(task)
+				return nil
+			}))
+			t.tick()
+		}
+		return nil
+	})
+}
+
+func pairsInErrgroups(t *trial) {
+	steps := stepsFor(pairTask)
+	task := func() error { spin(steps); return nil }
+	t.measure(func() {
+		for range t.n {
+			var g errgroup.Group
+			g.Go(task)
+			g.Go(task)
+			check(g.Wait())
+			t.tick()
+		}
 	})
 }
 

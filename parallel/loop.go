@@ -63,7 +63,7 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 	whole.end.Store(uint64(n))
 	l := &loop{
 		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
-		open: []*share{whole}, unowned: []*share{whole}, queued: 1,
+		open: []*share{whole}, unowned: []*share{whole}, queued: min(n, 2),
 	}
 	l.runner = l.run
 	defer func() {
@@ -73,7 +73,9 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 	}()
 	return l.result(pl.group(ctx, func(_ context.Context, g *bobbin.Group) error {
 		l.group = g
-		g.Go(l.runner)
+		for range min(n, 2) { // so that two workers can be woken at once
+			g.Go(l.runner)
+		}
 		return nil
 	}))
 }
