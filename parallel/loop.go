@@ -61,9 +61,15 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 	}
 	whole := &share{listed: true}
 	whole.end.Store(uint64(n))
+	// A pool can wake two workers at once. Without one, the group would have to
+	// wait for a second goroutine to be scheduled, however short the loop.
+	first := 1
+	if pl.pool != nil {
+		first = min(n, 2)
+	}
 	l := &loop{
 		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
-		open: []*share{whole}, unowned: []*share{whole}, queued: min(n, 2),
+		open: []*share{whole}, unowned: []*share{whole}, queued: first,
 	}
 	l.runner = l.run
 	defer func() {
@@ -73,7 +79,7 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 	}()
 	return l.result(pl.group(ctx, func(_ context.Context, g *bobbin.Group) error {
 		l.group = g
-		for range min(n, 2) { // so that two workers can be woken at once
+		for range first {
 			g.Go(l.runner)
 		}
 		return nil

@@ -76,7 +76,7 @@ func (s *Sorter) reverseStriped(ctx context.Context, r span) {
 }
 
 // sortUnlessAll tries a short cut on n stripes, and sorts r in full if one fails.
-// It tries them all, or what they moved would depend on the schedule.
+// It tries them all, or which ones a reversal mirrored would depend on the schedule.
 func (s *Sorter) sortUnlessAll(ctx context.Context, r span, n int, shortCut func(i int) bool) {
 	var failed atomic.Bool
 	s.forkAll(ctx, n, func(_ context.Context, i int) {
