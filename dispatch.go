@@ -14,8 +14,7 @@ package bobbin
 // One worker at a time, the searcher, is on its way to look for work. When it
 // has claimed a task, its own unlock wakes the next if work remains. A burst so
 // wakes as many workers as can find something to do, and costs its submitter
-// one wake-up. Workers that run WorkerInit, and the one that summonSecond
-// displaces, come besides the searcher and count in Pool.arriving.
+// one wake-up. Only summonSecond and WorkerInit put more workers on their way.
 //
 // Under a brisk load one worker may linger instead of parking. It clears
 // Pool.lingering before it looks, so a submitter that finds that set after
@@ -131,6 +130,7 @@ func (p *Pool) canHire() bool { return p.workers < p.limit && !p.retrier.set && 
 func (p *Pool) summon() *worker {
 	if newest := p.idle.Back(); newest != nil {
 		p.idle.Remove(newest)
+		p.parked--
 		p.searcher = newest.Value
 		return p.searcher
 	}
@@ -139,7 +139,7 @@ func (p *Pool) summon() *worker {
 		return nil
 	}
 	// WorkerInit may be slow, so no worker waits for the one before it.
-	for p.canHire() && p.hasWork(p.arriving+1) {
+	for p.canHire() && p.hasWork(p.starting+1) {
 		if p.hire(nil); p.backoff > 0 {
 			break // after a failure, one tries for all
 		}
@@ -155,10 +155,8 @@ func (p *Pool) summonSecond() {
 	p.mu.Lock()
 	// With a core for each worker, one woken too many costs little.
 	plain := p.cfg.Slots == nil && p.cfg.WorkerInit == nil && p.limit == int(p.cores.Load())
-	if first := p.searcher; first != nil && plain && p.hasWork(2) {
-		first.arriving = true
-		p.arriving++
-		p.searcher = nil // so unlock summons another
+	if plain && p.hasWork(2) {
+		p.searcher = nil // it is on its way all the same, and unlock summons another
 	}
 	p.unlock()
 }

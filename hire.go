@@ -62,10 +62,10 @@ func (p *Pool) startWorkers(n int) (err error) {
 // hire starts a worker, which tells started, if not nil, how that went. It
 // requires p.mu.
 func (p *Pool) hire(started chan<- error) *worker {
-	w := &worker{wake: make(chan struct{}, 1), arriving: p.cfg.WorkerInit != nil}
+	w := &worker{wake: make(chan struct{}, 1), starting: p.cfg.WorkerInit != nil}
 	w.runner.init(p, w)
-	if w.arriving {
-		p.arriving++
+	if w.starting {
+		p.starting++
 	}
 	p.serial++
 	p.workers++

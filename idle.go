@@ -71,6 +71,7 @@ func (p *Pool) sweep() {
 // retire tells the idle worker w to exit.
 func (p *Pool) retire(w *worker) {
 	p.idle.Remove(&w.idleLink)
+	p.parked--
 	w.leave()
 	w.wake <- struct{}{}
 }

@@ -61,7 +61,8 @@ type Pool struct {
 	limit    int // the most workers
 	workers  int // started, and not yet gone
 	leaving  int // of those: told to exit
-	arriving int // of those: on their way to look for work, other than as the searcher
+	starting int // of those: in WorkerInit
+	parked   int // of those: in idle
 	occupied int // of those: running tasks
 	serial   int // of the newest worker
 	peak     int

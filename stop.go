@@ -64,7 +64,9 @@ func (p *Pool) report() {
 	if running > 0 || p.holds > 0 || !p.groups.Empty() || p.queue.len() > 0 {
 		now.busy = 1
 	}
-	if running > p.paused || (p.searcher != nil || p.arriving > 0) && p.hasWork(1) {
+	// These will look for work, or will exit and make way for a worker that does.
+	underWay := p.workers - p.occupied - p.parked
+	if running > p.paused || underWay > 0 && p.hasWork(1) {
 		now.active = 1
 	}
 	if now != p.reported {

@@ -3,9 +3,11 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -299,12 +301,21 @@ func TestShutdownInsideATaskWaitsOnlyForTheOthers(t *testing.T) {
 }
 
 func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
-	for range 100 {
+	for round := range 400 {
 		synctest.Test(t, func(t *testing.T) {
-			p, start := poolOf(t, 2), time.Now()
+			cfg, futures := bobbin.Config{Workers: 2}, 0 // the workers come from sleep,
+			if round%2 == 1 {
+				cfg.QueueSize, futures = bobbin.NoQueue, 2 // or from tasks that have just ended
+			}
+			p, start, release := newPool(t, bg, cfg), time.Now(), make(chan struct{})
+			for range futures {
+				submit(bg, p, func(context.Context) error { <-release; return nil })
+			}
+			synctest.Wait()
 			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
 				added := make(chan struct{})
 				defer close(added)
+				close(release)
 				g.Go(func(context.Context) error {
 					<-added
 					wantErr(t, p.Close(), bobbin.ErrSelfJoin)
@@ -316,6 +327,25 @@ func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
 			}), nil)
 		})
 	}
+}
+
+func TestShutdownInsideATaskWaitsForAWorkerThatIsBeingReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowCleanup := func() error { time.Sleep(time.Second); return nil }
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 2, MinWorkers: 2, Logger: slog.New(slog.DiscardHandler),
+			WorkerInit: func(context.Context) (any, func() error, error) { return nil, slowCleanup, nil },
+		})
+		mustGo(t, p, func(context.Context) { runtime.Goexit() })
+		synctest.Wait()
+		var ran atomic.Bool
+		mustGo(t, p, func(ctx context.Context) {
+			wantErr(t, p.Go(ctx, func(context.Context) { ran.Store(true) }), nil)
+			wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+			wantEqual(t, "the queued task has run", ran.Load(), true)
+		})
+		<-p.Done()
+	})
 }
 
 func TestEveryTaskMayCloseItsOwnerAtOnce(t *testing.T) {

@@ -56,7 +56,7 @@ type worker struct {
 	// Guarded by Pool.mu.
 	idleLink  list.Link[worker]
 	idleSince time.Duration
-	arriving  bool
+	starting  bool
 	occupied  bool
 	leaving   bool
 }
@@ -179,9 +179,9 @@ func (w *worker) stopSearching() {
 	if p.searcher == w {
 		p.searcher = nil
 	}
-	if w.arriving {
-		w.arriving = false
-		p.arriving--
+	if w.starting {
+		w.starting = false
+		p.starting--
 	}
 }
 
@@ -201,6 +201,7 @@ func (w *worker) park() {
 	w.runner.yields = p.yieldsAfter(now - w.idleSince)
 	w.idleSince = now
 	p.idle.PushBack(&w.idleLink, w)
+	p.parked++
 	p.scheduleSweep(w.idleSince)
 	p.unlock()
 	w.runner.contexts.rest()
