@@ -31,7 +31,6 @@ import (
 type itemFunc = func(ctx context.Context, i int) error
 
 type loop struct {
-	item      itemFunc
 	keepGoing bool
 	takeTurns bool // the workers are a pool's, and have other work
 	opener    goid.ID
@@ -68,7 +67,7 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 		first = min(n, 2)
 	}
 	l := &loop{
-		item: item, keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
+		keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
 		open: []*share{whole}, unowned: []*share{whole}, queued: first,
 	}
 	l.runner = l.run
@@ -77,8 +76,8 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 			<-l.dismissed // it runs the callbacks of the items' context
 		}
 	}()
-	return l.result(pl.group(ctx, func(_ context.Context, g *bobbin.Group) error {
-		l.group = g
+	return l.result(pl.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
+		l.group, whole.job = g, job{item, ctx, tree.Of(ctx)} // its tasks get this same context
 		for range first {
 			g.Go(l.runner)
 		}
@@ -187,13 +186,13 @@ const (
 func (r *runner) work(ctx context.Context) error {
 	began, node := time.Now(), tree.Of(ctx)
 	for size := uint64(1); ; size = min(2*size, maxBurst) {
-		err := r.share.burst(ctx, node, r.item, size)
+		err := r.share.burst(size)
 		if err == nil {
 			if !r.settleClaim() {
 				return nil
 			}
 			if err = node.Err(); err == nil {
-				err = r.item(ctx, int(r.share.claimed()))
+				err = r.share.item(ctx, int(r.share.claimed()))
 			}
 		}
 		switch {
@@ -261,7 +260,7 @@ func (r *runner) refill() bool {
 		victim.listed = false
 		if lo, hi := victim.split(); lo < hi {
 			if r.share == nil {
-				r.share = new(share)
+				r.share = &share{job: victim.job}
 			}
 			r.share.next.Store(lo)
 			r.share.end.Store(hi)

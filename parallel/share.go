@@ -8,6 +8,9 @@ package parallel
 //
 // So at least one of them notices, and loop.mu settles it. A thief holds that
 // lock throughout.
+//
+// In a burst the owner reads stop instead of end. A thief clears that too before
+// it reads next, and the owner reads end again whenever it has raised stop.
 
 import (
 	"context"
@@ -17,12 +20,22 @@ import (
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
+// A job is what to do with an index. Every share of a loop has a copy.
+type job struct {
+	item itemFunc
+	ctx  context.Context
+	node *tree.Node // of ctx
+}
+
 // A share is the unclaimed indexes [next, end).
 type share struct {
+	job // set before the share is first used
+
 	next   atomic.Uint64 // advanced by the owner; may overshoot end
 	end    atomic.Uint64 // written under loop.mu
+	stop   atomic.Uint64 // where the present burst ends; set by the owner, cleared by thieves
 	listed bool          // guarded by loop.mu; it is in loop.open
-	_      [104]byte     // keeps other shares off this cache line and its pair
+	_      [64]byte      // keeps other shares off this cache line and its pair
 }
 
 func (s *share) empty() bool { return s.next.Load() >= s.end.Load() }
@@ -42,39 +55,48 @@ func (s *share) claimed() uint64 { return s.next.Load() - 1 }
 func (s *share) claimStands() bool { return s.claimed() < s.end.Load() }
 
 // burst claims up to n indexes and runs all but the last, which is the caller's
-// to settle. It stops sooner at the end of the share or of node. If an item
-// fails, that item is the last claimed.
+// to settle. It stops sooner at the end of the share or of the context. If an
+// item fails, that item is the last claimed.
 //
 // For short items these loops are the whole cost of [For], and each further
 // store or branch adds about a tenth. That is why there are two, and why they
-// are not inlined, to reload the caller's variables after every item.
-//
-//go:noinline
-func (s *share) burst(ctx context.Context, node *tree.Node, item itemFunc, n uint64) error {
-	last := s.next.Load() + n - 1
-	if foreign := node.Foreign(); foreign != nil {
-		for !node.Ended() && foreign.Err() == nil {
+// find everything through s: a variable is reloaded after each item.
+func (s *share) burst(n uint64) error {
+	s.limitBurst(n)
+	if foreign := s.node.Foreign(); foreign != nil {
+		for !s.node.Ended() && foreign.Err() == nil {
 			i := s.claim()
-			if i >= min(last, s.end.Load()) {
+			if i >= s.stop.Load() {
 				return nil
 			}
-			if err := item(ctx, int(i)); err != nil {
+			if err := s.item(s.ctx, int(i)); err != nil {
 				return err
 			}
 		}
 	} else {
-		for !node.Ended() {
+		for !s.node.Ended() {
 			i := s.claim()
-			if i >= min(last, s.end.Load()) {
+			if i >= s.stop.Load() {
 				return nil
 			}
-			if err := item(ctx, int(i)); err != nil {
+			if err := s.item(s.ctx, int(i)); err != nil {
 				return err
 			}
 		}
 	}
 	s.claim()
 	return nil
+}
+
+// limitBurst sets stop to the last of the next n indexes, or to end if that is lower.
+func (s *share) limitBurst(n uint64) {
+	last := s.next.Load() + n - 1
+	s.stop.Store(last)
+	yield.Point()
+	if end := s.end.Load(); end < last {
+		yield.Point()
+		s.stop.CompareAndSwap(last, end) // unless a thief has cleared it since
+	}
 }
 
 // split takes the upper half of s, rounded up. It returns an empty range only
@@ -88,6 +110,8 @@ func (s *share) split() (lo, hi uint64) {
 	lo = next + (hi-next)/2
 	yield.Point()
 	s.end.Store(lo)
+	yield.Point()
+	s.stop.Store(0)
 	yield.Point()
 	if next = s.next.Load(); next > lo { // the owner got there first
 		lo = min(next, hi)
