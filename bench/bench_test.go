@@ -5,8 +5,6 @@ import (
 	"os"
 	"slices"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
 func TestMain(m *testing.M) {
@@ -78,13 +76,11 @@ func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
 }
 
 func TestSlowRowsGetFewerRounds(t *testing.T) {
-	for each, want := range map[time.Duration]int{time.Millisecond: 3, time.Second: 2, time.Minute: 1} {
-		synctest.Test(t, func(t *testing.T) {
-			ran := 0
-			runRow(row{size: 1, bobbin: func(*trial) { ran++; time.Sleep(each) }}.tenfold(), 7)
-			if ran != want {
-				t.Errorf("%d rounds of %v, want %d", ran, each, want)
-			}
-		})
+	for asked, want := range map[int]int{3: 3, 7: 5} {
+		ran := 0
+		runRow(row{size: 1, bobbin: func(*trial) { ran++ }}.tenfold(), asked)
+		if ran != want {
+			t.Errorf("%d rounds of the %d asked for, want %d", ran, asked, want)
+		}
 	}
 }

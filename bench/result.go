@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // A result is a row with what was measured.
@@ -28,16 +27,12 @@ func runRow(r row, rounds int) medians {
 	}
 	contenders := r.contenders()
 	figures := make([][]float64, len(contenders))
-	start := time.Now()
 	for round := range rounds {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
 			t := &trial{n: r.size}
 			contenders[i].run(t)
 			figures[i] = append(figures[i], r.measured().of(t))
-		}
-		if r.timeLimit > 0 && time.Since(start) >= r.timeLimit {
-			break
 		}
 	}
 	res := medians{Ours: median(figures[0])}

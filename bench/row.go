@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"slices"
-	"time"
 )
 
 // A table is a titled list of rows. A file adds its own like this:
@@ -40,13 +39,12 @@ func addTable(t table) {
 // A row is one piece of work, done by bobbin and by each peer.
 type row struct {
 	name      string
-	size      int           // operations in one trial
-	testSize  int           // the size under go test, if testSizeDefault does not suit
-	maxRounds int           // caps -rounds for a slow row; 0 is no cap
-	timeLimit time.Duration // no round starts after this long; 0 is no limit
-	metric    metric        // the zero value is time per operation
-	target    target        // the zero value only reports
-	stretch   target        // a hope rather than a promise, printed apart
+	size      int    // operations in one trial
+	testSize  int    // the size under go test, if testSizeDefault does not suit
+	maxRounds int    // caps -rounds for a slow row; 0 is no cap
+	metric    metric // the zero value is time per operation
+	target    target // the zero value only reports
+	stretch   target // a hope rather than a promise, printed apart
 	bobbin    func(*trial)
 	peers     []contender
 }
@@ -78,8 +76,7 @@ func (r row) measured() metric {
 func (r row) tenfold() row {
 	r.name += ", ten times the size"
 	r.size *= 10
-	r.maxRounds = 3
-	r.timeLimit = 2 * time.Second
+	r.maxRounds = 5
 	return r
 }
 
