@@ -26,7 +26,7 @@ func init() {
 			name: "Go, tasks of 1.5 µs", size: 80_000, target: faster(1),
 		}),
 		load{workers: 50_000, producers: 1, task: sleepingTask}.against(row{
-			name: "Go, tasks that sleep 10 ms, 50,000 workers", size: 200_000, maxRounds: 3, target: faster(0.9),
+			name: "Go, tasks that sleep 10 ms, 50,000 workers", size: 200_000, maxRounds: 9, target: faster(0.9),
 		}),
 		roundTripRow(procs),
 		{

@@ -36,14 +36,22 @@ func (k *funcKernel[E]) partition(r span, lo, hi int, ties bool) int {
 	return lo + exchangeBelowFunc(s, p, k.cmp)
 }
 
-// gatherBelowFunc is [gatherBelow] by a function.
+// gatherBelowFunc is [gatherBelow] by a function. Most comparisons branch, and
+// are mispredicted half the time. Loading each element a step early shortens the
+// way from there to the next comparison.
 func gatherBelowFunc[E any](s []E, pivot E, cmp func(a, b E) int) (n int) {
-	for i := range s {
-		order := cmp(s[i], pivot)
-		s[i], s[n] = s[n], s[i]
-		n += bit(order < 0)
+	if len(s) == 0 {
+		return 0
 	}
-	return n
+	x := s[0]
+	for i := 1; i < len(s); i++ {
+		next := s[i]
+		s[i-1], s[n] = s[n], x
+		n += bit(cmp(x, pivot) < 0)
+		x = next
+	}
+	s[len(s)-1], s[n] = s[n], x
+	return n + bit(cmp(x, pivot) < 0)
 }
 
 // gatherUpToFunc is [gatherUpTo] by a function.
