@@ -39,8 +39,16 @@ func (e *elements[E]) swapRanges(i, j, n int) {
 
 func (e *elements[E]) mirror(i, j, n int) {
 	a, b := e.s[i:][:n], e.s[j-n:][:n]
+	// Reversed input costs little more than this loop, so it is unrolled.
+	for ; len(a) >= 4; a, b = a[4:], b[:len(b)-4] {
+		x, y := (*[4]E)(a), (*[4]E)(b[len(b)-4:])
+		x[0], y[3] = y[3], x[0]
+		x[1], y[2] = y[2], x[1]
+		x[2], y[1] = y[1], x[2]
+		x[3], y[0] = y[0], x[3]
+	}
 	for k := range a {
-		a[k], b[n-1-k] = b[n-1-k], a[k]
+		a[k], b[len(b)-1-k] = b[len(b)-1-k], a[k]
 	}
 }
 
