@@ -14,7 +14,7 @@ package bobbin
 // One worker at a time, the searcher, is on its way to look for work. When it
 // has claimed a task, its own unlock wakes the next if work remains. A burst so
 // wakes as many workers as can find something to do, and costs its submitter
-// one wake-up. Only summonSecond and WorkerInit put more workers on their way.
+// one wake-up. Others may be on their way besides, as after summonSecond or vacate.
 //
 // Under a brisk load one worker may linger instead of parking. It clears
 // Pool.lingering before it looks, so a submitter that finds that set after

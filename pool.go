@@ -61,7 +61,7 @@ type Pool struct {
 	limit    int // the most workers
 	workers  int // started, and not yet gone
 	leaving  int // of those: told to exit
-	starting int // of those: in WorkerInit
+	starting int // of those: hired with a WorkerInit, and yet to look for work
 	parked   int // of those: in idle
 	occupied int // of those: running tasks
 	serial   int // of the newest worker

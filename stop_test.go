@@ -3,11 +3,9 @@ package bobbin_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -329,22 +327,24 @@ func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
 	}
 }
 
-func TestShutdownInsideATaskWaitsForAWorkerThatIsBeingReplaced(t *testing.T) {
+func TestShutdownInsideATaskDoesNotWaitForACleanupThatNeedsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slowCleanup := func() error { time.Sleep(time.Second); return nil }
+		closed := make(chan struct{})
 		p := newPool(t, bg, bobbin.Config{
-			Workers: 2, MinWorkers: 2, Logger: slog.New(slog.DiscardHandler),
-			WorkerInit: func(context.Context) (any, func() error, error) { return nil, slowCleanup, nil },
+			Workers: 2, IdleTimeout: time.Second,
+			WorkerInit: func(context.Context) (any, func() error, error) {
+				return nil, func() error { <-closed; return nil }, nil
+			},
 		})
-		mustGo(t, p, func(context.Context) { runtime.Goexit() })
-		synctest.Wait()
-		var ran atomic.Bool
+		occupy(t, p, 2)()
 		mustGo(t, p, func(ctx context.Context) {
-			wantErr(t, p.Go(ctx, func(context.Context) { ran.Store(true) }), nil)
+			time.Sleep(time.Minute) // the other worker retires
+			wantErr(t, p.Go(ctx, nop), nil)
 			wantErr(t, p.Close(), bobbin.ErrSelfJoin)
-			wantEqual(t, "the queued task has run", ran.Load(), true)
+			close(closed)
 		})
 		<-p.Done()
+		wantEqual(t, "completed", p.Stats().Completed, 4)
 	})
 }
 
