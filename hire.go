@@ -198,6 +198,9 @@ func (w *worker) exit() {
 	w.leave()
 	w.setOccupied(false)
 	w.stopSearching()
+	if w.cleanup != nil {
+		p.cleaning++
+	}
 	p.unlock()
 	if w.cleanup != nil {
 		w.hook(func() { guard("the cleanup of "+w.info.Name, w.cleanup, p.noteCleanup) })
@@ -226,6 +229,9 @@ func (p *Pool) bury(w *worker) {
 	p.mu.Lock()
 	p.workers--
 	p.leaving--
+	if w.cleanup != nil {
+		p.cleaning--
+	}
 	p.forget(&w.runner)
 	if w.served && p.staff() < p.cfg.MinWorkers && p.canHire() {
 		p.hire(nil) // Goexit took a worker that was never to retire

@@ -61,6 +61,7 @@ type Pool struct {
 	limit    int // the most workers
 	workers  int // started, and not yet gone
 	leaving  int // of those: told to exit
+	cleaning int // of those: exiting, with a cleanup
 	starting int // of those: hired with a WorkerInit, and yet to look for work
 	parked   int // of those: in idle
 	occupied int // of those: running tasks

@@ -35,10 +35,9 @@ func (p *Pool) Abort(cause error) { p.owner.abort(cause) }
 //
 // Shutdown never waits for its own caller. Inside a task, it waits until the
 // other workers have run out of work or are parked in a bobbin call, and returns
-// [ErrSelfJoin]. It does not wait for a worker that is exiting, whose cleanup might
-// need the caller, nor for that worker's replacement. From a hook, a cleanup or the
-// body of an open group, it returns ErrSelfJoin at once. Either way the pool is
-// stopping.
+// [ErrSelfJoin]. It does not wait for a worker's cleanup, which might need the
+// caller, nor for that worker's replacement. From a hook, a cleanup or the body of
+// an open group, it returns ErrSelfJoin at once. Either way the pool is stopping.
 //
 // A cancellation callback is not part of the pool: its Deregister is what joins
 // it. From a callback that a task waits for in that way, call Stop instead.
@@ -66,7 +65,8 @@ func (p *Pool) report() {
 	if running > 0 || p.holds > 0 || !p.groups.Empty() || p.queue.len() > 0 {
 		now.busy = 1
 	}
-	underWay := p.staff() - p.occupied - p.parked // about to look for work
+	// These will soon look for work, or exit and make way for a worker that does.
+	underWay := p.workers - p.occupied - p.parked - p.cleaning
 	if running > p.paused || underWay > 0 && p.hasWork(1) {
 		now.active = 1
 	}

@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"strings"
 	"sync"
@@ -323,6 +324,23 @@ func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
 				g.Go(func(context.Context) error { time.Sleep(time.Second); return nil })
 				return nil
 			}), nil)
+		})
+	}
+}
+
+func TestShutdownInsideATaskWaitsForTheReplacementAfterAGoexit(t *testing.T) {
+	for range 200 {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPool(t, bg, bobbin.Config{Workers: 2, Logger: slog.New(slog.DiscardHandler)})
+			exit := make(chan struct{})
+			mustGo(t, p, func(context.Context) { <-exit; runtime.Goexit() })
+			mustGo(t, p, func(ctx context.Context) {
+				wantErr(t, p.Go(ctx, func(context.Context) { time.Sleep(time.Second) }), nil)
+				close(exit)
+				wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+				wantEqual(t, "completed", p.Stats().Completed, 1)
+			})
+			<-p.Done()
 		})
 	}
 }
