@@ -111,13 +111,13 @@ type runner struct {
 	share *share
 }
 
-func (l *loop) run(ctx context.Context) (err error) {
+func (l *loop) run(context.Context) (err error) {
 	r := runner{loop: l}
 	if !r.begin() {
 		return nil
 	}
-	defer r.end(ctx)
-	watch(func() { err = r.work(ctx) }, func(bool) { r.fail(bobbin.ErrGoexit) })
+	defer r.end()
+	watch(func() { err = r.work() }, func(bool) { r.fail(bobbin.ErrGoexit) })
 	return err
 }
 
@@ -137,21 +137,21 @@ func (r *runner) begin() bool {
 }
 
 // end leaves what is unclaimed in the runner's share to a new runner.
-func (r *runner) end(ctx context.Context) {
+func (r *runner) end() {
 	r.mu.Lock()
 	r.running--
 	unfinished := !r.share.empty()
 	if unfinished {
 		r.unowned = append(r.unowned, r.share)
 	}
-	r.dismissSpares(ctx)
-	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && ctx.Err() == nil)
+	r.dismissSpares(r.share.node)
+	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && r.share.node.Err() == nil)
 }
 
 // dismissSpares keeps a loop whose items have all ended from waiting for a busy
 // pool to start runners that have nothing to do. They get a turn to start first,
 // so that a loop seldom shows as skipped tasks. It needs l.mu.
-func (l *loop) dismissSpares(ctx context.Context) {
+func (l *loop) dismissSpares(node *tree.Node) {
 	if !l.takeTurns || l.queued == 0 || l.running > 0 || l.dismissal != nil || l.hasUnclaimed(nil) {
 		return
 	}
@@ -159,7 +159,7 @@ func (l *loop) dismissSpares(ctx context.Context) {
 		l.dismissed = make(chan struct{})
 		l.dismissal = time.AfterFunc(turn, func() {
 			defer close(l.dismissed)
-			tree.Of(ctx).Cancel(nil)
+			node.Cancel(nil)
 		})
 	}
 }
@@ -183,8 +183,8 @@ const (
 )
 
 // work runs items until none is left, the loop has failed, or its turn is over.
-func (r *runner) work(ctx context.Context) error {
-	began, node := time.Now(), tree.Of(ctx)
+func (r *runner) work() error {
+	began, node := time.Now(), r.share.node
 	for size := uint64(1); ; size = min(2*size, maxBurst) {
 		err := r.share.burst(size)
 		if err == nil {
@@ -192,7 +192,7 @@ func (r *runner) work(ctx context.Context) error {
 				return nil
 			}
 			if err = node.Err(); err == nil {
-				err = r.share.item(ctx, int(r.share.claimed()))
+				err = r.share.item(r.share.ctx, int(r.share.claimed()))
 			}
 		}
 		switch {
@@ -203,7 +203,7 @@ func (r *runner) work(ctx context.Context) error {
 		default:
 			r.fail(err)
 			if !r.keepGoing {
-				return cmp.Or(ctx.Err(), err) // the group needs it only as a cause
+				return cmp.Or(node.Err(), err) // the group needs it only as a cause
 			}
 		}
 		if r.takeTurns && time.Since(began) >= turn && !r.share.empty() {
