@@ -188,7 +188,9 @@ func (r *runner) runJob(j *job, waiter *unit) {
 		return
 	}
 	j.unit.parent = waiter
-	r.setLabel(r.push(&j.unit), j.label)
+	if f := r.push(&j.unit); !f.label.same(j.label) {
+		r.setLabel(f, j.label)
+	}
 	var err error
 	defer func() { j.promise.settle(err) }()
 	defer r.leaveJob()
