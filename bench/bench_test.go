@@ -27,7 +27,7 @@ func TestEveryContenderFinishesItsWorkOnTheClock(t *testing.T) {
 		for _, r := range tab.rows {
 			for _, c := range r.contenders() {
 				t.Run(tab.fullName(r)+"/"+c.name, func(t *testing.T) {
-					tr := &trial{n: cmp.Or(r.testSize, min(r.size, testSizeDefault)), checking: true}
+					tr := &trial{n: cmp.Or(r.testSize, min(r.size, testSizeDefault)), busy: r.busy, checking: true}
 					c.run(tr)
 					if tr.finished != int64(tr.n) {
 						t.Errorf("%d operations were over when the clock stopped, want %d", tr.finished, tr.n)
@@ -76,7 +76,7 @@ func TestRowIsJudgedAgainstTheBestPeerThatCounts(t *testing.T) {
 }
 
 func TestSlowRowsGetFewerRounds(t *testing.T) {
-	for asked, want := range map[int]int{3: 3, 7: 5} {
+	for asked, want := range map[int]int{2: 2, 7: 3} {
 		ran := 0
 		runRow(row{size: 1, bobbin: func(*trial) { ran++ }}.tenfold(), asked)
 		if ran != want {

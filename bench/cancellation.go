@@ -24,8 +24,16 @@ func init() {
 			bobbin: tokens(standardParent, false), peers: standard(contexts(false)),
 		},
 		{
-			name: "token made and cancelled under a standard parent, Done called", size: 200_000,
+			name: "token made and cancelled under a standard parent, Done called", size: 100_000, target: faster(0.7),
 			bobbin: tokens(standardParent, true), peers: standard(contexts(true)),
+		},
+		{
+			name: "token made and cancelled under a standard parent, Done called, 1 to a parent", size: 50_000, target: faster(0.7),
+			bobbin: families(1, tokenChild), peers: standard(families(1, context.WithCancelCause)),
+		},
+		{
+			name: "token made and cancelled under a standard parent, Done called, 100 to a parent", size: 50_000, target: faster(0.7),
+			bobbin: families(100, tokenChild), peers: standard(families(100, context.WithCancelCause)),
 		},
 		{
 			name: "Register and Deregister", size: 300_000, target: faster(2.5),
@@ -84,6 +92,33 @@ func contexts(callDone bool) func(*trial) {
 				}
 				cancel(errOver)
 				t.tick()
+			}
+		})
+	}
+}
+
+func tokenChild(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	token := cancellation.New(parent)
+	return token, func(cause error) { token.Cancel(cause) }
+}
+
+// families gives each new standard parent that many children at once, as a
+// request would, and then cancels them one by one.
+func families(children int, newChild func(context.Context) (context.Context, context.CancelCauseFunc)) func(*trial) {
+	return func(t *trial) {
+		cancels := make([]context.CancelCauseFunc, children)
+		t.measure(func() {
+			for range t.n / children {
+				parent, cancelParent := standardParent()
+				for i := range cancels {
+					escaped, cancels[i] = newChild(parent)
+					escaped.Done()
+				}
+				for _, cancel := range cancels {
+					cancel(errOver)
+					t.tick()
+				}
+				cancelParent()
 			}
 		})
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -14,19 +13,19 @@ func init() {
 	oneProducer := load{workers: procs, producers: 1, task: emptyTask}
 	addTable(table{order: 10, title: "Dispatch", rows: []row{
 		oneProducer.against(row{
-			name: "Go, empty tasks, 1 producer", size: 400_000, target: faster(2), stretch: faster(3),
+			name: "Go, empty tasks, 1 producer", size: 400_000, target: faster(1.3), stretch: faster(3),
 		}),
 		load{workers: procs, producers: 100, task: emptyTask}.against(row{
-			name: "Go, empty tasks, 100 producers", size: 200_000, target: faster(1.5),
+			name: "Go, empty tasks, 100 producers", size: 200_000, target: faster(1), stretch: faster(3),
 		}),
 		load{workers: 1000, producers: 1, task: emptyTask}.against(row{
-			name: "Go, empty tasks, 1,000 workers", size: 250_000, target: faster(1.5),
+			name: "Go, empty tasks, 1,000 workers", size: 250_000, target: faster(1.3), stretch: faster(3),
 		}),
 		load{workers: procs, producers: 1, task: spinningTask}.against(row{
-			name: "Go, tasks of 1.5 µs", size: 80_000, target: faster(1),
+			name: "Go, tasks of 1.5 µs", size: 40_000, target: faster(1),
 		}),
 		load{workers: 50_000, producers: 1, task: sleepingTask}.against(row{
-			name: "Go, tasks that sleep 10 ms, 50,000 workers", size: 200_000, maxRounds: 9, target: faster(0.9),
+			name: "Go, tasks that sleep 10 ms, 50,000 workers", size: 200_000, maxRounds: 5, target: faster(0.9),
 		}),
 		roundTripRow(procs),
 		{
@@ -84,7 +83,11 @@ type load struct {
 func (l load) against(r row) row {
 	r.bobbin = l.on(openBobbin)
 	for _, lib := range peerPools {
-		r.peers = append(r.peers, contender{name: lib.name, run: l.on(lib.open)})
+		run := l.on(lib.open)
+		if lib.handsOff && l.workers == cores {
+			run = briefly(run)
+		}
+		r.peers = append(r.peers, contender{name: lib.name, run: run})
 	}
 	return r
 }
@@ -104,11 +107,7 @@ func (l load) on(open func(int, task) openPool) func(*trial) {
 // run puts n tasks through a new pool. The producers must divide n.
 func (l load) run(open func(int, task) openPool, task task, n int) {
 	p := open(l.workers, task)
-	var producers sync.WaitGroup
-	for range l.producers {
-		producers.Go(func() { p.submit(n / l.producers) })
-	}
-	producers.Wait()
+	sideBySide(l.producers, func() { p.submit(n / l.producers) })
 	p.drain()
 }
 

@@ -12,7 +12,7 @@ import (
 
 func init() {
 	addTable(table{order: 90, title: "A real job", rows: []row{{
-		name: "fmtcheck on GOROOT/src", size: 1, maxRounds: 3, metric: totalTime, target: within(1.1),
+		name: "fmtcheck on GOROOT/src", size: 1, maxRounds: 2, metric: totalTime, target: within(1.1),
 		bobbin: func(t *trial) {
 			dir := must(os.MkdirTemp("", "bobbin-bench"))
 			defer func() { check(os.RemoveAll(dir)) }()

@@ -23,7 +23,7 @@ func init() {
 		spinLoop("For, all the cost in the first 1%", 100_000, 75*time.Microsecond, inFirstHundredth),
 		row{
 			name: "For, empty items", size: 1_000_000, target: faster(3), bobbin: emptyFor,
-			peers: []contender{{name: "conc", run: concForEach}, {name: "errgroup", run: errgroupLoop}},
+			peers: []contender{{name: "conc", run: concForEach}, {name: "errgroup", run: briefly(errgroupLoop)}},
 		},
 		row{
 			name: "For, empty items, under a standard cancellable context", size: 1_000_000, bobbin: cancellableFor,
@@ -34,7 +34,7 @@ func init() {
 			peers: []contender{{name: "plain loop", run: hashLoop}},
 		},
 		row{
-			name: "Stream, empty items", size: 200_000, target: faster(2), bobbin: emptyStream,
+			name: "Stream, empty items", size: 100_000, target: faster(2), bobbin: emptyStream,
 			peers: []contender{{name: "conc", run: concStream}, {name: "rill", run: rillStream}},
 		},
 		row{

@@ -36,17 +36,18 @@ type openPool struct {
 type library struct {
 	name     string
 	handmade bool // a pattern that people write out, not a package
+	handsOff bool // it has no queue, so a submit waits for a worker
 	open     func(workers int, task task) openPool
 }
 
 var peerPools = []library{
 	{name: "channel", handmade: true, open: openChannel},
 	{name: "goroutines", handmade: true, open: openGoroutines},
-	{name: "errgroup", open: openErrgroup},
-	{name: "ants", open: openAnts},
+	{name: "errgroup", handsOff: true, open: openErrgroup},
+	{name: "ants", handsOff: true, open: openAnts},
 	{name: "pond", open: pondWithQueue(queueSize)},
 	{name: "pond unbounded", open: pondWithQueue(pond.Unbounded)},
-	{name: "conc", open: openConc},
+	{name: "conc", handsOff: true, open: openConc},
 	{name: "workerpool", open: openWorkerpool},
 	{name: "gopool", open: openGopool},
 }

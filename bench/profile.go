@@ -16,7 +16,7 @@ func init() {
 	addTable(table{order: 70, title: "Profiler", rows: []row{
 		profiledRow(emptyTask, row{name: "empty tasks", size: 1_000_000, target: atMostMore(200)}),
 		profiledRow(emptyTask, row{name: "empty tasks, allocations", size: 1_000_000, maxRounds: 1, metric: allocsPerOp, target: allocations(0)}),
-		profiledRow(tenMicrosecondTask, row{name: "tasks of 10 µs", size: 30_000, target: within(1.05)}),
+		profiledRow(tenMicrosecondTask, row{name: "tasks of 10 µs", size: 15_000, target: within(1.05)}),
 		{
 			name: "heap after ten million tasks, each with its own name", size: 10_000_000, maxRounds: 1,
 			metric: reported("MiB"), target: atMost(64), bobbin: distinctNames,

@@ -30,9 +30,7 @@ func runRow(r row, rounds int) medians {
 	for round := range rounds {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
-			t := &trial{n: r.size}
-			contenders[i].run(t)
-			figures[i] = append(figures[i], r.measured().of(t))
+			figures[i] = append(figures[i], r.measured().of(r.try(contenders[i])))
 		}
 	}
 	res := medians{Ours: median(figures[0])}

@@ -42,6 +42,7 @@ type row struct {
 	size      int    // operations in one trial
 	testSize  int    // the size under go test, if testSizeDefault does not suit
 	maxRounds int    // caps -rounds for a slow row; 0 is no cap
+	busy      int    // goroutines that compute meanwhile; see [trial.batches]
 	metric    metric // the zero value is time per operation
 	target    target // the zero value only reports
 	stretch   target // a hope rather than a promise, printed apart
@@ -64,6 +65,22 @@ func (r row) contenders() []contender {
 	return append([]contender{{name: "bobbin", run: r.bobbin}}, r.peers...)
 }
 
+// try has one contender do the row's work once.
+func (r row) try(c contender) *trial {
+	t := &trial{n: r.size, busy: r.busy}
+	c.run(t)
+	return t
+}
+
+// briefly cuts run's trials short. It is for a peer that is far behind the
+// best, and whose cost for an operation does not depend on their number.
+func briefly(run func(*trial)) func(*trial) {
+	return func(t *trial) {
+		t.n = min(t.n, 40_000)
+		run(t)
+	}
+}
+
 // measured returns the row's metric, or the default.
 func (r row) measured() metric {
 	if r.metric.of == nil {
@@ -76,7 +93,7 @@ func (r row) measured() metric {
 func (r row) tenfold() row {
 	r.name += ", ten times the size"
 	r.size *= 10
-	r.maxRounds = 5
+	r.maxRounds = 3
 	return r
 }
 

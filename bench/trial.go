@@ -1,6 +1,7 @@
 package main
 
 import (
+	"iter"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -8,7 +9,8 @@ import (
 
 // A trial is one run of one contender.
 type trial struct {
-	n int // how many operations to do
+	n    int // how many operations to do
+	busy int // goroutines that compute while the clock runs
 
 	// checking is set under go test, where operations are counted. In a real
 	// run the tasks only read it, so they share no memory that is written.
@@ -26,15 +28,35 @@ type trial struct {
 func (t *trial) measure(work func()) {
 	var before, after runtime.MemStats
 	runtime.GC()
+	stopBusy := keepBusy(t.busy)
 	runtime.ReadMemStats(&before)
 	t.ticks.Store(0)
 	start := time.Now()
 	work()
 	t.elapsed = time.Since(start)
 	t.finished = t.ticks.Load()
+	stopBusy()
 	runtime.ReadMemStats(&after)
 	t.bytes = after.TotalAlloc - before.TotalAlloc
 	t.allocs = after.Mallocs - before.Mallocs
+}
+
+// batches counts off the trial's operations, size at a time. Beside busy
+// goroutines it ends after busyTrial, and lowers t.n to the number done.
+func (t *trial) batches(size int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		var late atomic.Bool
+		if t.busy > 0 {
+			defer time.AfterFunc(busyTrial, func() { late.Store(true) }).Stop()
+		}
+		done := 0
+		for done < t.n && yield(done/size) {
+			if done += size; late.Load() {
+				break
+			}
+		}
+		t.n = done
+	}
 }
 
 // tick marks one operation as done. The test wants exactly t.n ticks inside
