@@ -3,12 +3,13 @@ package main
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
 
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, "-child") {
+	if slices.Contains(os.Args, "-child") || slices.Contains(os.Args, "-list") {
 		main()
 		return
 	}
@@ -19,6 +20,17 @@ func TestRowIsMeasuredInAProcessOfItsOwn(t *testing.T) {
 	m, err := runIsolated("Cancellation/cancelling 10,000 callbacks")
 	if err != nil || m.Ours <= 0 || len(m.Theirs) != 1 || m.Theirs[0] <= 0 {
 		t.Errorf("got %+v, %v; want a figure for bobbin and one for its peer", m, err)
+	}
+}
+
+func TestRowIsComparedWithAnotherBuild(t *testing.T) {
+	const name = "Memory/unused pool, default queue"
+	res, err := compareRow(name, row{maxRounds: 1}, self())
+	if err != nil || res.Ours <= 0 || len(res.Theirs) != 1 || res.Theirs[0] <= 0 || res.target.met == nil {
+		t.Errorf("got %+v, %v; want a figure for each build, and a target", res.medians, err)
+	}
+	if _, err := compareRow(name, row{}, filepath.Join(t.TempDir(), "missing")); err == nil {
+		t.Error("a build that is not there gave no error")
 	}
 }
 

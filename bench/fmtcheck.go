@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -56,6 +57,10 @@ func inGoroot(path string) string {
 
 func goTool(args ...string) string {
 	cmd := exec.Command("go", args...)
+	// Work where this program was built, so that two builds each get their own library.
+	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) {
+		cmd.Dir = filepath.Dir(file)
+	}
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -13,13 +13,15 @@ import (
 )
 
 // runIsolated has a new process measure the row with the given full name.
-func runIsolated(name string) (m medians, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return m, err
-	}
-	child := exec.Command(self, "-child", "-run=^"+regexp.QuoteMeta(name)+"$",
-		fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-solo=", *solo))
+func runIsolated(name string) (medians, error) {
+	return runChild(self(), name, fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-solo=", *solo))
+}
+
+func self() string { return must(os.Executable()) }
+
+// runChild has a build of this program measure one row.
+func runChild(program, name string, flags ...string) (m medians, err error) {
+	child := exec.Command(program, append(flags, "-child", "-run=^"+regexp.QuoteMeta(name)+"$")...)
 	child.Stderr = os.Stderr
 	out, err := child.Output()
 	if err != nil {

@@ -20,6 +20,8 @@ var (
 	solo       = flag.Bool("solo", false, "run bobbin's side only, for tuning")
 	list       = flag.Bool("list", false, "list the rows and run nothing")
 	cpuProfile = flag.String("cpuprofile", "", "run all the rows in this process, and write a CPU profile to `file`")
+	against    = flag.String("against", "", "compare bobbin's figures with those of `program`, another build of bench")
+	step       = flag.Float64("step", 0, "for bench's own use: take a step of arithmetic to last `ns`, and do not calibrate")
 	child      = flag.Bool("child", false, "for bench's own use: run one row and print its figures as JSON")
 )
 
@@ -37,6 +39,9 @@ func run() (err error) {
 	}
 	if *rounds < 1 {
 		return errors.New("-rounds must be at least 1")
+	}
+	if *against != "" && *cpuProfile != "" {
+		return errors.New("-against measures in other processes, which -cpuprofile cannot see")
 	}
 	chosen, err := choose(*pattern)
 	if err != nil {
@@ -108,15 +113,15 @@ func runTables(chosen []table) error {
 			if err != nil {
 				return err
 			}
-			fmt.Println(res.line(r.target, "MISSED"))
-			if r.target.met != nil {
+			fmt.Println(res.line(res.target, "MISSED"))
+			if res.target.met != nil {
 				targets++
 			}
-			if res.misses(r.target) {
+			if res.misses(res.target) {
 				missed++
 			}
-			if r.stretch.met != nil {
-				stretches = append(stretches, res.line(r.stretch, "not yet"))
+			if res.stretch.met != nil {
+				stretches = append(stretches, res.line(res.stretch, "not yet"))
 			}
 		}
 	}
@@ -131,6 +136,9 @@ func runTables(chosen []table) error {
 }
 
 func measureRow(tab table, r row) (result, error) {
+	if *against != "" {
+		return compareRow(tab.fullName(r), r, *against)
+	}
 	if *cpuProfile != "" {
 		return result{r, runRow(r, *rounds)}, nil
 	}

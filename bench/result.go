@@ -19,18 +19,22 @@ type medians struct {
 	Theirs []float64 // one for each of row.peers
 }
 
-// runRow runs the contenders in turn, round after round, so that a noisy spell
-// falls on all of them. Each round starts one further down the list.
+// runRow measures the row in this process.
 func runRow(r row, rounds int) medians {
-	if r.maxRounds > 0 {
-		rounds = min(rounds, r.maxRounds)
-	}
 	contenders := r.contenders()
-	figures := make([][]float64, len(contenders))
+	return inTurn(len(contenders), r.capRounds(rounds), func(i int) float64 {
+		return r.measured().of(r.try(contenders[i]))
+	})
+}
+
+// inTurn measures the contenders in turn, round after round, so that a noisy
+// spell falls on all of them. Each round starts one further down the list.
+func inTurn(contenders, rounds int, measure func(contender int) float64) medians {
+	figures := make([][]float64, contenders)
 	for round := range rounds {
 		for turn := range contenders {
-			i := (round + turn) % len(contenders)
-			figures[i] = append(figures[i], r.measured().of(r.try(contenders[i])))
+			i := (round + turn) % contenders
+			figures[i] = append(figures[i], measure(i))
 		}
 	}
 	res := medians{Ours: median(figures[0])}

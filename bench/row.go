@@ -65,6 +65,9 @@ func (r row) contenders() []contender {
 	return append([]contender{{name: "bobbin", run: r.bobbin}}, r.peers...)
 }
 
+// capRounds returns how many rounds the row gets of those asked for.
+func (r row) capRounds(asked int) int { return min(asked, cmp.Or(r.maxRounds, asked)) }
+
 // try has one contender do the row's work once.
 func (r row) try(c contender) *trial {
 	t := &trial{n: r.size, busy: r.busy}

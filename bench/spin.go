@@ -29,6 +29,9 @@ func stepsFor(d time.Duration) int {
 }
 
 var nanosPerStep = sync.OnceValue(func() float64 {
+	if *step > 0 {
+		return *step
+	}
 	const steps = 200_000
 	best := time.Duration(math.MaxInt64)
 	for range 50 {
