@@ -21,14 +21,15 @@ const (
 )
 
 // Read reads a profile that [Profile.WriteTrace] saved, in this release or an
-// earlier one. White space and the order of keys do not matter. The error says
-// so if the input is truncated, damaged, not a profile, of a newer format, or
-// larger than 256 MiB.
+// earlier one. White space, the order of keys, a UTF-8 byte order mark and events
+// that other tools have added do not matter. The error says so if the input is
+// truncated, damaged, not a profile, of a newer format, or larger than 256 MiB.
 func Read(r io.Reader) (*Profile, error) {
 	data, err := readLimited(r)
 	if err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
 	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	var file struct {
 		Summary json.RawMessage `json:"bobbin"`
 		Events  json.RawMessage `json:"traceEvents"`
@@ -79,7 +80,7 @@ func explain(err error, data []byte) error {
 		return errors.New("profile: the input is empty")
 	case !ok:
 		return errors.New("profile: not a bobbin profile: the JSON is not an object")
-	case syntax.Offset == int64(len(data)) && errors.Is(json.NewDecoder(bytes.NewReader(data)).Decode(new(struct{})), io.ErrUnexpectedEOF):
+	case errors.Is(json.NewDecoder(bytes.NewReader(data)).Decode(new(struct{})), io.ErrUnexpectedEOF):
 		return fmt.Errorf("profile: truncated: the JSON breaks off after %d bytes", len(data))
 	}
 	return fmt.Errorf("profile: not a bobbin profile: not UTF-8 JSON at byte %d: %w", syntax.Offset, err)
@@ -108,16 +109,52 @@ func readSummary(data []byte) (*summary, error) {
 
 func readSpans(events []byte) ([]Span, error) {
 	var spans []Span
-	err := decodeEach(events, maxEvents, func(e *event[taskArgs]) error {
-		if e.Category != taskCategory {
-			return nil
+	err := decodeEach(events, maxEvents, func(text *json.RawMessage) error {
+		span, ok, err := readTask(*text)
+		if ok {
+			spans = append(spans, span)
 		}
-		span, err := spanOf(e)
-		spans = append(spans, span)
-		return err
+		if err != nil && isOwn(*text) {
+			return err
+		}
+		return nil
 	})
 	return spans, err
 }
+
+// readTask reads one event, and reports whether it is a sound task.
+func readTask(text []byte) (span Span, ok bool, err error) {
+	var e struct {
+		event[taskArgs]
+		// Tools that merge traces rename the tracks.
+		Process ignored `json:"pid"`
+		Thread  ignored `json:"tid"`
+	}
+	if err := json.Unmarshal(text, &e); err != nil || e.Category != taskCategory {
+		return Span{}, false, err
+	}
+	span, err = spanOf(&e.event)
+	return span, err == nil, err
+}
+
+// isOwn tells a damaged task or phase from another tool's event, which may have
+// any shape. A task damaged past recognition is missed when tasks are counted.
+func isOwn(event []byte) bool {
+	var e struct {
+		Category string                     `json:"cat"`
+		Args     map[string]json.RawMessage `json:"args"`
+	}
+	if json.Unmarshal(event, &e) != nil {
+		return false
+	}
+	return e.Category == "phase" && e.Args == nil ||
+		e.Category == taskCategory && (e.Args["waitNs"] != nil || e.Args["busyNs"] != nil)
+}
+
+// ignored decodes from any JSON value.
+type ignored struct{}
+
+func (*ignored) UnmarshalJSON([]byte) error { return nil }
 
 func spanOf(e *event[taskArgs]) (Span, error) {
 	a := &e.Args

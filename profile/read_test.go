@@ -83,6 +83,40 @@ func TestLayoutOfTheFileDoesNotMatter(t *testing.T) {
 	}
 }
 
+func TestByteOrderMarkDoesNotMatter(t *testing.T) {
+	data, want := savedV1(t)
+	marked := "\uFEFF" + string(data)
+	got, err := profile.Read(strings.NewReader(marked))
+	ok(t, err)
+	equal(t, "profile", got, want)
+	contains(t, refusal(t, strings.NewReader(marked[:100])), "truncated")
+	contains(t, refusal(t, strings.NewReader("\uFEFF")), "empty")
+}
+
+func TestWhatOtherToolsAddDoesNotMatter(t *testing.T) {
+	data, want := savedV1(t)
+	variants := map[string]string{
+		"renamed tracks": strings.NewReplacer(`"pid":`, `"pid":"host","oldPid":`, `"tid":`, `"tid":"main","oldTid":`).Replace(string(data)),
+	}
+	for _, event := range []string{
+		`{"name":"GET","cat":"http","ph":"X","ts":1,"dur":2,"pid":"web","tid":"main"}`,
+		`{"name":"step","ph":"i","ts":1,"args":{"phase":"link","pool":{},"worker":1.5,"outcome":0,"waitNs":"long"}}`,
+		`{"name":"step","ph":"i","args":[1,2]}`,
+		`{"name":"early","ph":"X","ts":-5,"dur":"7"}`,
+		`{"name":7,"cat":["a","b"],"ts":1e300}`,
+		`{"name":"theirs","cat":"task","ph":"X","ts":1,"dur":2,"args":{"worker":"w1"}}`,
+		`{"name":"theirs","cat":"task","ph":"B","ts":1}`,
+		`{}`, `null`, `"a comment"`,
+	} {
+		variants[event] = strings.Replace(string(data), `"traceEvents":[`, `"traceEvents":[`+event+",", 1)
+	}
+	for name, variant := range variants {
+		if got, err := profile.Read(strings.NewReader(variant)); err != nil || variant == string(data) || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: another profile, or the error %v", name, err)
+		}
+	}
+}
+
 func TestNanosecondsSurviveInALongRun(t *testing.T) {
 	checkRoundTrip(t, onPool(t, 1, 30*24*time.Hour+1, 7, 999, 1001))
 }
@@ -123,6 +157,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{edit(`"traceEvents"`, `"events"`), "traceEvents, a list is missing"},
 		{edit(`"cat":"task"`, `"cat":"other"`), "has 0 task events and should have 1"},
 		{edit(`"waitNs"`, `"w"`), "lacks ts or one of its args"},
+		{edit(`"worker":0`, `"worker":"first"`), "worker"},
 		{edit(`"ts":0`, `"ts":1e300`), "not a time"},
 		{edit(`"completed"`, `"vanished"`), `outcome "vanished" is unknown`},
 		{edit(`"parent":-1`, `"parent":0`), "in phase 0, parent 0 is out of range"},
