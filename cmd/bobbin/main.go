@@ -5,8 +5,10 @@
 //	bobbin report [-format text|csv|html] [-o FILE] PROFILE
 //	bobbin diff OLD NEW
 //
-// Report writes a profile as text, a CSV table or a web page. Diff compares two
-// profiles phase by phase. A profile named "-" is read from standard input.
+// Report writes a profile as text, a CSV table or a web page. Without -format,
+// a FILE that ends in .csv, .html or .htm gets that format, and any other text.
+// Diff compares two profiles phase by phase. A profile named "-" is read from
+// standard input.
 //
 // The exit status is 1 if a file cannot be read or written, and 2 if the command
 // line is wrong. A failure leaves an existing output file as it was.
@@ -27,8 +29,9 @@ import (
 const usage = `usage: bobbin report [-format text|csv|html] [-o FILE] PROFILE
        bobbin diff OLD NEW
 
-report  writes a saved profile as text (the default), a CSV table or a web page,
-        to standard output or to FILE
+report  writes a saved profile as text, a CSV table or a web page, to standard
+        output or to FILE; without -format, FILE's extension decides (.csv,
+        .html), and otherwise it is text
 diff    compares two saved profiles, phase by phase
 
 A profile named - is read from standard input.

@@ -79,6 +79,20 @@ func TestReportWritesEachFormat(t *testing.T) {
 	}
 }
 
+func TestExtensionChoosesTheFormatUnlessTheFlagDoes(t *testing.T) {
+	for name, format := range map[string]string{
+		"out.html": "html", "OUT.HTM": "html", "out.csv": "csv", "out.txt": "text", "out.html.log": "text", "html": "text",
+	} {
+		out := filepath.Join(t.TempDir(), name)
+		for flag, format := range map[string]string{"--": format, "-format=text": "text", "-format=csv": "csv"} {
+			got := bobbin("", "report", "-o", out, flag, sample)
+			if got != (result{}) || read(t, out) != bobbin("", "report", "-format", format, sample).stdout {
+				t.Errorf("%s with %s is not %s: %+v", name, flag, format, got)
+			}
+		}
+	}
+}
+
 func TestOutputKeepsLinkAndMode(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix links and modes")

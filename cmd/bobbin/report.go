@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/bobbin/bobbin/profile"
 )
@@ -22,11 +23,14 @@ var formats = map[string]func(*profile.Profile, io.Writer) error{
 
 func (c command) report(args []string) error {
 	flags := flag.NewFlagSet("report", flag.ContinueOnError)
-	format := flags.String("format", "text", "")
+	format := flags.String("format", "", "")
 	output := flags.String("o", "-", "")
 	operands, err := parse(flags, args, "PROFILE")
 	if err != nil {
 		return err
+	}
+	if *format == "" {
+		*format = formatOf(*output)
 	}
 	write, ok := formats[*format]
 	switch {
@@ -53,6 +57,17 @@ func (c command) report(args []string) error {
 		return fmt.Errorf("cannot write %s: %w", *output, err)
 	}
 	return nil
+}
+
+// formatOf returns the format that a file's extension asks for.
+func formatOf(path string) string {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".html", ".htm":
+		return "html"
+	case ".csv":
+		return "csv"
+	}
+	return "text"
 }
 
 func sameFile(a, b string) bool {
