@@ -1,7 +1,9 @@
 package funcname_test
 
 import (
+	"math/rand/v2"
 	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/funcname"
@@ -9,8 +11,11 @@ import (
 
 func TestNamesLeaveOutTheImportPath(t *testing.T) {
 	for want, got := range map[string]string{
-		"url.Parse":         funcname.Of(url.Parse),
-		"url.(*URL).String": funcname.Of(new(url.URL).String),
+		"rand.Uint64":         funcname.Of(rand.Uint64),
+		"rand.(*PCG).Uint64":  funcname.Of(new(rand.PCG).Uint64),
+		"slices.Reverse[...]": funcname.Of(slices.Reverse[[]url.URL]),
+		"url.Parse":           funcname.Of(url.Parse),
+		"url.(*URL).String":   funcname.Of(new(url.URL).String),
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
