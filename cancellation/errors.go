@@ -2,7 +2,6 @@ package cancellation
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -45,6 +44,9 @@ func isRoot(err error) bool { return err != nil && !IsDerived(err) }
 // none, it returns the first derived one. A single root comes back unchanged.
 // Several come back as one error that unwraps to all of them, in order, and
 // whose text quotes the start of the first eight.
+//
+// Errors that == cannot compare, such as slices, are repeats if their contents
+// are equal. The time taken is linear in the number of errors, of any type.
 func Summarize(errs ...error) error {
 	var (
 		roots   []error
@@ -68,30 +70,6 @@ func Summarize(errs ...error) error {
 		return roots[0]
 	}
 	return &summaryError{roots}
-}
-
-// An errorSet also holds errors, such as slices, that cannot be map keys.
-type errorSet struct {
-	byValue map[error]bool
-	byText  map[string][]error
-}
-
-// add reports whether err is new to the set.
-func (s *errorSet) add(err error) bool {
-	if s.byValue == nil {
-		s.byValue, s.byText = map[error]bool{}, map[string][]error{}
-	}
-	if reflect.ValueOf(err).Comparable() {
-		known := s.byValue[err]
-		s.byValue[err] = true
-		return !known
-	}
-	text := err.Error()
-	if slices.ContainsFunc(s.byText[text], func(e error) bool { return reflect.DeepEqual(e, err) }) {
-		return false
-	}
-	s.byText[text] = append(s.byText[text], err)
-	return true
 }
 
 const (

@@ -110,3 +110,50 @@ func TestSummarizeTakesUncomparableErrors(t *testing.T) {
 		t.Errorf("unwraps to %v", got)
 	}
 }
+
+// vagueError has one text, whatever it holds.
+type vagueError []any
+
+func (vagueError) Error() string { return "invalid" }
+
+// Comparing each error with all those before it would take minutes.
+func TestSummarizeTellsManyUncomparableErrorsApart(t *testing.T) {
+	const n = 30_000
+	numbers, long := make([]int, n), make(listError, n)
+	for name, c := range map[string]struct {
+		make func(i int) error
+		want int // of two made for each i
+	}{
+		"numbers":                    {func(i int) error { return vagueError{nil, i} }, n},
+		"maps":                       {func(i int) error { return vagueError{map[string]float64{"a": 1, "b": float64(i)}} }, n},
+		"structs":                    {func(i int) error { return boxedError{vagueError{[1]string{fmt.Sprint(i)}}} }, n},
+		"pointers":                   {func(i int) error { numbers[i] = i; return vagueError{&numbers[i]} }, n},
+		"funcs, which equal nothing": {func(int) error { return vagueError{t.Name} }, 2 * n},
+		"one long list":              {func(i int) error { return []error{long, errFirst}[i%2] }, 2},
+	} {
+		errs := make([]error, 2*n)
+		for i := range errs {
+			errs[i] = c.make(i % n)
+		}
+		if got := len(unwrapAll(t, cancellation.Summarize(errs...))); got != c.want {
+			t.Errorf("%s: %d errors, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestSummarizeDropsCopiesOfAnUncomparableError(t *testing.T) {
+	cyclic := func() error {
+		e := make(vagueError, 2)
+		e[0], e[1] = e, e
+		return e
+	}
+	for name, newError := range map[string]func() error{
+		"strings":  func() error { return listError{"a", "b"} },
+		"pointers": func() error { return vagueError{errors.New("a")} },
+		"a cycle":  cyclic,
+	} {
+		if got := len(unwrapAll(t, cancellation.Summarize(newError(), errFirst, newError()))); got != 2 {
+			t.Errorf("%s: %d errors, want 2", name, got)
+		}
+	}
+}
