@@ -3,7 +3,7 @@
 //
 // A [Client] is a bobbin.Slots: give it to each pool that should stay within
 // the budget. Mark the recipe with a leading "+", or make may keep its
-// jobserver from it.
+// jobserver from it. Cargo shares its slots with build scripts in the same way.
 //
 // The named pipe of make 4.4 is supported on every Unix, the anonymous pipe of
 // earlier versions on Linux, and the named semaphore on Windows.
@@ -28,9 +28,10 @@ import (
 	"sync"
 )
 
-// ErrNoJobserver means that the program was not run by a make with job slots
-// to share: by no make at all, or by one without -jN.
-var ErrNoJobserver = errors.New("jobserver: not run by make -jN")
+// ErrNoJobserver means that the program was given no job slots to share: it was
+// run by neither make nor Cargo, by a make without -jN, or from a recipe that
+// make 4.4 keeps from its pipe because it lacks a "+".
+var ErrNoJobserver = errors.New(`jobserver: not run by make -jN; if it was, does the recipe lack its "+"?`)
 
 var errClosed = fmt.Errorf("jobserver: %w", fs.ErrClosed)
 
@@ -53,12 +54,12 @@ type Client struct {
 	server server // nil once Close has finished; written under both turn and mu
 	closed bool   // guarded by mu, as are the rest
 	inUse  int    // slots acquired and not released
-	tokens []byte // one fewer than inUse, if any
-	err    error  // the first failure to give a token back
+	tokens []byte // one fewer than inUse, if any, and those that could not be returned yet
+	err    error  // what Close returns
 }
 
-// FromEnv connects to the jobserver that the MAKEFLAGS environment variable
-// names, or returns [ErrNoJobserver] if it names none.
+// FromEnv connects to the jobserver that the environment names, or returns
+// [ErrNoJobserver] if it names none. It tries CARGO_MAKEFLAGS, then MAKEFLAGS.
 //
 // A malformed value, or descriptors that are not make's, give some other
 // error. FromEnv never closes or changes the descriptors that it is told of,
@@ -67,15 +68,22 @@ type Client struct {
 // Each client counts on the one slot that make gave the process, so a program
 // should make one client and share it.
 func FromEnv() (*Client, error) {
-	address, err := addressIn(os.Getenv("MAKEFLAGS"))
-	if err != nil {
-		return nil, err
+	var errs []error
+	for _, variable := range []string{"CARGO_MAKEFLAGS", "MAKEFLAGS"} {
+		address, ok := addressIn(os.Getenv(variable))
+		if !ok {
+			continue
+		}
+		s, err := connect(address)
+		if err == nil {
+			return &Client{turn: make(chan struct{}, 1), server: s}, nil
+		}
+		errs = append(errs, fmt.Errorf("jobserver: %s names %q: %w", variable, address, err))
 	}
-	s, err := connect(address)
-	if err != nil {
-		return nil, fmt.Errorf("jobserver: MAKEFLAGS names %q: %w", address, err)
+	if errs == nil {
+		return nil, ErrNoJobserver
 	}
-	return &Client{turn: make(chan struct{}, 1), server: s}, nil
+	return nil, errors.Join(errs...)
 }
 
 // Acquire waits for a slot. Callers are served in the order they came. Calling
@@ -112,7 +120,7 @@ func (c *Client) tryAcquire() (granted bool, err error) {
 	if c.closed {
 		return false, errClosed
 	}
-	if c.inUse > 0 {
+	if c.inUse > len(c.tokens) {
 		c.mu.Unlock()
 		token, ok, err := c.server.take()
 		c.mu.Lock()
@@ -125,7 +133,7 @@ func (c *Client) tryAcquire() (granted bool, err error) {
 		c.tokens = append(c.tokens, token)
 	}
 	c.inUse++
-	c.returnSurplus() // the own slot may have come free during the wait
+	_ = c.returnSurplus() // the own slot may have come free during the wait
 	return true, nil
 }
 
@@ -136,8 +144,8 @@ func (c *Client) release() {
 		return
 	}
 	c.inUse--
-	c.returnSurplus()
-	if c.inUse == 0 {
+	_ = c.returnSurplus()
+	if c.inUse <= len(c.tokens) { // a slot is free here, and not at make
 		c.server.interrupt()
 	}
 }
@@ -151,23 +159,24 @@ func (c *Client) interrupt() {
 }
 
 // returnSurplus gives back the tokens that no slot in use needs. Make may give
-// meaning to a token's value, so it gets the bytes that it sent. The caller
-// holds mu.
-func (c *Client) returnSurplus() {
-	needed := max(c.inUse-1, 0)
-	for _, token := range c.tokens[needed:] {
-		if err := c.server.put(token); err != nil && c.err == nil {
-			c.err = fmt.Errorf("jobserver: returning a token: %w", err)
+// meaning to a token's value, so it gets the bytes that it sent. After a failure,
+// as when the process is out of descriptors, the rest stay for the next call,
+// which at the latest is that of Close. The caller holds mu.
+func (c *Client) returnSurplus() error {
+	for last := len(c.tokens) - 1; last >= max(c.inUse-1, 0); last-- {
+		if err := c.server.put(c.tokens[last]); err != nil {
+			return fmt.Errorf("jobserver: returning a token: %w", err)
 		}
+		c.tokens = c.tokens[:last]
 	}
-	c.tokens = c.tokens[:needed]
+	return nil
 }
 
 // Close fails the calls of Acquire that are waiting, and gives make back every
 // token, also those of slots that were not released. Call it before the
 // program exits, since make cannot recover a token from a process that has
-// gone. It reports whether any token could not be returned, now or earlier,
-// and may be called more than once.
+// gone. It reports whether any token could not be returned, and may be called
+// more than once.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	if !c.closed {
@@ -182,8 +191,7 @@ func (c *Client) Close() error {
 	defer c.mu.Unlock()
 	if c.server != nil {
 		c.inUse = 0
-		c.returnSurplus()
-		c.err = errors.Join(c.err, c.server.close())
+		c.err = errors.Join(c.returnSurplus(), c.server.close())
 		c.server = nil
 	}
 	return c.err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -217,6 +218,34 @@ func TestLastOptionCounts(t *testing.T) {
 			wantFree(t, m, 0)
 		}
 	})
+}
+
+func TestCargosServerComesFirst(t *testing.T) {
+	eachStyle(t, func(t *testing.T, m fakeMake, _ *jobserver.Client) {
+		good := "-j --jobserver-fds=" + m.address + " --jobserver-auth=" + m.address
+		for _, env := range []struct{ cargo, make string }{
+			{good, ""},
+			{good, "-j4 --jobserver-auth=-2,-2"},
+			{good, "-j4 --jobserver-auth=900,901"},
+			{"-j --jobserver-auth=900,901", good}, // something between closed Cargo's pipe
+			{"-j", good},
+		} {
+			m.put("+")
+			t.Setenv("CARGO_MAKEFLAGS", env.cargo)
+			c := connect(t, env.make)
+			acquire(t, c)
+			acquire(t, c)
+			wantFree(t, m, 0)
+		}
+	})
+}
+
+func TestErrorNamesTheVariable(t *testing.T) {
+	t.Setenv("MAKEFLAGS", "")
+	t.Setenv("CARGO_MAKEFLAGS", "-j --jobserver-auth=900,901")
+	if _, err := jobserver.FromEnv(); err == nil || !strings.Contains(err.Error(), `CARGO_MAKEFLAGS names "900,901"`) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestNoJobserver(t *testing.T) {

@@ -1,6 +1,7 @@
 package jobserver_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,12 +19,15 @@ import (
 	"github.com/bobbin/bobbin/jobserver"
 )
 
-const makeSlots = 4
+const (
+	makeSlots = 4
+	nobody    = 65534
+)
 
 // Each recipe runs this test binary as one of the jobs below.
 const makefile = `
 count: drain abort panic nested
-count drain abort panic nested: ; +@BOBBIN_TEST_JOB=$@ "$$BOBBIN_TEST_BINARY"
+count drain abort panic nested stranger: ; +@BOBBIN_TEST_JOB=$@ "$$BOBBIN_TEST_BINARY"
 unmarked: ; @BOBBIN_TEST_JOB=$@ "$$BOBBIN_TEST_BINARY"
 `
 
@@ -39,13 +44,18 @@ func TestMain(m *testing.M) {
 // runJob leaves its client open, since Close would return any token that the
 // pool had kept by mistake.
 func runJob(job string) error {
+	if job == "stranger" {
+		if err := syscall.Setuid(nobody); err != nil {
+			return err
+		}
+	}
 	client, err := jobserver.FromEnv()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	if job == "count" {
+	if job == "count" || job == "stranger" {
 		return holdEverySlot(ctx, client)
 	}
 
@@ -108,16 +118,29 @@ func holdEverySlot(ctx context.Context, client *jobserver.Client) error {
 	return client.Close()
 }
 
+func needMake43(t *testing.T) {
+	version, _ := exec.Command(testenv.Program(t, "gmake", "make"), "--version").Output()
+	if !strings.HasPrefix(string(version), "GNU Make 4.3") {
+		t.Skip("the system's make is not 4.3")
+	}
+}
+
+// make44 returns the path of GNU make 4.4 or later.
+func make44(t *testing.T) string {
+	program := testenv.Program(t, "make4.4", "gmake", "make")
+	if help, _ := exec.Command(program, "--help").Output(); !strings.Contains(string(help), "--jobserver-style") {
+		testenv.Missing(t, "GNU make 4.4")
+	}
+	return program
+}
+
 // realMake returns a function that makes a target with GNU make. Unless style
 // is empty, that is a make which lets the style of its jobserver be chosen.
 func realMake(t *testing.T, style string) func(target string) (output string, err error) {
 	program := testenv.Program(t, "gmake", "make")
 	args := []string{"-f", "-", fmt.Sprint("-j", makeSlots)}
 	if style != "" {
-		program = testenv.Program(t, "make4.4", "gmake", "make")
-		if help, _ := exec.Command(program, "--help").Output(); !strings.Contains(string(help), "--jobserver-style") {
-			testenv.Missing(t, "GNU make 4.4")
-		}
+		program = make44(t)
 		args = append(args, "--jobserver-style="+style)
 	}
 	binary, err := os.Executable()
@@ -164,17 +187,90 @@ func TestJobsShareMakesSlotsAndReturnThem(t *testing.T) {
 
 func TestUnmarkedRecipeIsKeptFromThePipe(t *testing.T) {
 	t.Run("4.3", func(t *testing.T) {
-		version, _ := exec.Command(testenv.Program(t, "gmake", "make"), "--version").Output()
-		if !strings.HasPrefix(string(version), "GNU Make 4.3") {
-			t.Skip("the system's make is not 4.3")
-		}
+		needMake43(t)
 		if output, err := realMake(t, "")("unmarked"); err == nil || !strings.Contains(output, `lack its "+"`) {
 			t.Errorf("%v\n%s", err, output)
 		}
 	})
 	t.Run("4.4", func(t *testing.T) {
-		if output, err := realMake(t, "pipe")("unmarked"); err == nil || !strings.Contains(output, jobserver.ErrNoJobserver.Error()) {
+		if output, err := realMake(t, "pipe")("unmarked"); err == nil || !strings.Contains(output, jobserver.ErrNoJobserver.Error()) || !strings.Contains(output, `lack its "+"`) {
 			t.Errorf("%v\n%s", err, output)
 		}
 	})
+}
+
+func TestJobOfAnotherUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can become another user")
+	}
+	t.Run("4.3", func(t *testing.T) {
+		needMake43(t)
+		if output, err := realMake(t, "")("stranger"); err != nil || output != "(((())))" {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
+	for style, want := range map[string]string{"pipe": "(((())))", "fifo": "give it --jobserver-style=pipe"} {
+		t.Run(style, func(t *testing.T) {
+			if output, err := realMake(t, style)("stranger"); !strings.Contains(output, want) {
+				t.Errorf("%v\n%s", err, output)
+			}
+		})
+	}
+}
+
+// The test's own process stands for a program that a recipe left in the background.
+func TestMakeExitsWhileAClientIsOpen(t *testing.T) {
+	for name, holdToken := range map[string]bool{"idle": false, "busy": true} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, make44(t), "-j2", "-f", os.DevNull, `--eval=all: ; +@echo "$$MAKEFLAGS"; cat`)
+			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir()}
+			stdin, err := cmd.StdinPipe()
+			check(t, err)
+			stdout, err := cmd.StdoutPipe()
+			check(t, err)
+			check(t, cmd.Start())
+			makeflags, err := bufio.NewReader(stdout).ReadString('\n')
+			check(t, err)
+
+			c := connect(t, strings.TrimSpace(makeflags))
+			releaseOwn, release := acquire(t, c), acquire(t, c)
+			if !holdToken {
+				release()
+			}
+			check(t, stdin.Close())
+			check(t, cmd.Wait())
+
+			// With make gone, the client goes on with the process's own slot.
+			release()
+			result := waiter(ctx, c)
+			releaseOwn()
+			check(t, <-result)
+		})
+	}
+}
+
+func TestBuildScriptSharesCargosSlots(t *testing.T) {
+	testenv.SkipUnderRace(t)
+	cargo := testenv.Program(t, "cargo")
+	binary, err := os.Executable()
+	check(t, err)
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"Cargo.toml": "[package]\nname = 'job'\nversion = '0.1.0'\n[lib]\npath = 'lib.rs'\n",
+		"lib.rs":     "",
+		"build.rs": `fn main() {
+			let job = std::process::Command::new(env!("BOBBIN_TEST_BINARY")).output().unwrap();
+			println!("cargo:warning={}", String::from_utf8_lossy(&job.stdout));
+		}`,
+	} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	cmd := exec.CommandContext(t.Context(), cargo, "check", "--offline", "--target-dir=target", fmt.Sprint("-j", makeSlots))
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "MAKEFLAGS=", "BOBBIN_TEST_JOB=count", "BOBBIN_TEST_BINARY="+binary)
+	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "(((())))") {
+		t.Errorf("%v\n%s", err, output)
+	}
 }

@@ -1,15 +1,13 @@
 package jobserver
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 )
 
 // addressIn returns where a value of MAKEFLAGS says that the jobserver is. Each
 // level of make may add the option, so the last one counts.
-func addressIn(makeflags string) (string, error) {
-	address, found := "", false
+func addressIn(makeflags string) (address string, found bool) {
 	for _, word := range words(makeflags) {
 		if word == "--" { // variables follow, which can hold anything
 			break
@@ -20,13 +18,10 @@ func addressIn(makeflags string) (string, error) {
 		}
 	}
 	// Negative descriptors are how make 4.4 withdraws its pipe from a recipe.
-	if r, w, ok := descriptors(address); !found || ok && (r < 0 || w < 0) {
-		return "", ErrNoJobserver
+	if r, w, ok := descriptors(address); ok && (r < 0 || w < 0) {
+		return "", false
 	}
-	if address == "" {
-		return "", errors.New("jobserver: MAKEFLAGS has a jobserver option with no value")
-	}
-	return address, nil
+	return address, found
 }
 
 // words splits makeflags at blanks. A backslash quotes the byte after it.

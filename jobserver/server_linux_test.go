@@ -1,12 +1,14 @@
 package jobserver_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -93,6 +95,74 @@ func TestMakeGetsItsOwnBytesBack(t *testing.T) {
 			t.Errorf("make has %q", got)
 		}
 	})
+}
+
+func TestCargosServerIsPreferredToMakes(t *testing.T) {
+	cargo, outer := styles["pipe"](t), styles["fifo"](t)
+	cargo.put("|")
+	outer.put("+")
+	t.Setenv("CARGO_MAKEFLAGS", "-j --jobserver-auth="+cargo.address)
+	c := connect(t, "--jobserver-auth="+outer.address)
+	acquire(t, c)
+	acquire(t, c)
+	wantFree(t, cargo, 0)
+	wantFree(t, outer, 1)
+}
+
+func TestClientsThatRaceForATokenCanStillBeInterrupted(t *testing.T) {
+	eachStyle(t, func(t *testing.T, m fakeMake, c *jobserver.Client) {
+		clients := []*jobserver.Client{c, connect(t, "--jobserver-auth="+m.address)}
+		for _, c := range clients {
+			acquire(t, c)
+		}
+		for range 200 {
+			ctx, cancel := context.WithCancel(t.Context())
+			var wg sync.WaitGroup
+			releases := make([]func(), len(clients))
+			for i, c := range clients {
+				wg.Go(func() {
+					releases[i], _ = c.Acquire(ctx)
+					cancel()
+				})
+			}
+			m.put("+")
+			wg.Wait()
+			cancel()
+			for _, release := range releases {
+				if release != nil {
+					release()
+				}
+			}
+			if got := m.drain(); got != "+" {
+				t.Fatalf("make has %q, want its one token", got)
+			}
+		}
+	})
+}
+
+func TestTokenThatCannotBeReturnedIsKeptForLater(t *testing.T) {
+	m := styles["fifo"](t)
+	m.put("+")
+	c := connect(t, "--jobserver-auth="+m.address)
+	acquire(t, c)
+	release := acquire(t, c)
+
+	var limit unix.Rlimit
+	check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
+	release()
+	check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
+	wantFree(t, m, 0)
+
+	acquire(t, c)()
+	wantFree(t, m, 1)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestInheritedDescriptorsKeepTheirFlags(t *testing.T) {

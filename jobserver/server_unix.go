@@ -5,23 +5,14 @@ package jobserver
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"runtime"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// A pipe is make's pipe, opened anew. A read can be interrupted only in
-// non-blocking mode, and an inherited descriptor shares its mode with make and
-// every other job.
-type pipe struct{ file *os.File }
-
 func connect(address string) (server, error) {
 	if path, ok := strings.CutPrefix(address, "fifo:"); ok {
-		return openPipe(path)
+		return openFIFO(path)
 	}
 	r, w, ok := descriptors(address)
 	if !ok {
@@ -30,10 +21,7 @@ func connect(address string) (server, error) {
 	if err := checkEnds(r, w); err != nil {
 		return nil, fmt.Errorf(`%w; does the recipe lack its "+"?`, err)
 	}
-	if runtime.GOOS != "linux" && runtime.GOOS != "android" {
-		return nil, fmt.Errorf("an anonymous pipe is an %w on %s; use make 4.4 or later", errors.ErrUnsupported, runtime.GOOS)
-	}
-	return openPipe(fmt.Sprintf("/proc/self/fd/%d", r))
+	return openPipe(r, w)
 }
 
 // checkEnds makes sure that r and w are the ends of one inherited pipe. Before
@@ -70,44 +58,3 @@ func statEnd(fd, wrongMode int) (stat unix.Stat_t, err error) {
 	}
 	return stat, err
 }
-
-func openPipe(path string) (server, error) {
-	// Look first, because merely opening a device can have effects.
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if info.Mode().Type() != fs.ModeNamedPipe {
-		return nil, fmt.Errorf("%s is not a named pipe", path)
-	}
-	// Not os.OpenFile, which on macOS keeps named pipes from the poller.
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	file := os.NewFile(uintptr(fd), path)
-	if err := file.SetReadDeadline(time.Time{}); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return pipe{file}, nil
-}
-
-func (p pipe) take() (token byte, ok bool, err error) {
-	var buf [1]byte
-	_, err = p.file.Read(buf[:])
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return 0, false, p.file.SetReadDeadline(time.Time{})
-	}
-	return buf[0], err == nil, err
-}
-
-func (p pipe) interrupt() {
-	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // openPipe saw that deadlines work
-}
-
-func (p pipe) put(token byte) error {
-	_, err := p.file.Write([]byte{token})
-	return err
-}
-
-func (p pipe) close() error { return p.file.Close() }
