@@ -3,6 +3,9 @@
 // Every metric has the attribute "bobbin.pool.name". Pools with the same value
 // are added together, and a counter keeps what closed pools did, so it never
 // falls. The metrics are listed in docs/metrics.md of the bobbin repository.
+//
+// In "bobbin.task.run.duration", a task that failed also has "error.type":
+// "panic" if it panicked or called Goexit, and "_OTHER" if it returned an error.
 package bobbinotel
 
 import (
@@ -23,6 +26,7 @@ const (
 	poolName    = attribute.Key("bobbin.pool.name")
 	workerState = attribute.Key("bobbin.worker.state")
 	taskOutcome = attribute.Key("bobbin.task.outcome")
+	errorType   = attribute.Key("error.type")
 )
 
 // Options configures [Metrics]. The zero value works. To change the buckets of
@@ -93,10 +97,20 @@ func (m *Metrics) Close() error { return m.registration.Unregister() }
 
 func (m *Metrics) newRecorder(label string) ledger.Recorder {
 	// Built once, so that a task allocates nothing.
-	pool := []metric.RecordOption{metric.WithAttributes(poolName.String(label))}
+	with := func(more ...attribute.KeyValue) []metric.RecordOption {
+		return []metric.RecordOption{metric.WithAttributes(append(more, poolName.String(label))...)}
+	}
+	pool, failed, panicked := with(), with(errorType.String("_OTHER")), with(errorType.String("panic"))
 	return func(ctx context.Context, task bobbin.TaskInfo) {
 		m.wait.Record(ctx, task.Wait.Seconds(), pool...)
-		m.run.Record(ctx, task.Run.Seconds(), pool...)
+		run := pool
+		switch task.Outcome {
+		case bobbin.OutcomeFailed:
+			run = failed
+		case bobbin.OutcomePanicked:
+			run = panicked
+		}
+		m.run.Record(ctx, task.Run.Seconds(), run...)
 	}
 }
 

@@ -3,6 +3,7 @@ package bobbinotel_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -109,8 +110,32 @@ func TestReaderShowsKnownWork(t *testing.T) {
 		counter bobbin.task.ended {task} app-io panicked 1
 		counter bobbin.task.ended {task} app-io skipped 0
 		counter bobbin.task.ended {task} app-io dropped 0
-		histogram bobbin.task.run.duration s app-io count=8 sum=6 from=1e-05
+		histogram bobbin.task.run.duration s app-io count=6 sum=6 from=1e-05
+		histogram bobbin.task.run.duration s app-io _OTHER count=1 sum=0 from=1e-05
+		histogram bobbin.task.run.duration s app-io panic count=1 sum=0 from=1e-05
 		histogram bobbin.task.wait.duration s app-io count=8 sum=6 from=1e-05`)
+}
+
+func TestOnlyFailuresHaveAnErrorType(t *testing.T) {
+	m, reader := setUp(t, bobbinotel.Options{})
+	workload.Run(t, m.Trace(), func() {})
+	var data metricdata.ResourceMetrics
+	if err := reader.Collect(t.Context(), &data); err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]uint64{}
+	for _, metric := range data.ScopeMetrics[0].Metrics {
+		if histogram, ok := metric.Data.(metricdata.Histogram[float64]); ok {
+			for _, p := range histogram.DataPoints {
+				if value, ok := p.Attributes.Value("error.type"); ok {
+					got[value.AsString()] += p.Count
+				}
+			}
+		}
+	}
+	if want := map[string]uint64{"_OTHER": 1, "panic": 1}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestOptionsSetLabels(t *testing.T) {
