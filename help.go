@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/bobbin/bobbin/internal/groupctx"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -113,10 +114,13 @@ func (g *group) awaitRoom(patient bool) bool {
 	return true
 }
 
+// Node implements [groupctx.Group].
+func (g *group) Node() *groupctx.Node { return &g.node }
+
 // Await receives one value from ready and returns true, or returns false once
 // the group's context has ended. Inside a task it helps the group meanwhile.
 // Package parallel finds this method on the context of a group's body.
-func (g *group) Await(ready <-chan struct{}) bool {
+func (g *group) Await(ready <-chan struct{}, _ groupctx.Group) bool {
 	var r *runner
 	if p := g.pool; p != nil && !p.sureToGrow() {
 		r = currentVisit().runnerIn(p)

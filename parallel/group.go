@@ -5,18 +5,18 @@ import (
 	"runtime"
 
 	"github.com/bobbin/bobbin"
-	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/groupctx"
 )
 
 // A plan says where and how the group behind a call runs.
 type plan struct {
 	pool *bobbin.Pool // may be nil
-	option.Settings
+	groupctx.Settings
 }
 
 // newPlan reads opts. Unless they give a name, tasks get this one.
 func newPlan(p *bobbin.Pool, name string, opts []bobbin.GroupOption) plan {
-	pl := plan{p, option.ForGroup(opts)}
+	pl := plan{p, groupctx.Sum(opts)}
 	if pl.Name == "" {
 		pl.Name = name
 	}

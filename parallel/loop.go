@@ -24,8 +24,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
-	"github.com/bobbin/bobbin/internal/goid"
-	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/groupctx"
 )
 
 type itemFunc = func(ctx context.Context, i int) error
@@ -33,7 +32,6 @@ type itemFunc = func(ctx context.Context, i int) error
 type loop struct {
 	keepGoing bool
 	takeTurns bool // the workers are a pool's, and have other work
-	opener    goid.ID
 	group     *bobbin.Group
 	runner    func(ctx context.Context) error // l.run, bound once
 
@@ -67,7 +65,7 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 		first = min(n, 2)
 	}
 	l := &loop{
-		keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil, opener: goid.Get(),
+		keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil,
 		open: []*share{whole}, unowned: []*share{whole}, queued: first,
 	}
 	l.runner = l.run
@@ -77,7 +75,7 @@ func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
 		}
 	}()
 	return l.result(pl.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
-		l.group, whole.job = g, job{item, ctx, tree.Of(ctx)} // its tasks get this same context
+		l.group, whole.job = g, job{item, ctx, groupctx.Of(ctx).Node()} // its tasks get this same context
 		for range first {
 			g.Go(l.runner)
 		}
@@ -151,17 +149,15 @@ func (r *runner) end() {
 // dismissSpares keeps a loop whose items have all ended from waiting for a busy
 // pool to start runners that have nothing to do. They get a turn to start first,
 // so that a loop seldom shows as skipped tasks. It needs l.mu.
-func (l *loop) dismissSpares(node *tree.Node) {
+func (l *loop) dismissSpares(node *groupctx.Node) {
 	if !l.takeTurns || l.queued == 0 || l.running > 0 || l.dismissal != nil || l.hasUnclaimed(nil) {
 		return
 	}
-	if goid.Get() != l.opener { // an opener that helps will run them itself
-		l.dismissed = make(chan struct{})
-		l.dismissal = time.AfterFunc(turn, func() {
-			defer close(l.dismissed)
-			node.Cancel(nil)
-		})
-	}
+	l.dismissed = make(chan struct{})
+	l.dismissal = time.AfterFunc(turn, func() {
+		defer close(l.dismissed)
+		node.Cancel(nil)
+	})
 }
 
 func (l *loop) unlockAndQueue(queue bool) {

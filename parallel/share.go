@@ -16,7 +16,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/groupctx"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -24,7 +24,7 @@ import (
 type job struct {
 	item itemFunc
 	ctx  context.Context
-	node *tree.Node // of ctx
+	node *groupctx.Node // of ctx
 }
 
 // A share is the unclaimed indexes [next, end).

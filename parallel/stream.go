@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/funcname"
-	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/groupctx"
 )
 
 // Stream calls f for each element of in, in parallel, and yields the results in
@@ -96,7 +96,7 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 		s.tasks = g
 		defer s.closeTasks()
 		feeders.Go(func(own context.Context) error {
-			watch(func() { s.feed(ctx, own.(awaiter)) }, s.inputPanicked.Store)
+			watch(func() { s.feed(ctx, groupctx.Of(own)) }, s.inputPanicked.Store)
 			return nil
 		})
 		for s.yield != nil && s.window.await(ctx) {
@@ -122,7 +122,7 @@ func (s *stream[T, R]) closeTasks() {
 
 // feed reads the input until the tasks' context ends. It waits through its own
 // context, so that profiles do not count it as busy meanwhile.
-func (s *stream[T, R]) feed(ctx context.Context, own awaiter) {
+func (s *stream[T, R]) feed(ctx context.Context, own groupctx.Group) {
 	for x := range s.in {
 		s.submit(x)
 		if !s.window.awaitRoom(own) || ctx.Err() != nil {
@@ -159,7 +159,7 @@ func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 	switch {
 	case err == nil:
 		it.result = result
-	case s.KeepGoing && !tree.Of(ctx).Echoes(err):
+	case s.KeepGoing && !groupctx.Of(ctx).Node().Echoes(err):
 		it.err = err
 	default:
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/bobbin/bobbin/internal/groupctx"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
@@ -76,14 +77,14 @@ func (w *window[T, R]) push(input T) func(context.Context) error {
 }
 
 // awaitRoom waits until another item may be pushed. It reports false if ctx ends first.
-func (w *window[T, R]) awaitRoom(ctx awaiter) bool {
+func (w *window[T, R]) awaitRoom(ctx groupctx.Group) bool {
 	for w.full() {
 		yield.Point()
 		// Announce, then look again: a pop in between would wake nobody.
 		if w.feederWaits.Store(true); !w.full() {
 			break
 		}
-		if !ctx.Await(w.room) {
+		if !ctx.Await(w.room, nil) {
 			return false
 		}
 	}
@@ -106,16 +107,9 @@ func (w *window[T, R]) makeReady(it *item[T, R], state uint32) {
 
 func (w *window[T, R]) ready() bool { return w.head.state.Load() >= finished }
 
-// An awaiter is the context of a group. Await receives from ready, or
-// reports false once the context has ended. Inside a task it runs the group's
-// tasks meanwhile, which is what lets a stream nest.
-type awaiter interface {
-	Await(ready <-chan struct{}) bool
-}
-
 // await waits until the head is ready. It reports false if ctx ends first.
 func (w *window[T, R]) await(ctx context.Context) bool {
-	return w.ready() || !w.head.state.CompareAndSwap(pending, awaited) || ctx.(awaiter).Await(w.wake)
+	return w.ready() || !w.head.state.CompareAndSwap(pending, awaited) || groupctx.Of(ctx).Await(w.wake, nil)
 }
 
 // pop removes the head, which is ready. At the end of the input ok is false.
