@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -258,4 +260,89 @@ func scaled(n int) int {
 		return n / 10
 	}
 	return n
+}
+
+// raceRounds is how often a race is run. A bubble turns a lost wake-up into a failure.
+func raceRounds() int { return scaled(500) }
+
+// stagger lets other goroutines get ahead by an amount that varies with the round.
+func stagger(round int) {
+	for range round % 8 {
+		runtime.Gosched()
+	}
+}
+
+// A tripwire is a context that calls trip at the end of one chosen call of Err or
+// Done. That puts an event between two steps of whoever was given the context.
+type tripwire struct {
+	context.Context
+	calls atomic.Int32
+	at    int32
+	trip  func()
+}
+
+func (c *tripwire) Err() error {
+	defer c.step()
+	return c.Context.Err()
+}
+
+func (c *tripwire) Done() <-chan struct{} {
+	defer c.step()
+	return c.Context.Done()
+}
+
+func (c *tripwire) step() {
+	if c.calls.Add(1) == c.at {
+		c.trip()
+	}
+}
+
+// A stopper is a pool or a scope.
+type stopper interface {
+	Stop()
+	Abort(cause error)
+	Shutdown(ctx context.Context) error
+	Close() error
+	Done() <-chan struct{}
+}
+
+// An ownedPool is a pool, with that pool or a scope above it as the thing to stop.
+type ownedPool struct {
+	*bobbin.Pool
+	owner stopper
+}
+
+type poolMaker = func(context.Context, bobbin.Config) ownedPool
+
+// eachOwner runs test once for a pool that is stopped itself, and once for a pool two scopes below.
+func eachOwner(t *testing.T, test func(t *testing.T, open poolMaker)) {
+	bubble(t, "pool", func(t *testing.T) {
+		test(t, func(ctx context.Context, cfg bobbin.Config) ownedPool {
+			p := newPool(t, ctx, cfg)
+			return ownedPool{p, p}
+		})
+	})
+	bubble(t, "scope", func(t *testing.T) {
+		test(t, func(ctx context.Context, cfg bobbin.Config) ownedPool {
+			ctx, outer := newScope(t, ctx, "outer")
+			ctx, _ = newScope(t, ctx, "inner")
+			return ownedPool{newPool(t, ctx, cfg), outer}
+		})
+	})
+}
+
+func onWorkerExit(cleanup func() error) func(context.Context) (any, func() error, error) {
+	return func(context.Context) (any, func() error, error) { return nil, cleanup, nil }
+}
+
+func wantRefused(t *testing.T, ctx context.Context, p *bobbin.Pool) {
+	t.Helper()
+	wantErr(t, p.Go(ctx, detached(mustNotRun(t))), bobbin.ErrStopped)
+	wantErr(t, p.TryGo(ctx, detached(mustNotRun(t))), bobbin.ErrStopped)
+	wantErr(t, await(submit(ctx, p, mustNotRun(t))), bobbin.ErrStopped)
+	wantErr(t, p.Group(ctx, func(ctx context.Context, _ *bobbin.Group) error { return mustNotRun(t)(ctx) }), bobbin.ErrStopped)
+}
+
+func failAfter(d time.Duration, err error) func(context.Context) error {
+	return func(context.Context) error { time.Sleep(d); return err }
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -156,4 +157,45 @@ func TestFinishedWorkDoesNotPileUpUnderALongLivedParent(t *testing.T) {
 		), nil)
 	}
 	wantHeapWithin(t, before, heapSlack)
+}
+
+func TestIdleTracedWorkerKeepsNothingOfAnEndedScope(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bobbin.WithTrace(bg, &bobbin.Trace{}), bobbin.Config{Workers: 1, MinWorkers: 1})
+		type key struct{}
+		value := new([1 << 10]byte)
+		held := weak.Make(value)
+		ctx, s := bobbin.NewScope(context.WithValue(context.Background(), key{}, value), "request")
+		wantErr(t, p.Go(ctx, nop), nil)
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+		synctest.Wait()
+		runtime.GC()
+		if held.Value() != nil {
+			t.Error("the request's value is still reachable")
+		}
+		if err := p.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestBusyWorkerForgetsAFinishedTasksContext(t *testing.T) {
+	p := poolOf(t, 1)
+	release := occupy(t, p, 1)
+	var freed atomic.Bool
+	value := new([1024]byte)
+	runtime.AddCleanup(value, func(b *atomic.Bool) { b.Store(true) }, &freed)
+	wantErr(t, p.Go(context.WithValue(bg, ctxKey{}, value), nop), nil)
+	f := submit(bg, p, func(context.Context) error {
+		for range 10 {
+			runtime.GC()
+			time.Sleep(time.Millisecond)
+		}
+		wantEqual(t, "freed", freed.Load(), true)
+		return nil
+	})
+	release()
+	wantErr(t, await(f), nil)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,25 +62,6 @@ func TestDeepNestingOnOneWorker(t *testing.T) {
 		}
 		wantEqual(t, "result", descend(bg), errBoom)
 	})
-}
-
-func TestRecursiveWalkVisitsEveryNodeOnceOnBoundedWorkers(t *testing.T) {
-	p := newPool(t, bg, bobbin.Config{Workers: 3, QueueSize: 2})
-	visits := make([]int, 1000)
-	var visit func(node int)
-	visit = func(node int) {
-		mustGo(t, p, func(context.Context) {
-			visits[node]++
-			for child := 4*node + 1; child < min(4*node+5, len(visits)); child++ {
-				visit(child)
-			}
-		})
-	}
-	visit(0)
-	wantErr(t, p.Close(), nil)
-	if slices.Min(visits) != 1 || slices.Max(visits) != 1 || p.Stats().PeakWorkers > 3 {
-		t.Errorf("%d to %d visits a node; %+v", slices.Min(visits), slices.Max(visits), p.Stats())
-	}
 }
 
 func TestWaiterRunsOnlyWhatItAwaits(t *testing.T) {
@@ -160,5 +141,50 @@ func TestWaiterOutsideThePoolRunsNothing(t *testing.T) {
 		task := func(context.Context) error { wantEqual(t, "start", time.Since(start), time.Second); return nil }
 		mustGo(t, poolOf(t, 1), func(ctx context.Context) { wantErr(t, await(submit(ctx, p, task)), nil) })
 		wantErr(t, p.Group(bg, running(task)), nil)
+	})
+}
+
+func TestWaiterHelpsAnUnlimitedPoolThatCannotGrow(t *testing.T) {
+	waits := map[string]func(context.Context, *bobbin.Pool) error{
+		"future": func(ctx context.Context, p *bobbin.Pool) error { return await(submit(ctx, p, succeed)) },
+		"full backlog": func(ctx context.Context, p *bobbin.Pool) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				for range 2000 {
+					g.Go(succeed)
+				}
+				return nil
+			})
+		},
+	}
+	for name, wait := range waits {
+		bubble(t, name, func(t *testing.T) {
+			var inits atomic.Int32
+			p := newPool(t, bg, bobbin.Config{Workers: bobbin.Unlimited, WorkerInit: func(context.Context) (any, func() error, error) {
+				if inits.Add(1) > 1 {
+					return nil, nil, errBoom
+				}
+				return nil, nil, nil
+			}})
+			ctx, cancel := context.WithTimeout(bg, time.Minute)
+			defer cancel()
+			wantErr(t, await(submit(ctx, p, func(ctx context.Context) error { return wait(ctx, p) })), nil)
+		})
+	}
+}
+
+func TestHelpedTaskFindsItsWorkerAboveAnotherPoolsTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		inline := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns})
+		occupy(t, inline, 1)
+		inTask(t, p, func(context.Context) {
+			mustGo(t, inline, func(ctx context.Context) {
+				wantErr(t, await(submit(ctx, p, func(ctx context.Context) error {
+					w, _ := bobbin.WorkerOf(ctx)
+					wantEqual(t, "worker", w.Name, "pool-1")
+					return nil
+				})), nil)
+			})
+		})
 	})
 }

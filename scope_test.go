@@ -2,7 +2,6 @@ package bobbin_test
 
 import (
 	"context"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -265,36 +264,47 @@ func TestCleanupsWaitForTheBodyOfRunScope(t *testing.T) {
 	})
 }
 
-func TestWorkersAreNamedForTheirScopesAndPool(t *testing.T) {
+func TestScopeMadeByATaskIsCleanedUpInItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, _ := newScope(t, bg, "compile")
-		ctx, _ = newScope(t, ctx, "parse")
-		cfg := bobbin.Config{Name: "io", Workers: 3}
-		first := newPool(t, ctx, cfg)
-		names := make([]string, 3)
-		onEachWorker(t, first, 3, func(ctx context.Context, i int) {
-			w, _ := bobbin.WorkerOf(ctx)
-			names[i] = w.Name
+		ctx, s := bobbin.NewScope(bg, "app")
+		cleaned := make(chan string, 2)
+		mustGo(t, newPool(t, ctx, bobbin.Config{}), func(ctx context.Context) {
+			for _, name := range []string{"older", "newer"} {
+				ctx, child := bobbin.NewScope(ctx, name)
+				child.Defer(func() error {
+					cleaned <- name
+					return ctx.Err()
+				})
+			}
 		})
-		slices.Sort(names)
-		wantEqual(t, "workers", strings.Join(names, " "), "compile-parse-io-1 compile-parse-io-2 compile-parse-io-3")
-
-		seen := map[string]bool{"compile-parse-io": true}
-		for range 3 {
-			name := newPool(t, ctx, cfg).Stats().Name
-			wantEqual(t, name+" is taken", seen[name], false)
-			seen[name] = true
+		if err := s.Close(); err != nil {
+			t.Errorf("a scope's context ended before its cleanup: %v", err)
 		}
-		wantErr(t, first.Close(), nil)
-		wantEqual(t, "name once it is free again", newPool(t, ctx, cfg).Stats().Name, "compile-parse-io")
+		if got := []string{<-cleaned, <-cleaned}; !slices.Equal(got, []string{"newer", "older"}) {
+			t.Errorf("cleaned up in the order %v", got)
+		}
 	})
 }
 
-func TestWorkersCarryOnlyTheirOwnProfileLabels(t *testing.T) {
-	pprof.Do(bg, pprof.Labels("request", "starter"), func(ctx context.Context) {
-		p := newPool(t, ctx, bobbin.Config{Name: "labelled", Workers: 1})
-		var profile strings.Builder
-		wantErr(t, await(submit(ctx, p, func(context.Context) error { return pprof.Lookup("goroutine").WriteTo(&profile, 1) })), nil)
-		wantText(t, profile.String(), `# labels: {"pool":"labelled", "worker":"labelled-1"}`)
+func TestNewMemberRacingAScopesCloseIsRefusedOrJoined(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for round := range raceRounds() {
+			ctx, s := newScope(t, bg, "app")
+			var j journal
+			closed := spawn(func() error { defer j.add("closed"); return s.Close() })
+			stagger(round)
+			inner, _ := newScope(t, ctx, "inner")
+			p, err := bobbin.NewPool(inner, bobbin.Config{})
+			if err == nil {
+				err = p.Go(bg, j.task("task"))
+			}
+			wantErr(t, <-closed, nil)
+			if err == nil {
+				j.want(t, "task closed")
+			} else {
+				wantErr(t, err, bobbin.ErrStopped)
+			}
+			wantEqual(t, "joined", p == nil || isClosed(p.Done()), true)
+		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/trace"
 	"strings"
 	"sync"
@@ -187,4 +188,42 @@ func TestTasksAppearByNameInAnExecutionTrace(t *testing.T) {
 	for _, name := range []string{"traced go", "traced future", "traced group", "traced RunGroup"} {
 		wantEqual(t, name, bytes.Contains(capture.Bytes(), []byte(name)), true)
 	}
+}
+
+func TestGroupSurvivesAHookThatExitsOnASkip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(ctx context.Context, task bobbin.TaskInfo) {
+			if _, onWorker := bobbin.WorkerOf(ctx); onWorker && task.Outcome == bobbin.OutcomeSkipped {
+				runtime.Goexit()
+			}
+		}})
+		p := newPool(t, traced, bobbin.Config{Workers: 1})
+		release := occupy(t, p, 1)
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		result := spawn(func() error {
+			return p.Group(ctx, running(func(context.Context) error { cancel(); return nil }, mustNotRun(t)))
+		})
+		synctest.Wait()
+		release()
+		wantErr(t, <-result, context.Canceled)
+	})
+}
+
+func TestPanicInScopeStartReachesTheCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{ScopeStart: func(s *bobbin.ScopeInfo) {
+			if s.Parent != nil {
+				panic("hook")
+			}
+		}})
+		defer func() {
+			if v := recover(); v != "hook" {
+				t.Errorf("recovered %v", v)
+			}
+		}()
+		_ = bobbin.RunScope(ctx, "outer", func(ctx context.Context, _ *bobbin.Scope) error {
+			return bobbin.RunScope(ctx, "inner", func(context.Context, *bobbin.Scope) error { return nil })
+		})
+	})
 }

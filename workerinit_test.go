@@ -340,3 +340,36 @@ func TestWorkerOfIsFalseOffTheWorker(t *testing.T) {
 		closeWorkers(t, p)
 	})
 }
+
+func slowInit(context.Context) (any, func() error, error) {
+	time.Sleep(time.Second)
+	return nil, nil, nil
+}
+
+func TestWorkersForABurstInitialiseTogether(t *testing.T) {
+	const tasks = 20
+	burst := func(t *testing.T, p *bobbin.Pool, then func()) {
+		gate := make(chan struct{})
+		defer close(gate)
+		for range tasks {
+			mustGo(t, p, func(context.Context) { <-gate })
+		}
+		then()
+		pass(time.Second)
+		wantEqual(t, "tasks running after one WorkerInit", p.Stats().Busy, tasks)
+	}
+	for _, workers := range []int{tasks, bobbin.Unlimited} {
+		bubble(t, workers, func(t *testing.T) {
+			p := newPool(t, bg, bobbin.Config{Workers: workers, WorkerInit: slowInit})
+			synctest.Wait()
+			burst(t, p, func() {})
+		})
+	}
+	bubble(t, "resized", func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, WorkerInit: slowInit})
+		burst(t, p, func() {
+			synctest.Wait()
+			wantErr(t, p.Resize(tasks), nil)
+		})
+	})
+}

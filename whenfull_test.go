@@ -193,3 +193,18 @@ func TestDropsAreLoggedAsACount(t *testing.T) {
 		}
 	})
 }
+
+func TestGivingUpRacingAFreePlaceIsRefusedOrRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+		for range raceRounds() {
+			mustGo(t, p, detached(failAfter(time.Second, nil)))
+			ctx, cancel := context.WithTimeout(bg, time.Second)
+			ran := false
+			err := p.Go(ctx, func(context.Context) { ran = true })
+			cancel()
+			inTask(t, p, nop)
+			wantEqual(t, "ran", ran, err == nil)
+		}
+	})
+}

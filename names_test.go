@@ -1,0 +1,67 @@
+package bobbin_test
+
+import (
+	"bytes"
+	"context"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/bobbin/bobbin"
+)
+
+func TestWorkersAreNamedForTheirScopesAndPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, _ := newScope(t, bg, "compile")
+		ctx, _ = newScope(t, ctx, "parse")
+		cfg := bobbin.Config{Name: "io", Workers: 3}
+		first := newPool(t, ctx, cfg)
+		names := make([]string, 3)
+		onEachWorker(t, first, 3, func(ctx context.Context, i int) {
+			w, _ := bobbin.WorkerOf(ctx)
+			names[i] = w.Name
+		})
+		slices.Sort(names)
+		wantEqual(t, "workers", strings.Join(names, " "), "compile-parse-io-1 compile-parse-io-2 compile-parse-io-3")
+
+		seen := map[string]bool{"compile-parse-io": true}
+		for range 3 {
+			name := newPool(t, ctx, cfg).Stats().Name
+			wantEqual(t, name+" is taken", seen[name], false)
+			seen[name] = true
+		}
+		wantErr(t, first.Close(), nil)
+		wantEqual(t, "name once it is free again", newPool(t, ctx, cfg).Stats().Name, "compile-parse-io")
+	})
+}
+
+func TestWorkersCarryOnlyTheirOwnProfileLabels(t *testing.T) {
+	pprof.Do(bg, pprof.Labels("request", "starter"), func(ctx context.Context) {
+		p := newPool(t, ctx, bobbin.Config{Name: "labelled", Workers: 1})
+		var profile strings.Builder
+		wantErr(t, await(submit(ctx, p, func(context.Context) error { return pprof.Lookup("goroutine").WriteTo(&profile, 1) })), nil)
+		wantText(t, profile.String(), `# labels: {"pool":"labelled", "worker":"labelled-1"}`)
+	})
+}
+
+func TestWorkerKeepsItsLabelsAfterATaskSetsItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Name: "labelled", Workers: 1})
+		err := p.Go(pprof.WithLabels(bg, pprof.Labels("request", "first")), func(ctx context.Context) {
+			pprof.Do(ctx, pprof.Labels("step", "parse"), nop)
+		})
+		wantErr(t, err, nil)
+		synctest.Wait()
+		var dump bytes.Buffer
+		mustGo(t, p, func(context.Context) { _ = pprof.Lookup("goroutine").WriteTo(&dump, 1) })
+		if err := p.Close(); err != nil {
+			t.Error(err)
+		}
+		own, foreign := strings.Contains(dump.String(), `"labelled-1"`), strings.Contains(dump.String(), `"request"`)
+		if !own || foreign {
+			t.Errorf("the worker has its own labels: %t; an earlier submitter's: %t", own, foreign)
+		}
+	})
+}
