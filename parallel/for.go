@@ -15,9 +15,15 @@ import (
 // worker idle, wherever they lie, and n items that wait for each other finish
 // on n workers. An item costs a few nanoseconds and no allocation; for a body
 // as short as that, use [Chunks].
+//
+// On a pool the loop gives way to other work every few milliseconds or, however
+// slow its items turn, within a few of them.
 func For(ctx context.Context, p *bobbin.Pool, n int, f func(ctx context.Context, i int) error, opts ...bobbin.GroupOption) error {
 	refuseNil(f == nil)
-	return runLoop(ctx, newPlan(p, funcname.Of(f), opts), n, f)
+	if n < 1 {
+		return nil
+	}
+	return new(loop).each(ctx, newPlan(p, funcname.Of(f), opts), n, f)
 }
 
 const (
@@ -37,7 +43,7 @@ func Chunks(ctx context.Context, p *bobbin.Pool, n int, f func(ctx context.Conte
 		return nil
 	}
 	cut := chunk.Cut{Hi: n, Count: max(min(n, chunkCount), n/longChunk)}
-	return runLoop(ctx, newPlan(p, funcname.Of(f), opts), cut.Count, func(ctx context.Context, i int) error {
+	return new(loop).each(ctx, newPlan(p, funcname.Of(f), opts), cut.Count, func(ctx context.Context, i int) error {
 		lo, hi := cut.Bounds(i)
 		return f(ctx, lo, hi)
 	})
@@ -56,7 +62,7 @@ func Map[T, R any](ctx context.Context, p *bobbin.Pool, in []T, f func(context.C
 	}
 	pl := newPlan(p, funcname.Of(f), opts)
 	out := make([]R, len(in))
-	err := runLoop(ctx, pl, len(in), func(ctx context.Context, i int) error {
+	err := new(loop).each(ctx, pl, len(in), func(ctx context.Context, i int) error {
 		r, err := f(ctx, in[i])
 		if err == nil {
 			out[i] = r

@@ -5,7 +5,8 @@ package parallel
 // half of what is unclaimed in another's share.
 //
 // Invariants:
-//   - An index is claimed once, just before it runs. No runner holds one back.
+//   - An index is claimed just before it runs, and only once unless its item
+//     gives way. No runner holds one back.
 //   - A claimed index returns nil, or shows in loop.failures or loop.echoed. So
 //     successes need no counting.
 //   - Every share with unclaimed indexes is in loop.open.
@@ -30,20 +31,24 @@ import (
 type itemFunc = func(ctx context.Context, i int) error
 
 type loop struct {
+	whole share // the first runner's; it starts with every index
+
 	keepGoing bool
 	takeTurns bool // the workers are a pool's, and have other work
 	group     *bobbin.Group
 	runner    func(ctx context.Context) error // l.run, bound once
+	alarm     alarm
 
 	mu        sync.Mutex
 	open      []*share      // guarded by mu; the least recently split first
-	unowned   []*share      // guarded by mu; left by runners for the next to adopt
+	unowned   *share        // guarded by mu; a stack of those left for the next runner to adopt
 	queued    int           // guarded by mu; runners that have not started
 	running   int           // guarded by mu; runners that have found work and not ended
 	echoed    bool          // guarded by mu; the end of the context cost it a claimed item
 	failures  []failure     // guarded by mu
 	dismissal *time.Timer   // guarded by mu; see dismissSpares
 	dismissed chan struct{} // set with dismissal; closed once that has run
+	firstOpen [4]*share     // saves a short loop from allocating open
 }
 
 type failure struct {
@@ -51,36 +56,33 @@ type failure struct {
 	err   error
 }
 
-// runLoop calls item for each index below n.
-func runLoop(ctx context.Context, pl plan, n int, item itemFunc) error {
-	if n < 1 {
-		return nil
-	}
-	whole := &share{listed: true}
-	whole.end.Store(uint64(n))
-	// A pool can wake two workers at once. Without one, the group would have to
-	// wait for a second goroutine to be scheduled, however short the loop.
-	first := 1
-	if pl.pool != nil {
-		first = min(n, 2)
-	}
-	l := &loop{
-		keepGoing: pl.KeepGoing, takeTurns: pl.pool != nil,
-		open: []*share{whole}, unowned: []*share{whole}, queued: first,
-	}
-	l.runner = l.run
-	defer func() {
-		if l.dismissal != nil && !l.dismissal.Stop() {
-			<-l.dismissed // it runs the callbacks of the items' context
-		}
-	}()
+// each calls item for each index below n, which is at least one.
+func (l *loop) each(ctx context.Context, pl plan, n int, item itemFunc) error {
+	l.keepGoing, l.takeTurns, l.runner = pl.KeepGoing, pl.pool != nil, l.run
+	l.whole.end.Store(uint64(n))
+	l.open, l.unowned = l.firstOpen[:0], &l.whole
+	l.list(&l.whole)
+	defer l.stopTimers()
 	return l.result(pl.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
-		l.group, whole.job = g, job{item, ctx, groupctx.Of(ctx).Node()} // its tasks get this same context
-		for range first {
+		l.group, l.whole.job = g, job{item, ctx, groupctx.Of(ctx).Node()} // its tasks get this same context
+		// A pool can wake two workers at once. Without one, the group would have to
+		// wait for a second goroutine to be scheduled, however short the loop.
+		if l.queued = 1; l.takeTurns && n > 1 {
+			l.queued = 2
+		}
+		for range l.queued {
 			g.Go(l.runner)
 		}
 		return nil
 	}))
+}
+
+// stopTimers follows the end of the last runner.
+func (l *loop) stopTimers() {
+	l.alarm.stop()
+	if l.dismissal != nil && !l.dismissal.Stop() {
+		<-l.dismissed // it runs the callbacks of the items' context
+	}
 }
 
 // result turns the group's error, which is about runners, into one about items.
@@ -140,7 +142,7 @@ func (r *runner) end() {
 	r.running--
 	unfinished := !r.share.empty()
 	if unfinished {
-		r.unowned = append(r.unowned, r.share)
+		r.share.below, r.unowned = r.unowned, r.share
 	}
 	r.dismissSpares(r.share.node)
 	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && r.share.node.Err() == nil)
@@ -154,7 +156,7 @@ func (l *loop) dismissSpares(node *groupctx.Node) {
 		return
 	}
 	l.dismissed = make(chan struct{})
-	l.dismissal = time.AfterFunc(turn, func() {
+	l.dismissal = time.AfterFunc(turnLength, func() {
 		defer close(l.dismissed)
 		node.Cancel(nil)
 	})
@@ -170,19 +172,15 @@ func (l *loop) unlockAndQueue(queue bool) {
 	}
 }
 
-const (
-	// After a turn a runner hands its worker back to the pool, so that a long
-	// loop neither starves other tasks nor outlasts a Resize.
-	turn = 2 * time.Millisecond
-	// maxBurst is the most items between two readings of the clock.
-	maxBurst = 1024
-)
-
 // work runs items until none is left, the loop has failed, or its turn is over.
 func (r *runner) work() error {
-	began, node := time.Now(), r.share.node
-	for size := uint64(1); ; size = min(2*size, maxBurst) {
-		err := r.share.burst(size)
+	node := r.share.node
+	for t := r.beginTurn(); ; {
+		r.share.limitBurst(t.burst)
+		if r.takeTurns && t.burst > shortBurst {
+			r.setAlarm()
+		}
+		err := r.share.burst()
 		if err == nil {
 			if !r.settleClaim() {
 				return nil
@@ -193,6 +191,9 @@ func (r *runner) work() error {
 		}
 		switch {
 		case err == nil:
+		case errors.Is(err, errGaveWay):
+			r.unclaim()
+			return nil
 		case node.Echoes(err):
 			r.noteEcho()
 			return err
@@ -202,7 +203,7 @@ func (r *runner) work() error {
 				return cmp.Or(node.Err(), err) // the group needs it only as a cause
 			}
 		}
-		if r.takeTurns && time.Since(began) >= turn && !r.share.empty() {
+		if r.takeTurns && !t.goOn() && !r.share.empty() {
 			return nil
 		}
 	}
@@ -213,6 +214,14 @@ func (r *runner) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failures = append(r.failures, failure{r.share.claimed(), err})
+}
+
+// unclaim puts back the index that was claimed last.
+func (r *runner) unclaim() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.share.next.Store(r.share.claimed())
+	r.list(r.share)
 }
 
 func (l *loop) noteEcho() {
@@ -241,11 +250,9 @@ func (r *runner) settleClaim() bool {
 
 // refill gives the runner a share that is not empty, if it can. It needs l.mu.
 func (r *runner) refill() bool {
-	for len(r.unowned) > 0 {
-		last := len(r.unowned) - 1
-		s := r.unowned[last]
-		r.unowned = r.unowned[:last]
-		if !s.empty() {
+	for r.unowned != nil {
+		s := r.unowned
+		if r.unowned = s.below; !s.empty() {
 			r.share = s
 			return true
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/chunk"
 	"github.com/bobbin/bobbin/internal/funcname"
+	"github.com/bobbin/bobbin/internal/groupctx"
 )
 
 // Reduce transforms each element of in and combines the results, in input
@@ -27,17 +28,27 @@ func Reduce[T, R any](ctx context.Context, p *bobbin.Pool, in []T, transform fun
 	}
 	cut := chunk.Cut{Hi: len(in), Count: min(len(in), chunkCount)}
 	tree := make(reduction[R], cut.Count)
-	err := runLoop(ctx, newPlan(p, funcname.Of(transform), opts), cut.Count, func(ctx context.Context, i int) error {
+	l := new(loop)
+	err := l.each(ctx, newPlan(p, funcname.Of(transform), opts), cut.Count, func(ctx context.Context, i int) error {
 		lo, hi := cut.Bounds(i)
-		sum := transform(in[lo])
-		if i == 0 {
-			sum = combine(identity, sum)
+		sum, from := tree[i].value, lo+tree[i].done
+		if from == lo {
+			if sum, from = transform(in[lo]), lo+1; i == 0 {
+				sum = combine(identity, sum)
+			}
 		}
-		for _, x := range in[lo+1 : hi] {
-			if err := ctx.Err(); err != nil {
+		node, rings := groupctx.Of(ctx).Node(), l.alarm.rings.Load()
+		if l.takeTurns && from < hi {
+			l.setAlarm()
+		}
+		for j, x := range in[from:hi] {
+			if err := node.Err(); err != nil {
 				return err
 			}
-			sum = combine(sum, transform(x))
+			if sum = combine(sum, transform(x)); l.alarm.rings.Load() != rings {
+				tree[i].value, tree[i].done = sum, from+j+1-lo
+				return errGaveWay
+			}
 		}
 		tree.add(i, sum, combine)
 		return nil
@@ -52,7 +63,8 @@ func Reduce[T, R any](ctx context.Context, p *bobbin.Pool, in []T, transform fun
 // A reduction combines the results of chunks in a fixed binary tree. A subtree
 // keeps its value in the element of its first chunk.
 type reduction[R any] []struct {
-	value R // owned by whoever finished the subtree that starts here
+	value R   // owned by whoever finished the subtree that starts here
+	done  int // elements of this chunk that were in value when it last gave way
 	// halfDone is set by the first to finish of the two subtrees that meet just
 	// before this chunk. The second combines them.
 	halfDone atomic.Bool

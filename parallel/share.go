@@ -33,7 +33,8 @@ type share struct {
 
 	next   atomic.Uint64 // advanced by the owner; may overshoot end
 	end    atomic.Uint64 // written under loop.mu
-	stop   atomic.Uint64 // where the present burst ends; set by the owner, cleared by thieves
+	stop   atomic.Uint64 // where the present burst ends; set by the owner, cleared by thieves and the alarm
+	below  *share        // guarded by loop.mu; the next in loop.unowned
 	listed bool          // guarded by loop.mu; it is in loop.open
 	_      [64]byte      // keeps other shares off this cache line and its pair
 }
@@ -54,15 +55,14 @@ func (s *share) claimed() uint64 { return s.next.Load() - 1 }
 // loop.mu, only a yes is final.
 func (s *share) claimStands() bool { return s.claimed() < s.end.Load() }
 
-// burst claims up to n indexes and runs all but the last, which is the caller's
-// to settle. It stops sooner at the end of the share or of the context. If an
-// item fails, that item is the last claimed.
+// burst claims indexes up to stop and runs all but the last, which is the
+// caller's to settle. It stops sooner at the end of the context. If an item
+// fails, that item is the last claimed.
 //
 // For short items these loops are the whole cost of [For], and each further
 // store or branch adds about a tenth. That is why there are two, and why they
 // find everything through s: a variable is reloaded after each item.
-func (s *share) burst(n uint64) error {
-	s.limitBurst(n)
+func (s *share) burst() error {
 	if foreign := s.node.Foreign(); foreign != nil {
 		for !s.node.Ended() && foreign.Err() == nil {
 			i := s.claim()
