@@ -1,8 +1,9 @@
-// Package parallel runs loops, maps, streams, reductions and sorts on every
+// Package parallel runs loops, maps, pipelines, reductions and sorts on every
 // core, or on every worker of a pool.
 //
 //   - [For] calls a function for each index, and [Chunks] for ranges of them.
 //   - [Map] turns a slice into a slice, and [Stream] an iterator into an iterator.
+//   - [Pipe] and [Batch] chain streams into a pipeline, from a [Source] that can fail.
 //   - [Reduce] turns a slice into one value.
 //   - [Sort] and [SortFunc] sort in place.
 //

@@ -37,3 +37,6 @@ type Settings = option.Settings
 
 // Sum adds up opts.
 func Sum[O option.Group](opts []O) Settings { return option.ForGroup(opts) }
+
+// Unordered is the option that only streams heed.
+type Unordered = option.Unordered
