@@ -92,11 +92,11 @@ func (c *attached) init(parent context.Context, p *Pool, hook tree.Hook) {
 	var (
 		node  *tree.Node
 		above *attached
-		under *Pool // whose abort already ends parent
+		owner *tree.Node
 	)
 	switch t := parent.(type) {
 	case *detached:
-		node, under = &t.pool.owner.node, t.pool
+		node = &t.pool.owner.node
 	case *group:
 		above = &t.attached
 	case *job:
@@ -106,16 +106,13 @@ func (c *attached) init(parent context.Context, p *Pool, hook tree.Hook) {
 	}
 	if above != nil {
 		// Skipping the levels between keeps lookups cheap at any depth of nesting.
-		parent, node, under, c.owner = above.node.Values(), &above.node, above.pool, above.owner
+		parent, node, c.owner = above.node.Values(), &above.node, above.owner
 	}
 	if c.pool = p; p != nil {
-		c.owner = &p.owner
-		if under != p {
-			c.node.AddParent(new(tree.Extra), &p.owner.node)
-		}
+		c.owner, owner = &p.owner, &p.owner.node
 	}
 	c.hook = hook
-	c.node.Init(parent, node, &c.hook)
+	c.node.Init(parent, node, owner, &c.hook)
 	c.node.Arm()
 }
 

@@ -68,10 +68,11 @@ func (o *owner) init(ctx context.Context, name string) error {
 	if parent != nil && parent.pool != nil {
 		parent = parent.parent
 	}
+	var above *tree.Node
 	if parent != nil {
-		o.node.AddParent(new(tree.Extra), &parent.node) // ctx may have been cut loose from it
+		above = &parent.node // ctx may have been cut loose from it
 	}
-	o.node.Init(ctx, nil, nil)
+	o.node.InitOwner(ctx, above)
 	if cause := o.node.Cause(); cause != nil {
 		return because(ErrStopped, cause)
 	}

@@ -43,7 +43,7 @@ func New(parent context.Context, others ...context.Context) *Token {
 		return newMerged(parent, above, others)
 	}
 	t := new(Token)
-	t.node.Init(parent, above, nil)
+	t.node.Init(parent, above, nil, nil)
 	return t
 }
 
@@ -61,27 +61,13 @@ func newMerged(values context.Context, above *tree.Node, others []context.Contex
 		if i > 0 {
 			extra = new(tree.Extra)
 		}
-		if n := nodeOf(other); n != nil {
-			m.node.AddParent(extra, n)
-		} else {
-			m.node.AddContext(extra, other)
-		}
-		if d, ok := other.Deadline(); ok {
-			if current, ok := values.Deadline(); !ok || d.Before(current) {
-				values = &earlierDeadline{values, d}
-			}
-		}
+		m.node.AddContext(extra, other)
 	}
-	m.node.Init(values, above, nil)
+	m.node.Init(values, above, nil, nil)
 	return &m.Token
 }
 
-type earlierDeadline struct {
-	context.Context
-	deadline time.Time
-}
-
-func (c *earlierDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
+func init() { tree.TokenNode = nodeOf }
 
 func nodeOf(ctx context.Context) *tree.Node {
 	if t, ok := ctx.(*Token); ok {

@@ -29,7 +29,7 @@ type Callback struct {
 func (c *Callback) Register(ctx context.Context, n *Node, f func(cause error)) error {
 	if n == nil {
 		if n, c.proxy = find(ctx); c.proxy {
-			n = newProxy(ctx)
+			n = newProxy(ctx, n)
 		} else if n == nil {
 			return nil
 		}

@@ -6,6 +6,7 @@ package tree
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/list"
@@ -26,28 +27,18 @@ func (n *Node) Cancel(cause error) bool {
 func (n *Node) Close() { n.cancel(context.Canceled, true) }
 
 func (n *Node) cancel(cause error, skipHook bool) bool {
-	if n.watch != nil {
-		n.poll() // a foreign parent that has ended got here first
-	}
+	n.poll() // a foreign parent that has ended got here first
 	n.mu.Lock()
-	if n.Ended() || n.spared || n.rare.Load() != nil || !n.kids.Empty() || n.hook != nil && !skipHook {
-		marked, ok := n.markLocked(0, cause, skipHook)
-		fireAll(marked)
-		return ok
+	if skipHook && n.hook != nil && !n.Ended() {
+		n.hook = nil
 	}
-	// Most nodes end as a leaf that nobody is watching.
-	n.cause = cause
-	n.state.Store(canceled)
-	n.mu.Unlock()
-	yield.Point()
-	if n.first.cut() {
-		n.first.parent.unlink()
-	}
-	return true
+	marked, ok := n.markLocked(0, cause)
+	fireAll(marked)
+	return ok
 }
 
-// Spare unlinks n without ending it, unless it has ended already. From then on
-// nothing can end it.
+// Spare unlinks n, which is an owner, without ending it, unless it has ended
+// already. From then on nothing can end it.
 func (n *Node) Spare() {
 	n.mu.Lock()
 	if n.Ended() {
@@ -55,57 +46,75 @@ func (n *Node) Spare() {
 		return
 	}
 	n.spared = true
+	var proxies []*Node
+	for kid := range n.kids.All() {
+		if kid.is(isProxy) {
+			proxies = append(proxies, kid)
+		}
+	}
 	n.finish()
+	for _, proxy := range proxies {
+		proxy.letGo()
+	}
+}
+
+func (n *Node) isSpared() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.spared
 }
 
 // mark ends n and its live descendants, and returns those that must be fired,
 // parents first.
 func (n *Node) mark(kind uint32, cause error) []*Node {
 	n.mu.Lock()
-	marked, _ := n.markLocked(kind, cause, false)
+	marked, _ := n.markLocked(kind, cause)
 	return marked
 }
 
-// markLocked is mark with n.mu held. It unlocks that, and reports whether n was live.
-func (n *Node) markLocked(kind uint32, cause error, skipHook bool) ([]*Node, bool) {
+// markLocked is mark with n.mu held. It unlocks that, and reports whether it
+// was this cause that ended n.
+func (n *Node) markLocked(kind uint32, cause error) (marked []*Node, first bool) {
 	if n.Ended() || n.spared {
 		n.mu.Unlock()
 		n.awaitShown()
 		return nil, false
 	}
-	if skipHook {
-		n.hook = nil
-	}
-	if !n.hasWork() && n.kids.Empty() {
-		n.cause = cause
-		n.show(canceled | kind)
+	if !n.hasWork() && n.kids.Empty() { // most nodes end as a leaf with nothing to run
+		first = n.show(canceled, kind, cause)
 		n.finish()
-		return nil, true
+		return nil, first
 	}
-	marked, shared := n.markSubtree(closing|kind, cause)
-	n.show(canceling | kind)
+	marked, merged := n.markSubtree()
+	first = n.show(canceling, kind, cause)
+	kind = n.state.Load() & expired
 	for _, below := range marked[1:] {
 		yield.Point()
 		below.mu.Lock()
-		below.show(canceling | kind)
+		below.show(canceling, kind, n.cause)
 		below.mu.Unlock()
 	}
 	n.mu.Unlock()
-	for below := range subtrees(shared...) {
+	for below := range subtrees(merged...) {
 		below.awaitShown() // another marker may still be at work there
 	}
-	return marked, true
+	return marked, first
 }
+
+// A marker is a node whose lock is held until all that it has marked is shown.
+// A closing node has no cause yet, and keeps its marker in that field.
+type marker Node
+
+func (*marker) Error() string { return "tree: closing" }
 
 // markSubtree walks down from n, whose lock is held, without recursion. It also
 // returns the nodes with several parents that it found ended already.
-func (n *Node) markSubtree(state uint32, cause error) (marked, shared []*Node) {
+func (n *Node) markSubtree() (marked, merged []*Node) {
 	type step struct {
 		node *Node
 		next *list.Link[Node]
 	}
-	n.cause = cause
-	n.state.Store(state)
+	n.state.Store(closing)
 	marked = []*Node{n}
 	path := append(make([]step, 0, 8), step{n, n.kids.Front()})
 	for len(path) > 0 {
@@ -125,27 +134,60 @@ func (n *Node) markSubtree(state uint32, cause error) (marked, shared []*Node) {
 		if kid.Ended() || kid.spared {
 			if kid.Finished() || kid.spared {
 				at.node.kids.Remove(link) // it is on its way here to do the same
-			} else if kid.others() != nil {
-				shared = append(shared, kid)
+			} else if kid.merges() {
+				merged = append(merged, kid)
 			}
 			kid.mu.Unlock()
 			continue
 		}
-		kid.cause = cause
-		kid.state.Store(state)
+		kid.cause = (*marker)(n)
+		kid.state.Store(closing)
 		marked = append(marked, kid)
 		path = append(path, step{kid, kid.kids.Front()})
 	}
-	return marked, shared
+	return marked, merged
 }
 
-// show lets the end of n, whose lock is held, be seen.
-func (n *Node) show(state uint32) {
-	if r := n.rare.Load(); r != nil && r.ctx != nil {
-		n.state.Store(closing | state&expired) // so that Err and Done agree
-		r.end(state&expired, n.cause)
+// show lets the end of n, whose lock is held, be seen. It reports whether n got
+// this cause, and not one that had reached its mirror before.
+func (n *Node) show(phase, kind uint32, cause error) bool {
+	n.cause = cause
+	first := true
+	if m := n.mirrorIfMade(); m != nil {
+		n.state.Store(closing) // so that Err and Done agree
+		kind, n.cause = m.end(kind, cause)
+		first = !m.direct() || m.parent.Err() == nil || identical(cause, n.cause)
 	}
-	n.state.Store(state)
+	n.state.Store(phase | kind)
+	return first
+}
+
+// identical is == without the panic: errors that cannot be compared go by type.
+func identical(a, b error) bool {
+	if v := reflect.ValueOf(a); !v.Comparable() {
+		return v.Type() == reflect.TypeOf(b)
+	}
+	return a == b //nolint:errorlint // errors.Is would run the user's code under a lock
+}
+
+// awaitShown returns n's state once that is not closing. The wait is for a
+// marker, which runs no user code.
+func (n *Node) awaitShown() uint32 {
+	if state := n.state.Load(); state != closing {
+		return state
+	}
+	return n.awaitMarker()
+}
+
+func (n *Node) awaitMarker() uint32 {
+	n.mu.Lock()
+	top, closing := n.cause.(*marker)
+	n.mu.Unlock()
+	if closing {
+		top.mu.Lock()
+		defer top.mu.Unlock()
+	}
+	return n.state.Load()
 }
 
 // hasWork reports whether firing n would call anything. It requires n.mu.
@@ -181,7 +223,7 @@ func fireRest(marked []*Node) {
 func (n *Node) fire() {
 	yield.Point()
 	n.mu.Lock()
-	n.firing = true
+	n.progress = firing
 	if hook := n.hook; hook != nil {
 		n.hook = nil
 		n.mu.Unlock()
@@ -198,7 +240,7 @@ func (n *Node) fire() {
 		c.f(n.cause)
 		n.mu.Lock()
 	}
-	n.fired = true
+	n.progress = fired
 	if !n.complete() {
 		n.mu.Unlock()
 		return
@@ -208,7 +250,13 @@ func (n *Node) fire() {
 
 // complete moves n, whose lock is held, to canceled if nothing holds it back.
 func (n *Node) complete() bool {
-	if !n.fired || !n.kids.Empty() || n.Finished() {
+	if !n.kids.Empty() {
+		return false
+	}
+	switch {
+	case n.transient && !n.Ended():
+		n.cause = context.Canceled
+	case n.progress != fired || n.Finished():
 		return false
 	}
 	n.state.Store(n.state.Load() | canceled)
@@ -222,42 +270,20 @@ func (n *Node) finish() {
 	n.unlink()
 }
 
-// unlink takes n from its parents, then each parent that this completes from
-// its own, and so on up.
-func (n *Node) unlink() {
-	completed := make([]*Node, 0, 2)
-	for {
-		if n.first.cut() {
-			completed = append(completed, n.first.parent)
-		}
-		for x := n.others(); x != nil; x = x.next {
-			if x.cut() {
-				completed = append(completed, x.parent)
-			}
-			if x.proxy {
-				x.parent.Close()
-			}
-		}
-		last := len(completed) - 1
-		if last < 0 {
-			return
-		}
-		n, completed = completed[last], completed[:last]
+// unlockFinished unlocks n, which has just become canceled or spared, and lets
+// go of whatever waited for that.
+func (n *Node) unlockFinished() {
+	r := n.rare.Load()
+	if r == nil {
+		n.mu.Unlock()
+		return
 	}
-}
-
-// cut removes the edge, and reports whether that completed the parent.
-func (e *edge) cut() bool {
-	p := e.parent
-	if p == nil {
-		return false
+	if r.finished != nil {
+		close(r.finished)
 	}
-	p.mu.Lock()
-	p.kids.Remove(&e.link)
-	if !p.complete() {
-		p.mu.Unlock()
-		return false
+	disarm := r.disarm
+	n.mu.Unlock()
+	if disarm != nil {
+		disarm()
 	}
-	p.unlockFinished()
-	return true
 }

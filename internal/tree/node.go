@@ -3,7 +3,7 @@ package tree
 
 // Invariants:
 //   - A node's phase only moves forward, and its cause never changes once it
-//     has left live.
+//     is past closing.
 //   - Only a live node gains children and callbacks.
 //   - A node is canceled once it has fired and has no children left. Then it
 //     unlinks from its parents, which may complete them in turn.
@@ -12,22 +12,20 @@ package tree
 //     whoever has seen one of them ended finds all the others ended.
 //   - A node's lock is held until its whole subtree is closing, so whoever takes
 //     the lock of an ended node knows that of its descendants too.
-//   - Nothing is registered with a foreign parent (a cancellable context that is
-//     not a node) until something needs waking. Until then Err polls it.
+//   - A foreign parent (a cancellable context that is not a node) is not asked
+//     to end a node until something needs waking. Until then Err polls it.
 //
 // Lock order: a parent's mu, a child's mu, the locks inside package context.
-// No callback, hook or method of a foreign context runs under a lock.
+// No callback, hook or method of a user's context runs under a lock.
 
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
-	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // A node's state is one of these phases, plus the expired bit.
@@ -41,25 +39,50 @@ const (
 	expired   = 4 // Err is DeadlineExceeded
 )
 
+// traits are what a node learns about itself before it is linked.
+type traits uint8
+
+const (
+	mayExpire traits = 1 << iota // some ancestor may end with DeadlineExceeded
+	indirect                     // its mirror must not be a child of the foreign context above it
+	isOwner                      // made by InitOwner
+	isProxy                      // stands in for a foreign parent of a Shared
+	ownerEdge                    // it is linked to its owner, as no other parent leads there
+
+	inherited = mayExpire | indirect
+)
+
+// How far a node's hook and callbacks have come.
+const (
+	unfired = iota
+	firing
+	fired
+)
+
 // A Hook is told that its node has ended, before any callback is.
 type Hook interface{ Ended() }
 
-// A Node is a context in the tree. Call [Node.Init] before anything else.
+// A Node is a context in the tree. Call [Node.Init], [Node.InitShared] or
+// [Node.InitOwner] before anything else. A context that embeds a Node may have
+// its own Value method, but must keep the node's Done and Err.
 type Node struct {
 	state atomic.Uint32 // written under mu
 
-	mayExpire bool // set by Init: some ancestor is foreign
-	firing    bool // guarded by mu: its hook and callbacks have begun
-	fired     bool // guarded by mu: they have all returned
-	spared    bool // guarded by mu: it will stay live for good
+	traits    traits // set by Init
+	progress  uint8  // guarded by mu: unfired, firing or fired
+	spared    bool   // guarded by mu: it will stay live for good
+	transient bool   // guarded by mu: it ends with its last child
 
 	// Set by Init.
 	watch  *Node           // the nearest node, along first parents, whose own is foreign
+	outer  *Node           // if watch is this node, the next one to poll: see outerOf
 	values context.Context // answers Value and Deadline; the foreign parent if watch is this node
+	limit  *time.Time      // the earliest deadline that values may not know of
 	first  edge
+	owner  edge // its parent is the nearest owner, even if the edge is not linked
 
 	rare  atomic.Pointer[rare] // written under mu
-	cause error                // written under mu, before state leaves live
+	cause error                // written under mu; a *marker while closing
 	mu    sync.Mutex
 	hook  *Hook           // guarded by mu
 	kids  list.List[Node] // guarded by mu; oldest first
@@ -71,10 +94,13 @@ type rare struct {
 	notify   list.List[Callback] // guarded by Node.mu; a running callback stays at the front
 	firer    atomic.Uint64       // the goroutine that runs the hook and callbacks
 	finished chan struct{}       // guarded by Node.mu
+	disarm   func() bool         // guarded by Node.mu
 	armed    atomic.Bool
-	disarm   func() bool // guarded by Node.mu
+	mirrored atomic.Bool // the mirror is complete
 	mirror
 }
+
+func (n *Node) is(t traits) bool { return n.traits&t != 0 }
 
 // needRare requires n.mu.
 func (n *Node) needRare() *rare {
@@ -86,14 +112,6 @@ func (n *Node) needRare() *rare {
 	return r
 }
 
-// others returns the first of n's further parents, or nil.
-func (n *Node) others() *Extra {
-	if r := n.rare.Load(); r != nil {
-		return r.others
-	}
-	return nil
-}
-
 // nextCallback returns the first of n's callbacks, or nil. It requires n.mu.
 func (n *Node) nextCallback() *Callback {
 	if r := n.rare.Load(); r != nil && !r.notify.Empty() {
@@ -102,103 +120,17 @@ func (n *Node) nextCallback() *Callback {
 	return nil
 }
 
-// An edge joins a node to one parent.
-type edge struct {
-	parent *Node
-	link   list.Link[Node] // guarded by parent.mu
-}
-
-// An Extra is the room that a node needs for each parent after its first.
-type Extra struct {
-	edge
-	proxy bool // parent stands in for a foreign context, and ends with the child
-	next  *Extra
-	rare  rare // the node's, if this is its first Extra
-}
-
-// AddParent gives n a further parent. It must come before [Node.Init].
-func (n *Node) AddParent(x *Extra, parent *Node) {
-	n.rare.CompareAndSwap(nil, &x.rare)
-	r := n.rare.Load()
-	x.parent, x.next, r.others = parent, r.others, x
-}
-
-// AddContext is [Node.AddParent] for any context.
-func (n *Node) AddContext(x *Extra, ctx context.Context) {
-	parent, foreign := find(ctx)
-	if foreign {
-		parent, x.proxy = newProxy(ctx), true
-	}
-	if parent != nil {
-		n.AddParent(x, parent)
-	}
-}
-
-// Init links n into the tree. Its values and deadline come from values, and so
-// does its first parent unless the caller already knows that node. The hook,
-// if any, may be called even before Init returns.
-func (n *Node) Init(values context.Context, parent *Node, hook *Hook) {
-	// Even a nil pointer costs a write barrier while the collector is running.
-	if n.values = values; hook != nil {
-		n.hook = hook
-	}
-	foreign := false
-	if parent == nil {
-		parent, foreign = find(values)
-	}
-	switch {
-	case foreign:
-		n.watch, n.mayExpire = n, true
-	case parent != nil:
-		if n.first.parent, n.mayExpire = parent, parent.mayExpire; parent.watch != nil {
-			n.watch = parent.watch
-		}
-	}
-	if n.others() != nil {
-		n.attachAll()
-	} else if parent != nil {
-		n.attach(&n.first)
-	}
-}
-
-func (n *Node) attachAll() {
-	for x := n.others(); x != nil; x = x.next {
-		n.mayExpire = n.mayExpire || x.parent.mayExpire
-	}
-	if n.first.parent != nil {
-		n.attach(&n.first)
-	}
-	n.poll()
-	for x := n.others(); x != nil; x = x.next {
-		x.parent.poll()
-		x.parent.Arm() // Err polls only along first parents
-		n.attach(&x.edge)
-	}
-	yield.Point()
-	if n.Finished() {
-		n.unlink() // it may have finished before its last edge was made
-	}
-}
-
-func (n *Node) attach(e *edge) {
-	p := e.parent
-	p.mu.Lock()
-	state := p.state.Load()
-	if state == live {
-		p.kids.PushBack(&e.link, n)
-	}
-	p.mu.Unlock()
-	if state != live {
-		p.awaitShown()
-		fireAll(n.mark(state&expired, p.cause))
-	}
-}
-
-// Values returns the context that answers for n's values and deadline.
+// Values returns the context that answers for n's values.
 func (n *Node) Values() context.Context { return n.values }
 
-// Deadline implements [context.Context].
-func (n *Node) Deadline() (time.Time, bool) { return n.values.Deadline() }
+// Deadline returns the earliest deadline of n's parents, its owner included.
+func (n *Node) Deadline() (time.Time, bool) {
+	deadline, ok := n.values.Deadline()
+	if n.limit != nil && (!ok || n.limit.Before(deadline)) {
+		return *n.limit, true
+	}
+	return deadline, ok
+}
 
 // Value implements [context.Context].
 func (n *Node) Value(key any) any {
@@ -206,12 +138,16 @@ func (n *Node) Value(key any) any {
 		return n.values.Value(key)
 	}
 	if key == stdKey {
-		return n.standard().ctx.Value(key)
+		return n.needMirror().ctx.Value(key)
 	}
 	return n
 }
 
-// Err implements [context.Context].
+// Done implements [context.Context].
+func (n *Node) Done() <-chan struct{} { return n.needMirror().done }
+
+// Err implements [context.Context]. It sees at once the end of any standard
+// context that is above n by way of first parents.
 func (n *Node) Err() error {
 	if n.state.Load() == live && n.watch == nil {
 		return nil
@@ -220,29 +156,14 @@ func (n *Node) Err() error {
 }
 
 func (n *Node) err() error {
-	if !n.Ended() && n.watch.values.Err() == nil {
-		return nil
-	}
 	n.poll()
-	state := n.awaitShown()
-	if state == live {
+	switch state := n.awaitShown(); {
+	case state == live:
 		return nil
-	}
-	if state&expired != 0 {
+	case state&expired != 0:
 		return context.DeadlineExceeded
 	}
 	return context.Canceled
-}
-
-// awaitShown returns n's state once that is not closing. The wait is for a
-// marker, which runs no user code.
-func (n *Node) awaitShown() uint32 {
-	for {
-		if state := n.state.Load(); state&phaseMask != closing {
-			return state
-		}
-		runtime.Gosched()
-	}
 }
 
 // Cause returns why n ended, or nil if it is live.
@@ -260,7 +181,7 @@ func (n *Node) Echoes(err error) bool {
 }
 
 // Ended reports whether n has ended. Unlike Err it asks no foreign parent, so
-// it is safe under any lock.
+// it is safe under any lock, and it may lag behind Done.
 func (n *Node) Ended() bool { return n.state.Load() != live }
 
 // Finished reports whether n has ended and its callbacks and children are done.

@@ -47,7 +47,7 @@ func (n *Node) unfired(firer uint64) (nodes []*Node) {
 			continue
 		}
 		below.mu.Lock()
-		if r := below.rare.Load(); !below.firing && (!below.hasWork() || r != nil && r.firer.Load() == firer) {
+		if r := below.rare.Load(); below.progress == unfired && (!below.hasWork() || r != nil && r.firer.Load() == firer) {
 			nodes = append(nodes, below)
 		}
 		below.mu.Unlock()
@@ -65,7 +65,7 @@ func subtrees(todo ...*Node) iter.Seq[*Node] {
 			if seen[n] {
 				continue
 			}
-			if n.others() != nil {
+			if n.merges() {
 				seen[n] = true // only such a node can be reached twice
 			}
 			if !yield(n) {

@@ -1,0 +1,201 @@
+package tree
+
+// How a node finds its parent in a context, and learns that a foreign one has
+// ended. See node.go for the invariants.
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// nodeKey is the key under which a node answers with itself.
+type nodeKey struct{}
+
+// Owns reports whether key asks about cancellation. A context that takes its
+// cancellation from a node must pass such keys to that node.
+func Owns(key any) bool { return key == nodeKey{} || key == stdKey }
+
+// Of returns the node of a context that is known to be backed by one.
+func Of(ctx context.Context) *Node { return ctx.Value(nodeKey{}).(*Node) }
+
+// TokenNode returns the node of a token, and nil for any other context. Package
+// cancellation sets it as it is initialized. A token cannot embed its node: the
+// methods would show, and a user's type that embeds the token would pass for it.
+var TokenNode = func(context.Context) *Node { return nil }
+
+func (n *Node) self() *Node { return n }
+
+// backing returns the node of a token or of a context that embeds one, or nil.
+func backing(ctx context.Context) *Node {
+	if c, ok := ctx.(interface{ self() *Node }); ok {
+		return c.self()
+	}
+	return TokenNode(ctx)
+}
+
+// Unwrap returns the context that answers for the values of ctx, if ctx is a
+// token or embeds a [Node]. Keeping that instead lets the node be collected.
+func Unwrap(ctx context.Context) (values context.Context, ok bool) {
+	if n := backing(ctx); n != nil {
+		return n.values, true
+	}
+	return nil, false
+}
+
+// find returns the node that ctx ends with, or nil if it cannot end. If ctx is
+// foreign, it returns the nearest node above ctx, if any.
+func find(ctx context.Context) (n *Node, foreign bool) {
+	if n := backing(ctx); n != nil {
+		return n, false
+	}
+	done := ctx.Done()
+	if done == nil {
+		return nil, false
+	}
+	n, _ = ctx.Value(nodeKey{}).(*Node)
+	if n == nil {
+		return nil, true
+	}
+	// Contexts that have ended may share one closed channel, which proves nothing.
+	m := n.mirrorIfMade()
+	return n, m == nil || m.done != done || ctx.Err() != nil
+}
+
+// newProxy returns a node that ends with the foreign context ctx.
+func newProxy(ctx context.Context, above *Node) *Node {
+	n := &Node{values: ctx}
+	n.watchValues(above)
+	return n
+}
+
+// watchValues makes n.values the foreign parent of n. above is the nearest node
+// beyond it, or nil.
+func (n *Node) watchValues(above *Node) {
+	n.watch = n
+	n.traits |= mayExpire
+	if above != nil {
+		n.outer = outerOf(above)
+	}
+}
+
+// outerOf returns the nearest node, from n upward, whose mirror can lag behind
+// a foreign context. Standard contexts below it stay live until it is polled. A
+// direct mirror cannot lag, so nesting seldom adds to what Err must poll.
+func outerOf(n *Node) *Node {
+	m := n.mirrorIfMade()
+	switch {
+	case m == nil || n.watch == nil || n.awaitShown() != live:
+		return nil
+	case m.direct():
+		return n.watch.outer
+	}
+	return n
+}
+
+// hasCustomParent reports whether n is below a foreign context that package
+// context did not make.
+func (n *Node) hasCustomParent() bool { return n.watch != nil && standardOf(n.watch.values) == nil }
+
+// Foreign returns a context whose Err, asked along with [Node.Ended], tells at
+// once whether n has ended. It returns nil if Ended alone does.
+func (n *Node) Foreign() context.Context {
+	switch {
+	case n.watch == nil:
+		return nil
+	case n.watch.outer != nil:
+		return n
+	}
+	return n.watch.values
+}
+
+// poll ends n if a foreign context above it has ended.
+func (n *Node) poll() {
+	if w := n.watch; w != nil && !n.Ended() {
+		if w.outer != nil {
+			w.pollOuter()
+		}
+		if w.values.Err() != nil {
+			w.followParent()
+		}
+	}
+}
+
+// pollOuter brings the foreign parent of n up to date.
+func (n *Node) pollOuter() {
+	top := n.outer
+	for !top.Ended() && top.watch.values.Err() == nil {
+		if top = top.watch.outer; top == nil {
+			return
+		}
+	}
+	path := append(make([]*Node, 0, 8), n.outer)
+	for o := n.outer; o != top; {
+		o = o.watch.outer
+		path = append(path, o)
+	}
+	for _, o := range slices.Backward(path) {
+		if !o.Ended() && o.watch.values.Err() != nil {
+			o.watch.followParent()
+		}
+		o.awaitShown()
+	}
+}
+
+// followParent ends n, whose foreign parent has ended. The caller may hold
+// locks of its own, so callbacks run elsewhere.
+func (n *Node) followParent() {
+	top := n
+	if proxy := n.first.parent; proxy != nil {
+		top = proxy // one goroutine then serves all that share the parent
+	}
+	if marked := top.markAs(n.values); marked != nil {
+		go fireAll(marked)
+	}
+}
+
+// markAs is [Node.mark] with the error and cause of ctx, which has ended.
+func (n *Node) markAs(ctx context.Context) []*Node {
+	return n.mark(kindOf(ctx.Err()), context.Cause(ctx))
+}
+
+func kindOf(err error) uint32 {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return expired
+	}
+	return 0
+}
+
+// Arm makes the foreign context above n, if any, end n without being polled.
+func (n *Node) Arm() {
+	if w := n.watch; w != nil && w.first.parent == nil { // a proxy is born armed
+		if r := w.rare.Load(); r == nil || !r.armed.Load() {
+			w.arm()
+		}
+	}
+}
+
+func (n *Node) arm() {
+	n.mu.Lock()
+	r := n.needRare()
+	n.mu.Unlock()
+	if !n.Ended() && !r.armed.Swap(true) {
+		n.setDisarm(context.AfterFunc(n.values, func() { fireAll(n.markAs(n.values)) }))
+	}
+}
+
+// setDisarm has disarm called once n, which has a rare part, has finished.
+func (n *Node) setDisarm(disarm func() bool) {
+	yield.Point()
+	n.mu.Lock()
+	over := n.Finished() || n.spared
+	if !over {
+		n.rare.Load().disarm = disarm
+	}
+	n.mu.Unlock()
+	if over {
+		disarm()
+	}
+}
