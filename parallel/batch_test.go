@@ -114,7 +114,8 @@ func TestEveryWayOutOfABatchJoinsItsInput(t *testing.T) {
 				recovered := make(chan any)
 				go func() {
 					defer func() { recovered <- recover() }()
-					for range parallel.Batch(thenQuiet(n, &returned), 2, time.Hour)(t.Context()) {
+					for _, err := range parallel.Batch(thenQuiet(n, &returned), 2, time.Hour)(t.Context()) {
+						wantErr(t, err, nil)
 						synctest.Wait()
 						leave()
 						break

@@ -153,12 +153,12 @@ func TestQuietSourceDelaysNeitherAFailureNorABreak(t *testing.T) {
 func TestFailureCancelsTheInputWhileTheLoopIsBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var returned atomic.Bool
-		for x := range parallel.Pipe(nil, thenQuiet(4, &returned), func(ctx context.Context, x int) (int, error) {
+		for x, err := range parallel.Pipe(nil, thenQuiet(4, &returned), func(ctx context.Context, x int) (int, error) {
 			time.Sleep(time.Duration(x) * time.Second)
 			return failOnThree(ctx, x)
 		})(t.Context()) {
 			if time.Sleep(time.Minute); !returned.Load() {
-				t.Fatalf("the source is still running after result %d", x)
+				t.Fatalf("the source is still running after %d, %v", x, err)
 			}
 		}
 	})
@@ -182,7 +182,8 @@ func TestChainStaysWithinItsWindows(t *testing.T) {
 		var read atomic.Int64
 		first := parallel.Pipe(s.pool, counting(math.MaxInt, &read), echo, s.opts(parallel.Unordered())...)
 		taken := 0
-		for batch := range parallel.Batch(parallel.Pipe(s.pool, first, echo, s.opts()...), size, time.Second)(t.Context()) {
+		for batch, err := range parallel.Batch(parallel.Pipe(s.pool, first, echo, s.opts()...), size, time.Second)(t.Context()) {
+			wantErr(t, err, nil)
 			taken += len(batch)
 			synctest.Wait()
 			if ahead, want := int(read.Load())-taken, 2*(128+2*s.workers)+size; ahead != want {
