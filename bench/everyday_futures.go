@@ -17,7 +17,7 @@ func init() {
 	for _, size := range []int{10_000, 100_000} {
 		rows = append(rows, row{
 			name: fmt.Sprintf("%d outstanding", size), size: size, target: faster(1),
-			bobbin: onPool(bobbin.Config{QueueSize: bobbin.Unlimited}, func(ctx context.Context, t *trial, p *bobbin.Pool) {
+			bobbin: onPool(unboundedQueue, func(ctx context.Context, t *trial, p *bobbin.Pool) {
 				awaitFutures(ctx, t, p, t.n, shortSteps)
 			}),
 			peers: []contender{{name: "a goroutine and a channel each", run: cancellable(awaitChannels)}},

@@ -52,7 +52,7 @@ func (f feed) run(ctx context.Context, t *trial, open opener) {
 }
 
 func submitShort(ctx context.Context, t *trial, e executor, i int) error {
-	return e.submit(ctx, func(ctx context.Context) { check(t.shortWork(ctx, i)) })
+	return e.submit(ctx, t.shortTask(i))
 }
 
 func submitWithValue(ctx context.Context, t *trial, e executor, i int) error {

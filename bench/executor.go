@@ -30,6 +30,10 @@ func (t *trial) work(ctx context.Context, i, steps int) error {
 
 func (t *trial) shortWork(ctx context.Context, i int) error { return t.work(ctx, i, shortSteps) }
 
+func (t *trial) shortTask(i int) bobbin.Task {
+	return func(ctx context.Context) { check(t.shortWork(ctx, i)) }
+}
+
 // cancellable gives run a standard context that outlives it.
 func cancellable(run func(context.Context, *trial)) func(*trial) {
 	return func(t *trial) {
@@ -68,12 +72,14 @@ func bobbinExecutor(ctx context.Context, workers, queue int) executor {
 	}
 }
 
+// A job is a task as a peer queues it.
+type job struct {
+	ctx  context.Context
+	task bobbin.Task
+}
+
 // channelExecutor is the pool that people write by hand.
 func channelExecutor(_ context.Context, workers, queue int) executor {
-	type job struct {
-		ctx  context.Context
-		task bobbin.Task
-	}
 	jobs := make(chan job, queue)
 	var wg sync.WaitGroup
 	for range workers {
@@ -121,3 +127,5 @@ func onPool(cfg bobbin.Config, run func(context.Context, *trial, *bobbin.Pool)) 
 
 // cores is GOMAXPROCS as the program started, and the usual number of workers.
 var cores = runtime.GOMAXPROCS(0)
+
+var unboundedQueue = bobbin.Config{QueueSize: bobbin.Unlimited}
