@@ -1,0 +1,89 @@
+// Package edge says what each task had to wait for. Package bobbin reports it
+// beside a Trace, and package profile finds the critical path from it.
+package edge
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/goid"
+)
+
+// An ID stands for a task, a group, or a goroutine that is outside any task.
+// Zero is none.
+type ID uint64
+
+const goroutineBit = 1 << 63
+
+// Goroutine returns the ID of the calling goroutine. Once that has ended,
+// another may get the same ID.
+func Goroutine() ID { return ID(goid.Get()) | goroutineBit }
+
+// IsGoroutine reports whether id came from [Goroutine].
+func (id ID) IsGoroutine() bool { return id&goroutineBit != 0 }
+
+var taken atomic.Uint64
+
+// New returns an ID for a task or group that no other in the process has.
+func New() ID { return ID(taken.Add(1)) }
+
+// A Source does as [New] for one goroutine at a time, and seldom touches shared
+// memory. The zero value works.
+type Source struct{ last, end ID }
+
+// Next returns a new ID.
+func (s *Source) Next() ID {
+	const block = 1024
+	if s.last == s.end {
+		s.end = ID(taken.Add(block))
+		s.last = s.end - block
+	}
+	s.last++
+	return s.last
+}
+
+// A Task is the part of a bobbin.TaskInfo that ties it to other tasks.
+type Task struct {
+	ID        ID    // the same for all its attempts
+	Submitter ID    // the innermost task on the goroutine that submitted it, or else that goroutine
+	Group     ID    // zero if it is in none
+	Hold      *Hold // nil if nothing could have held it; valid only until the hook returns
+}
+
+// A Reason is why a task could not start even on a free worker.
+type Reason uint8
+
+const (
+	Delay Reason = iota
+	After
+	Key
+	Backoff
+	Resource
+	Rate
+	Limit
+	Pause
+	Reasons // how many there are
+)
+
+// A Hold says what held a task, or one attempt of it.
+type Hold struct {
+	After    []ID                   // the tasks that it was to run after
+	Ahead    ID                     // the task that had its key before it, if one at a time may
+	For      [Reasons]time.Duration // parts of TaskInfo.Wait, with no moment counted twice
+	Resource string                 // the name of the resource that held it last
+}
+
+// A Wait is a stay in a bobbin call that waits, whether or not it had to.
+type Wait struct {
+	Waiter ID // as a task's Submitter
+	Target ID // the task or group whose end it saw; zero if it gave up, or waited for something else
+	Start  time.Time
+	Length time.Duration // with the time that it spent helping
+}
+
+// Package bobbin sets these. It imports this package, so their types cannot be
+// written here.
+var (
+	Of     any // a func(bobbin.TaskInfo) Task
+	OnWait any // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
+)
