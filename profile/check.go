@@ -50,13 +50,12 @@ func (p *Profile) check() error {
 		c.lengths(r.Busy)
 		c.counts(r.Tasks)
 	})
-	each(&c, "span", p.Spans, func(r *Span) {
-		c.place(p, place{r.Phase, r.Pool, r.Worker})
-		c.offsets(r.Start, r.Wait, r.Run, r.Busy)
-		if r.Outcome > bobbin.OutcomeDropped {
-			c.fail("outcome %d is unknown", r.Outcome)
-		}
+	each(&c, "queue", p.Queues, func(r *Queue) {
+		c.ref("pool", r.Pool, 0, len(p.Pools))
+		c.counts(int64(r.Peak))
 	})
+	each(&c, "span", p.Spans, func(r *Span) { c.span(p, r) })
+	each(&c, "slowest task", p.Slowest, func(r *Span) { c.span(p, r) })
 	each(&c, "band", p.Bands, func(r *Band) {
 		c.ref("phase", r.Phase, 0, len(p.Phases))
 		c.stretch(r.Start, r.End)
@@ -102,6 +101,14 @@ func (c *checker) place(p *Profile, at place) {
 	c.ref("worker", at.worker, None, len(p.Workers))
 	if c.err == nil && at.worker != None && p.Workers[at.worker].Pool != at.pool {
 		c.fail("worker %d is not of pool %d", at.worker, at.pool)
+	}
+}
+
+func (c *checker) span(p *Profile, s *Span) {
+	c.place(p, place{s.Phase, s.Pool, s.Worker})
+	c.offsets(s.Start, s.Wait, s.Run, s.Busy)
+	if s.Outcome > bobbin.OutcomeDropped {
+		c.fail("outcome %d is unknown", s.Outcome)
 	}
 }
 

@@ -10,8 +10,9 @@ import (
 // nothing with the ledger, so it can be finished with no lock held.
 type draft struct {
 	Profile
-	spans     []packedSpan
-	spanLimit int
+	spans      []packedSpan
+	spanLimit  int
+	queueSizes []int // of the pools
 }
 
 // draft copies the ledger as of now, and adds to the copy what has not ended.
@@ -22,7 +23,9 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 		l.cover(&accounts[i], &unfinished[i])
 	}
 	for info := range l.limits {
-		l.readLimit(l.pool(info, now), info)
+		i := l.pool(info, now)
+		l.readLimit(i, info)
+		l.pools[i].gauge.read(info)
 	}
 	last := l.process.read()
 
@@ -38,12 +41,24 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 	d.copyPhases(l, last)
 	d.copyPools(l)
 	d.copyWorkers(alive)
+	d.Names = slices.Clone(d.Names)
 
+	slowest := l.slowest
+	soFar := map[int]*taskTimes{} // by name
 	for i := range unfinished {
-		d.credit(&accounts[i], &unfinished[i])
-		d.spans = append(d.spans, packedSpan{})
-		d.spans[len(d.spans)-1].set(&accounts[i], &unfinished[i])
+		at, n := &accounts[i], &unfinished[i]
+		d.credit(at, n)
+		var span packedSpan
+		span.set(at, n)
+		d.spans = append(d.spans, span)
+		slowest.add(&span, l.spans.added+1+int64(i))
+		if soFar[at.name] == nil {
+			soFar[at.name] = new(taskTimes)
+		}
+		soFar[at.name].add(n)
 	}
+	d.Slowest = slowest.spans(func(task *ranked) Span { return task.span.unpack() })
+	d.setDistributions(l.times, soFar)
 	return d
 }
 
@@ -69,26 +84,37 @@ func (d *draft) copyPhases(l *ledger, last reading) {
 	}
 }
 
-// copyPools copies the pools and the task names, with their distributions.
 func (d *draft) copyPools(l *ledger) {
-	d.Names, d.Pools = slices.Clone(d.Names), slices.Clone(d.Pools)
-	poolTimes := make([]taskTimes, len(d.Pools))
-	for i := range d.Names {
-		name, times := &d.Names[i], &l.times[i]
-		name.Wait, name.Run = times.wait.distribution(), times.run.distribution()
-		if name.Pool != None {
-			poolTimes[name.Pool].wait.merge(&times.wait)
-			poolTimes[name.Pool].run.merge(&times.run)
-		}
-	}
+	d.Pools = slices.Clone(d.Pools)
 	for i := range d.Pools {
 		pool, s := &d.Pools[i], &l.pools[i]
-		pool.Wait, pool.Run = poolTimes[i].wait.distribution(), poolTimes[i].run.distribution()
 		pool.Start, pool.End, pool.Wall = s.extent(d.Wall)
 		pool.PeakWorkers = s.peak
 		if s.unlimited {
 			pool.Limit = 0
 		}
+		d.Queues = append(d.Queues, Queue{Pool: i, Peak: int(s.gauge.peak.Load())})
+		d.queueSizes = append(d.queueSizes, s.queueSize)
+	}
+}
+
+// setDistributions describes each name and pool, from the times of the tasks that
+// have ended and of those that are running. It changes only the latter.
+func (d *draft) setDistributions(ended []taskTimes, soFar map[int]*taskTimes) {
+	poolTimes := make([]taskTimes, len(d.Pools))
+	for i := range d.Names {
+		name, times := &d.Names[i], &ended[i]
+		if all := soFar[i]; all != nil {
+			all.merge(times)
+			times = all
+		}
+		name.Wait, name.Run = times.wait.distribution(), times.run.distribution()
+		if name.Pool != None {
+			poolTimes[name.Pool].merge(times)
+		}
+	}
+	for i := range d.Pools {
+		d.Pools[i].Wait, d.Pools[i].Run = poolTimes[i].wait.distribution(), poolTimes[i].run.distribution()
 	}
 }
 
@@ -128,6 +154,7 @@ func (d *draft) finish() *Profile {
 	}
 	d.setUtilization()
 	d.trimTimeline()
+	d.raisePeaks()
 	return new(d.Profile) // a copy, so that the packed spans can go
 }
 

@@ -1,36 +1,45 @@
 package profile
 
 import (
-	_ "embed" // for the page's files
+	"embed"
 	"html/template"
 	"io"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/display"
 )
 
-var (
-	//go:embed page/page.html
-	pageHTML string
-	//go:embed page/page.css
-	pageCSS string
-	//go:embed page/tables.js
-	tablesJS string
-	//go:embed page/timeline.js
-	timelineJS string
-)
+//go:embed page
+var pageFiles embed.FS
+
+// pageScripts are joined in this order, and share one scope.
+var pageScripts = []string{
+	"data.js", "text.js", "view.js", "strips.js", "draw.js", "details.js", "search.js", "pointer.js", "keys.js", "tables.js", "start.js",
+}
+
+// pageText joins some of the page's files.
+func pageText(names ...string) string {
+	var b strings.Builder
+	for _, name := range names {
+		text, err := pageFiles.ReadFile("page/" + name)
+		if err != nil {
+			panic(err)
+		}
+		b.Write(text)
+	}
+	return b.String()
+}
 
 // WriteHTML writes one web page that needs no network. It has the findings, a
-// timeline with a lane per worker, and tables that sort.
+// timeline with the workers' lanes, the slowest tasks, and tables that sort.
 func (p *Profile) WriteHTML(w io.Writer) error {
 	r, err := newReport(p.inOrder())
 	if err != nil {
 		return err
 	}
 	// Parsed here, so that importing the package costs nothing.
-	t, err := template.New("").Parse(pageHTML)
+	t, err := template.New("").Parse(pageText("page.html"))
 	if err != nil {
 		return err
 	}
@@ -42,25 +51,24 @@ func (p *Profile) WriteHTML(w io.Writer) error {
 		Tables              []pageTable
 		Timeline            *pageTimeline
 	}{
-		template.CSS(pageCSS), template.JS(tablesJS + timelineJS),
+		template.CSS(pageText("page.css")), template.JS(pageText(pageScripts...)),
 		p.Start.UTC().Format("2006-01-02 15:04:05 UTC"), r.headline(),
-		r.findings(), r.omissions(), r.pageTables(), r.pageTimeline(),
+		r.findings(), r.omissions(), r.pageTables(), newPageTimeline(r),
 	})
 }
 
-// A pageTable's first TextColumns columns hold names, and the rest figures.
 type pageTable struct {
 	ID, Title, Note string
-	TextColumns     int
 	Columns         []string
 	Rows            []row
 	Footer          row
 }
 
 func (r *report) pageTables() []pageTable {
-	var phases, uses, pools, workers, names []row
+	var phases, uses, pools, workers, names, slowest []row
+	depths := r.phaseDepths()
 	for _, i := range r.phaseOrder() {
-		phases = append(phases, r.phaseRow(i))
+		phases = append(phases, r.phaseRow(i).edited("Phase", func(c *cell) { c.Depth = min(depths[i], textIndent) }))
 		for _, u := range r.uses[i] {
 			uses = append(uses, r.useRow(i, u))
 		}
@@ -72,125 +80,48 @@ func (r *report) pageTables() []pageTable {
 		}
 	}
 	for _, name := range r.namesByBusy() {
-		names = append(names, r.nameRow(&name))
+		names = append(names, r.nameRow(&name).edited("Task", func(c *cell) {
+			if name.Name != otherName {
+				c.Action = "name"
+			}
+		}))
+	}
+	for i := range r.slowest {
+		slowest = append(slowest, r.spanRow(&r.slowest[i]).edited("Task", func(c *cell) { c.Action = "span" }))
+	}
+	phaseNames := []string{"Phase"}
+	if slices.Contains(depths, 1) {
+		phaseNames = append(phaseNames, "Within")
 	}
 	totals := []string{"Tasks", "By callers", "Failed", "Never ran", "Busy", "Wait p50", "Wait p99", "Run p50", "Run p99", "Run max"}
 	tables := []pageTable{
 		{
-			"phases", "Phases", "A row includes the phases below it. Parallel is how many tasks were busy at once, on average. " + display.ProcessNote, 1,
-			[]string{"Phase", "Start", "Wall", "Tasks", "Busy", "Parallel", "Util", "CPU*", "Alloc*", "Heap*", "GC pause*"}, phases, r.totalRow(),
+			"slowest", "Slowest tasks", "Those that ran longest, and those that were busy longest. A click shows one on the timeline.",
+			[]string{"Task", "Run", "Busy", "Wait", "Start", "Worker", "Phase", "Outcome"}, slowest, nil,
 		},
-		{"uses", "Phases by pool", "", 2, []string{"Phase", "Pool", "Workers", "Tasks", "Busy", "Parallel"}, uses, nil},
-		{"names", "Tasks", "Busy leaves out the time that a task spent waiting for others.", 2, append([]string{"Task", "Pool"}, totals...), names, nil},
-		{"pools", "Pools", "", 1, append([]string{"Pool", "Limit", "Peak"}, totals...), pools, nil},
 		{
-			"workers", "Workers", "CPU time is measured only for a worker that owns a thread.", 2,
+			"phases", "Phases", "A row includes the phases below it. Parallel is how many tasks were busy at once, on average. " + display.ProcessNote,
+			append(phaseNames, "Start", "Wall", "Tasks", "Busy", "Parallel", "Util", "CPU*", "Alloc*", "Heap*", "GC pause*"), phases, r.totalRow(),
+		},
+		{"uses", "Phases by pool", "", []string{"Phase", "Pool", "Workers", "Tasks", "Busy", "Parallel"}, uses, nil},
+		{"names", "Tasks", "Busy leaves out the time that a task spent waiting for others. A click on a name picks out its tasks on the timeline.", append([]string{"Task", "Pool"}, totals...), names, nil},
+		{"pools", "Pools", "", append([]string{"Pool", "Limit", "Peak workers", "Peak queued"}, totals...), pools, nil},
+		{
+			"workers", "Workers", "CPU time is measured only for a worker that owns a thread.",
 			[]string{"Worker", "Pool", "Thread", "Tasks", "Busy", "Idle", "Util", "CPU", "User"}, workers, nil,
 		},
 	}
 	return slices.DeleteFunc(tables, func(t pageTable) bool { return t.Rows == nil && t.Footer == nil })
 }
 
-// A pageTimeline is the data of page/timeline.js. Times are in nanoseconds.
-type pageTimeline struct {
-	From     time.Duration `json:"from"`
-	To       time.Duration `json:"to"`
-	Names    []string      `json:"names"` // those with the most busy time first
-	Phases   []string      `json:"phases"`
-	Outcomes []string      `json:"outcomes"`
-	Rows     []pageRow     `json:"rows"`
+// HoldsNames reports whether a column has names in it, and not figures.
+func (pageTable) HoldsNames(column string) bool {
+	return slices.Contains([]string{"Task", "Phase", "Within", "Pool", "Worker", "Outcome"}, column)
 }
 
-// A pageRow is a strip of the timeline. Items holds its items end to end, each
-// as a start, a length, and then:
-//
-//	phase       the phase
-//	gc          nothing
-//	queue       the depth
-//	task, nest  the name, phase, outcome, wait and busy time
-type pageRow struct {
-	Kind  string          `json:"kind"`
-	Label string          `json:"label"`
-	Items []int64         `json:"items"`
-	Life  []time.Duration `json:"life,omitempty"` // the start and end of the row's worker
-}
-
-func (r *report) pageTimeline() *pageTimeline {
-	t := &pageTimeline{From: r.timelineStart(), To: r.Wall}
-	for o := running; o <= bobbin.OutcomeDropped; o++ {
-		t.Outcomes = append(t.Outcomes, outcomeName(o))
-	}
-	for _, phase := range r.Phases {
-		t.Phases = append(t.Phases, display.Text(phase.Name))
-	}
-	ids := map[string]int64{}
-	nameID := func(name string) int64 {
-		id, ok := ids[name]
-		if !ok {
-			id = int64(len(t.Names))
-			ids[name], t.Names = id, append(t.Names, display.Text(name))
-		}
-		return id
-	}
-	for _, name := range r.namesByBusy() {
-		if name.Name != otherName {
-			nameID(name.Name)
-		}
-	}
-
-	t.Rows = r.programRows()
-	for _, track := range r.tracks() {
-		t.Rows = append(t.Rows, r.queueRow(&track))
-		for _, lane := range track.lanes {
-			t.Rows = append(t.Rows, r.laneRows(&lane, nameID)...)
-		}
-	}
-	return t
-}
-
-func (r *report) programRows() []pageRow {
-	var rows []pageRow
-	label := "Phases"
-	for _, bands := range r.bandRows() {
-		row := pageRow{Kind: "phase", Label: label}
-		for _, i := range bands {
-			b := r.Bands[i]
-			row.Items = append(row.Items, int64(b.Start), int64(b.End-b.Start), int64(b.Phase))
-		}
-		rows, label = append(rows, row), ""
-	}
-	gc := pageRow{Kind: "gc", Label: "GC pauses*"}
-	for _, pause := range r.Pauses {
-		gc.Items = append(gc.Items, int64(pause.Start), int64(pause.End-pause.Start))
-	}
-	return append(rows, gc)
-}
-
-// queueRow heads a pool's lanes.
-func (r *report) queueRow(track *track) pageRow {
-	row := pageRow{Kind: "queue", Label: display.Text(r.poolName(track.pool))}
-	for i, d := range track.queue {
-		if d.queued > 0 && i+1 < len(track.queue) {
-			row.Items = append(row.Items, int64(d.at), int64(track.queue[i+1].at-d.at), int64(d.queued))
-		}
-	}
-	return row
-}
-
-func (r *report) laneRows(lane *lane, nameID func(string) int64) []pageRow {
-	rows := []pageRow{{Kind: "task", Label: display.Text(r.laneName(lane))}}
-	if lane.worker != None {
-		rows[0].Life = []time.Duration{r.Workers[lane.worker].Start, r.Workers[lane.worker].End}
-	}
-	for depth, spans := range lane.rows {
-		if depth > 0 {
-			rows = append(rows, pageRow{Kind: "nest"})
-		}
-		row := &rows[depth]
-		for _, i := range spans {
-			s := &r.Spans[i]
-			row.Items = append(row.Items, int64(s.Start), int64(s.Run), nameID(s.Name), int64(s.Phase), int64(s.Outcome), int64(s.Wait), int64(s.Busy))
-		}
-	}
-	return rows
+func (r row) edited(column string, edit func(*cell)) row {
+	c := r[column]
+	edit(&c)
+	r[column] = c
+	return r
 }

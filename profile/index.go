@@ -58,11 +58,13 @@ func (l *ledger) pool(info *bobbin.PoolInfo, now time.Duration) int {
 	i, name, isNew := slot(l.poolIndex, info.Name, maxPools)
 	if isNew {
 		pool := Pool{Name: name, Phase: None}
+		state := poolState{period: newPeriod(now), otherWorker: None, gauge: new(gauge)}
 		if name != otherName {
 			pool.Phase, pool.Limit = l.knownPhase(info.Scope), limitOf(info)
+			state.queueSize = max(info.Stats().QueueSize, 0)
 		}
 		l.book.Pools = append(l.book.Pools, pool)
-		l.pools = append(l.pools, poolState{period: newPeriod(now), otherWorker: None})
+		l.pools = append(l.pools, state)
 	}
 	return i
 }
@@ -126,14 +128,16 @@ func (l *ledger) share(at place, now time.Duration) int {
 }
 
 // cleanName returns name as valid UTF-8 of at most maxNameBytes, which is what
-// the saved format can give back unchanged.
+// the saved format can give back unchanged. It cuts the middle, since long names
+// tend to differ at one end.
 func cleanName(name string) string {
 	if !utf8.ValidString(name) {
 		name = strings.ToValidUTF8(name, "\uFFFD")
 	}
 	if len(name) > maxNameBytes {
 		const mark = "…"
-		name = strings.ToValidUTF8(name[:maxNameBytes-len(mark)], "") + mark
+		const half = (maxNameBytes - len(mark)) / 2
+		name = strings.ToValidUTF8(name[:half]+mark+name[len(name)-half:], "")
 	}
 	return name
 }

@@ -41,6 +41,7 @@ type ledger struct {
 
 	spanLimit int
 	spans     newest[packedSpan]
+	slowest   slowest
 	bands     newest[Band]
 	process   processWatch
 }
@@ -56,6 +57,8 @@ type poolState struct {
 	unlimited     bool
 	workers, peak int
 	otherWorker   int // index in book.Workers, or None
+	queueSize     int // the largest of these pools'
+	gauge         *gauge
 }
 
 func (s *poolState) addWorkers(n int) {
@@ -64,6 +67,16 @@ func (s *poolState) addWorkers(n int) {
 }
 
 type taskTimes struct{ wait, run histogram }
+
+func (t *taskTimes) add(n *note) {
+	t.wait.add(n.wait)
+	t.run.add(n.run)
+}
+
+func (t *taskTimes) merge(other *taskTimes) {
+	t.wait.merge(&other.wait)
+	t.run.merge(&other.run)
+}
 
 type nameKey struct {
 	pool int
@@ -109,6 +122,7 @@ func (l *ledger) scopeEnd(info *bobbin.ScopeInfo, now time.Duration) {
 func (l *ledger) poolStart(info *bobbin.PoolInfo, now time.Duration) {
 	i := l.pool(info, now)
 	l.pools[i].enter(now)
+	l.pools[i].queueSize = max(l.pools[i].queueSize, info.Stats().QueueSize)
 	l.readLimit(i, info)
 }
 
@@ -149,11 +163,12 @@ func (l *ledger) record(notes []note) {
 		}
 		l.cover(&at, n)
 		l.book.credit(&at, n)
+		span := l.spans.next()
+		span.set(&at, n)
 		if started(n.outcome) {
-			l.times[at.name].wait.add(n.wait)
-			l.times[at.name].run.add(n.run)
+			l.times[at.name].add(n)
+			l.slowest.add(span, l.spans.added)
 		}
-		l.spans.next().set(&at, n)
 	}
 	if len(notes) > 0 {
 		last := &notes[len(notes)-1]

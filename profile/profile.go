@@ -24,7 +24,8 @@ const None = -1
 //
 // Every list has a cap, so a profile's size is bounded. Further phases, pools,
 // workers and task names are added to records named "(other)". Of Spans, Bands
-// and Pauses the newest are kept. No cap changes a count or a total.
+// and Pauses the newest are kept. No cap changes a count or a total, or takes a
+// task out of Slowest.
 type Profile struct {
 	Start      time.Time     `json:"start"`
 	Wall       time.Duration `json:"wall"`
@@ -36,6 +37,12 @@ type Profile struct {
 	Workers []Worker   `json:"workers,omitempty"`
 	Names   []TaskName `json:"names,omitempty"`
 	Shares  []Share    `json:"shares,omitempty"`
+	Queues  []Queue    `json:"queues,omitempty"`
+
+	// Slowest has the 50 tasks that ran longest and the 50 that were busy longest,
+	// each once and the longest run first, whether or not Spans still has them.
+	// It is nil if the profile was saved without it.
+	Slowest []Span `json:"slowest,omitempty"`
 
 	// The timeline, in order of start, and how much of it was not kept.
 	Spans         []Span  `json:"spans,omitempty"`
@@ -103,6 +110,16 @@ type Pool struct {
 	Totals
 }
 
+// A Queue tells how many tasks waited for one pool's workers.
+type Queue struct {
+	Pool int `json:"pool"`
+
+	// Peak is the most that were queued at once, as [bobbin.Stats] counts them:
+	// with the backlogs of groups, and without blocked submitters. The pool is
+	// asked only so often, so a peak of a few milliseconds can read low.
+	Peak int `json:"peak"`
+}
+
 // A TaskName sums up the tasks of one name in one pool.
 type TaskName struct {
 	Name string `json:"name"`
@@ -124,7 +141,8 @@ type Totals struct {
 	// running other tasks, or parked, while it waited in a bobbin call.
 	Busy time.Duration `json:"busy"`
 
-	// Both are nil until a task has run to its end.
+	// Both are nil until a task has started. One that is running counts with its
+	// time so far.
 	Wait *Distribution `json:"wait,omitempty"` // from submit to start
 	Run  *Distribution `json:"run,omitempty"`  // from start to end
 }

@@ -1,8 +1,9 @@
 package profile
 
-// A hook that runs per task reads no clock and allocates nothing. It notes the
-// task in a shard, which few workers share. A shard hands its notes to the
-// ledger in batches, so the ledger's lock is taken rarely.
+// A hook that runs per task allocates nothing, and reads a clock only for the
+// odd reading of a gauge. It notes the task in a shard, which few workers share.
+// A shard hands its notes to the ledger in batches, so the ledger's lock is taken
+// rarely.
 //
 // Lock order: shards by index, then Profiler.mu, then a pool's own lock (in
 // PoolInfo.Stats). Pools call hooks with no lock held.
@@ -84,8 +85,9 @@ func locked[Info any](p *Profiler, f func(l *ledger, info Info, now time.Duratio
 }
 
 // Snapshot returns the profile so far, and recording goes on. A task that is
-// running counts as busy up to now, even if it is parked: that is known only
-// when it ends. Tasks that are still queued do not appear.
+// running counts with its time so far, all of it as busy even if it is parked:
+// that is known only when it ends. Tasks that are still queued count only toward
+// their queue's peak.
 //
 // After Stop it returns what Stop did.
 func (p *Profiler) Snapshot() *Profile { return p.take(false) }
@@ -165,6 +167,7 @@ func (p *Profiler) workerEnd(l *ledger, info *bobbin.WorkerInfo, now time.Durati
 func (p *Profiler) addWorker(l *ledger, info *bobbin.WorkerInfo, now time.Duration) *liveWorker {
 	w := &liveWorker{info: info, shard: &p.shards[p.nextShard], start: now, pool: l.pool(info.Pool, now)}
 	w.index = l.addWorker(info, w.pool, now)
+	w.gauge = l.pools[w.pool].gauge
 	w.stack = w.firstFrame[:0]
 	p.nextShard = (p.nextShard + 1) % len(p.shards)
 	p.workers.add(w)

@@ -43,7 +43,7 @@ func Read(r io.Reader) (*Profile, error) {
 	}
 	p := &s.Profile
 	p.Phases, p.Pools, p.Workers, p.Names = s.Phases, s.Pools, s.Workers, s.Names
-	p.Shares, p.Bands, p.Pauses = s.Shares, s.Bands, s.Pauses
+	p.Shares, p.Queues, p.Slowest, p.Bands, p.Pauses = s.Shares, s.Queues, s.Slowest, s.Bands, s.Pauses
 	if p.Spans, err = readSpans(file.Events); err != nil {
 		return nil, fmt.Errorf("profile: damaged: in traceEvents, %w", err)
 	}

@@ -52,8 +52,9 @@ type shard struct {
 type liveWorker struct {
 	info     *bobbin.WorkerInfo
 	shard    *shard
-	index    int // in Profile.Workers
-	pool     int // in Profile.Pools
+	gauge    *gauge // of its pool
+	index    int    // in Profile.Workers
+	pool     int    // in Profile.Pools
 	start    time.Duration
 	cpu      *CPUTime // its thread's clock at start; guarded by Profiler.mu
 	borrowed bool     // guarded by Profiler.mu
@@ -100,9 +101,11 @@ func (p *Profiler) taskEnd(_ context.Context, task bobbin.TaskInfo) {
 		return
 	}
 	s := w.shard
+	var end time.Duration
 	s.mu.Lock()
 	// The stack is empty only if another trace's TaskStart panicked before ours ran.
 	if top := len(w.stack) - 1; top >= 0 {
+		end = w.stack[top].start + task.Run
 		p.add(s, &w.stack[top].origin, &task)
 		w.stack = w.stack[:top]
 		if top > 0 {
@@ -110,6 +113,7 @@ func (p *Profiler) taskEnd(_ context.Context, task bobbin.TaskInfo) {
 		}
 	}
 	s.mu.Unlock()
+	w.gauge.poll(w.info.Pool, end)
 }
 
 // loose returns the origin and shard of a task with no liveWorker. The start

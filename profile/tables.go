@@ -14,12 +14,15 @@ import (
 
 // A cell is a figure as it is shown, with the value by which it sorts.
 type cell struct {
-	Text  string
-	Value float64
-	Bar   bool // Value is a fraction worth drawing
+	Text   string
+	Value  float64
+	Bar    bool   // Value is a fraction worth drawing
+	Absent bool   // there is no Value
+	Depth  int    // how far the page indents it
+	Action string // what a click does on the page: "span" shows that task, "name" those of this name
 }
 
-var absent = cell{Text: display.Absent, Value: -1}
+var absent = cell{Text: display.Absent, Absent: true}
 
 func textCell(s string) cell        { return cell{Text: display.Text(s)} }
 func timeCell(d time.Duration) cell { return cell{Text: display.Duration(d), Value: float64(d)} }
@@ -31,7 +34,7 @@ func percentCell(fraction *float64) cell {
 	if fraction == nil {
 		return absent
 	}
-	return cell{display.Percent(*fraction), *fraction, true}
+	return cell{Text: display.Percent(*fraction), Value: *fraction, Bar: true}
 }
 
 // parallelCell is how many tasks were busy at once, on average.
@@ -91,6 +94,8 @@ type report struct {
 	below    []Share // per phase, its work with that of the phases below it
 	uses     [][]use // per phase, its own work by pool
 	workers  [][]int // per pool
+	peaks    []int   // per pool, of its queue
+	slowest  []Span
 }
 
 // A use is what one phase got from one pool.
@@ -112,6 +117,8 @@ func newReport(p *Profile) (*report, error) {
 		below:    make([]Share, len(p.Phases)),
 		uses:     make([][]use, len(p.Phases)),
 		workers:  make([][]int, len(p.Pools)),
+		peaks:    p.queuePeaks(),
+		slowest:  p.slowestSpans(),
 	}
 	for i := range p.Names {
 		r.total.add(&p.Names[i].Totals)
@@ -156,7 +163,7 @@ func (p *Profile) compareWorkers(i, j int) int {
 	a, b := &p.Workers[i], &p.Workers[j]
 	switch {
 	case a.Merged == b.Merged:
-		return cmp.Or(len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name))
+		return compareNumbered(a.Name, b.Name)
 	case a.Merged:
 		return 1
 	}
@@ -194,8 +201,12 @@ func (r *report) phaseRow(i int) row {
 	if phase.Scopes > 1 {
 		name.Text += " ×" + display.Count(phase.Scopes)
 	}
+	within := absent
+	if phase.Parent != None {
+		within = textCell(r.Phases[phase.Parent].Name)
+	}
 	return row{
-		"Phase": name, "Start": timeCell(phase.Start), "Wall": timeCell(phase.Wall),
+		"Phase": name, "Within": within, "Start": timeCell(phase.Start), "Wall": timeCell(phase.Wall),
 		"Tasks": countCell(work.Tasks), "Busy": timeCell(work.Busy),
 		"Parallel": parallelCell(work.Busy, phase.Wall), "Util": percentCell(phase.Utilization),
 	}.withProcess(phase.Process)
@@ -232,8 +243,12 @@ func (r *report) poolRow(i int) row {
 	if pool.Limit == 0 {
 		limit = cell{Text: "none", Value: 1 << 62}
 	}
+	queued := absent
+	if r.peaks[i] != None {
+		queued = countCell(r.peaks[i])
+	}
 	return row{
-		"Pool": textCell(pool.Name), "Limit": limit, "Peak": countCell(pool.PeakWorkers), "Wall": timeCell(pool.Wall),
+		"Pool": textCell(pool.Name), "Limit": limit, "Peak workers": countCell(pool.PeakWorkers), "Peak queued": queued, "Wall": timeCell(pool.Wall),
 	}.withTotals(&pool.Totals)
 }
 
@@ -251,6 +266,14 @@ func (r *report) workerRow(w *Worker) row {
 
 func (r *report) nameRow(name *TaskName) row {
 	return row{"Task": textCell(name.Name), "Pool": textCell(r.poolName(name.Pool))}.withTotals(&name.Totals)
+}
+
+func (r *report) spanRow(s *Span) row {
+	return row{
+		"Task": textCell(s.Name), "Worker": textCell(r.laneName(&lane{pool: s.Pool, worker: s.Worker})), "Phase": textCell(r.Phases[s.Phase].Name),
+		"Outcome": textCell(outcomeName(s.Outcome)),
+		"Start":   timeCell(s.Start), "Wait": timeCell(s.Wait), "Run": timeCell(s.Run), "Busy": timeCell(s.Busy),
+	}
 }
 
 // headline sums up the run in a line.

@@ -14,12 +14,13 @@ const (
 	textPools   = 20
 	textWorkers = 16 // per pool
 	textNames   = 10
+	textSlowest = 5
 	textIndent  = 8 // levels
 )
 
 // WriteText writes a report for a terminal: the phases with their pools, the
-// workers, the task names that took the most time, and a few findings. Control
-// characters in names are written as escapes.
+// workers, the task names that took the most time, the slowest tasks, and a few
+// findings. Control characters in names are written as escapes.
 func (p *Profile) WriteText(w io.Writer) error {
 	r, err := newReport(p)
 	if err != nil {
@@ -30,6 +31,7 @@ func (p *Profile) WriteText(w io.Writer) error {
 		r.phaseText(),
 		r.poolText(),
 		r.nameText(),
+		r.slowestText(),
 		lines("", r.omissions()),
 		"Findings\n" + lines("- ", r.findings()),
 	}
@@ -146,4 +148,14 @@ func (r *report) nameText() string {
 		rows = append(rows, r.nameRow(&names[i]))
 	}
 	return textTable(append(rows, more...), 2, "Task", "Pool", "Tasks", "Busy", "Wait p50", "Wait p99", "Run p50", "Run p99", "Run max")
+}
+
+func (r *report) slowestText() string {
+	const label = "Slowest task"
+	var rows []row
+	for i := range min(len(r.slowest), textSlowest) {
+		task := r.spanRow(&r.slowest[i])
+		rows = append(rows, task.labelled(label, 0, task["Task"].Text))
+	}
+	return textTable(rows, 3, label, "Worker", "Outcome", "Start", "Wait", "Run", "Busy")
 }

@@ -3,7 +3,7 @@ package profile
 // The layout of the timeline, which the trace and the page share.
 
 import (
-	"math"
+	"cmp"
 	"slices"
 	"time"
 )
@@ -74,17 +74,17 @@ type track struct {
 // queuePoints is about how many points the queues of all pools get together.
 const queuePoints = 40_000
 
-// tracks lays out the spans, which must be in order.
-func (p *Profile) tracks() []track {
+// tracks lays out the spans, which must be in order, for a timeline that has
+// every task from the given time on.
+func (p *Profile) tracks(from time.Duration) []track {
 	// These are indexed by pool+1, which makes room for None.
-	type poolSpans struct{ all, byCallers, neverRan []int }
+	type poolSpans struct{ byCallers, neverRan []int }
 	pools := make([]poolSpans, len(p.Pools)+1)
 	tracks := make([]track, len(p.Pools)+1)
 	byWorker := make([][]int, len(p.Workers))
 	for i := range p.Spans {
 		s := &p.Spans[i]
 		pool := &pools[s.Pool+1]
-		pool.all = append(pool.all, i)
 		switch {
 		case !started(s.Outcome):
 			pool.neverRan = append(pool.neverRan, i)
@@ -94,43 +94,33 @@ func (p *Profile) tracks() []track {
 			byWorker[s.Worker] = append(byWorker[s.Worker], i)
 		}
 	}
-	extent := func(i int) (start, end time.Duration) { return p.Spans[i].Start, p.Spans[i].Start + p.Spans[i].Run }
-	from := p.timelineStart()
 	for i, w := range p.Workers {
 		if t := &tracks[w.Pool+1]; len(byWorker[i]) > 0 || w.End >= from && !w.Merged {
-			t.lanes = append(t.lanes, lane{pool: w.Pool, worker: i, rows: pack(byWorker[i], extent)})
+			t.lanes = append(t.lanes, lane{pool: w.Pool, worker: i, rows: pack(byWorker[i], p.spanExtent)})
 		}
 	}
+	queued, peaks := p.queuedSpans(), p.queuePeaks()
 	for i, spans := range pools {
 		t := &tracks[i]
 		t.pool = i - 1
 		slices.SortStableFunc(t.lanes, func(a, b lane) int { return p.compareWorkers(a.worker, b.worker) })
 		if len(spans.byCallers) > 0 {
-			t.lanes = append(t.lanes, lane{pool: t.pool, worker: None, rows: pack(spans.byCallers, extent)})
+			t.lanes = append(t.lanes, lane{pool: t.pool, worker: None, rows: pack(spans.byCallers, p.spanExtent)})
 		}
 		if len(spans.neverRan) > 0 {
-			t.lanes = append(t.lanes, lane{t.pool, None, true, pack(spans.neverRan, extent)})
+			t.lanes = append(t.lanes, lane{t.pool, None, true, pack(spans.neverRan, p.spanExtent)})
 		}
-		if t.pool != None && len(spans.all) > 0 {
-			t.queue = p.queueDepth(spans.all, from, max(queuePoints*len(spans.all)/max(len(p.Spans), queuePoints/4), 2))
+		if t.pool != None {
+			points := int64(queuePoints) * int64(len(queued[t.pool])) / int64(max(len(p.Spans), queuePoints/4))
+			t.queue = p.queueDepth(queued[t.pool], from, max(int(points), 2), peaks[t.pool])
 		}
 	}
 	tracks = append(tracks[1:], tracks[0])
 	return slices.DeleteFunc(tracks, func(t track) bool { return len(t.lanes) == 0 })
 }
 
-// bandRows lays out the bands, each below those of the phases above its own.
-func (p *Profile) bandRows() [][]int {
-	levels := make([][]int, len(p.Phases))
-	depths := p.phaseDepths()
-	for i, b := range p.Bands {
-		levels[depths[b.Phase]] = append(levels[depths[b.Phase]], i)
-	}
-	var rows [][]int
-	for _, bands := range levels {
-		rows = append(rows, pack(bands, func(i int) (start, end time.Duration) { return p.Bands[i].Start, p.Bands[i].End })...)
-	}
-	return rows
+func (p *Profile) spanExtent(i int) (start, end time.Duration) {
+	return p.Spans[i].Start, p.Spans[i].Start + p.Spans[i].Run
 }
 
 func (p *Profile) phaseDepths() []int {
@@ -143,8 +133,18 @@ func (p *Profile) phaseDepths() []int {
 	return depths
 }
 
+// packAll sorts items by their start, and packs them.
+func packAll[T any](items []T, extent func(T) (start, end time.Duration)) [][]T {
+	slices.SortStableFunc(items, func(a, b T) int {
+		first, _ := extent(a)
+		second, _ := extent(b)
+		return cmp.Compare(first, second)
+	})
+	return pack(items, extent)
+}
+
 // pack puts each item, in order of start, on the first row that is free by then.
-func pack(items []int, extent func(int) (start, end time.Duration)) [][]int {
+func pack[T any](items []T, extent func(T) (start, end time.Duration)) [][]T {
 	leaves := 1
 	for leaves < len(items) {
 		leaves *= 2
@@ -152,7 +152,7 @@ func pack(items []int, extent func(int) (start, end time.Duration)) [][]int {
 	// free is a binary tree with a leaf per row. Each node holds the earliest
 	// time at which a row under it is free.
 	free := make([]time.Duration, 2*leaves)
-	var rows [][]int
+	var rows [][]T
 	for _, item := range items {
 		start, end := extent(item)
 		node := leaves // the first row, which takes most items
@@ -177,58 +177,4 @@ func pack(items []int, extent func(int) (start, end time.Duration)) [][]int {
 		}
 	}
 	return rows
-}
-
-// A depth is how many tasks were queued from a time on.
-type depth struct {
-	at     time.Duration
-	queued int
-}
-
-// queueDepth works out a queue's depth from when its tasks were submitted and
-// started. Where it changes too fast for about limit points, it keeps each
-// stretch's peak and its last value.
-func (p *Profile) queueDepth(spans []int, from time.Duration, limit int) []depth {
-	submits := make([]time.Duration, len(spans))
-	for i, span := range spans {
-		submits[i] = p.Spans[span].Start - p.Spans[span].Wait
-	}
-	slices.Sort(submits)
-
-	var points []depth
-	emit := func(d depth) {
-		if len(points) == 0 || points[len(points)-1].queued != d.queued {
-			points = append(points, d)
-		}
-	}
-	step := (p.Spans[spans[len(spans)-1]].Start - max(submits[0], from)) / time.Duration(limit/2)
-	var peak, last depth
-	stretchEnd := time.Duration(math.MinInt64)
-	for in, out := 0, 0; out < len(spans); {
-		now := p.Spans[spans[out]].Start
-		if in < len(submits) {
-			now = min(now, submits[in])
-		}
-		now = max(now, from)
-		for in < len(submits) && submits[in] <= now {
-			in++
-		}
-		for out < len(spans) && p.Spans[spans[out]].Start <= now {
-			out++
-		}
-		current := depth{now, in - out}
-		if now > stretchEnd {
-			if stretchEnd >= 0 {
-				emit(peak)
-				emit(last)
-			}
-			peak, stretchEnd = current, now+max(step, 0)
-		} else if current.queued > peak.queued {
-			peak = current
-		}
-		last = current
-	}
-	emit(peak)
-	emit(last)
-	return points
 }

@@ -29,6 +29,8 @@ type summary struct {
 	Workers list[Worker]   `json:"workers,omitempty"`
 	Names   list[TaskName] `json:"names,omitempty"`
 	Shares  list[Share]    `json:"shares,omitempty"`
+	Queues  list[Queue]    `json:"queues,omitempty"`
+	Slowest list[Span]     `json:"slowest,omitempty"`
 	Bands   list[Band]     `json:"bands,omitempty"`
 	Pauses  list[Pause]    `json:"pauses,omitempty"`
 	Spans   int            `json:"spans"` // how many task events the file has
@@ -91,11 +93,11 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 	// The summary comes last: some versions of Perfetto stop at a key they do not know.
 	t.prefix = `{"displayTimeUnit":"ns","traceEvents":[` + "\n"
 	t.writeProgram(p)
-	for _, track := range p.tracks() {
+	for _, track := range p.tracks(p.timelineStart()) {
 		t.writeTrack(p, &track)
 	}
 	t.prefix = "\n],\n\"bobbin\":"
-	t.write(summary{formatVersion, *p, p.Phases, p.Pools, p.Workers, p.Names, p.Shares, p.Bands, p.Pauses, len(p.Spans)})
+	t.write(summary{formatVersion, *p, p.Phases, p.Pools, p.Workers, p.Names, p.Shares, p.Queues, p.Slowest, p.Bands, p.Pauses, len(p.Spans)})
 	t.emit([]byte("}\n"))
 	if t.err == nil {
 		t.err = t.out.Flush()

@@ -1,20 +1,35 @@
-"use strict";
+
+// The tables: sorting, and the names that lead to the timeline.
+
+const collator = new Intl.Collator(undefined, { numeric: true });
 
 // A click on a column's head sorts by it: names from A, figures from the largest.
+// A second turns that round, and a third brings back the first order. A cell with
+// no value goes last either way.
 for (const table of document.querySelectorAll("table")) {
-  const collator = new Intl.Collator(undefined, { numeric: true });
-  const heads = [...table.tHead.rows[0].cells];
+  const heads = [...table.tHead.rows[0].cells], body = table.tBodies[0], unsorted = [...body.rows];
   heads.forEach((head, column) => head.addEventListener("click", () => {
-    const isText = column < Number(table.dataset.textColumns);
-    const ascending = head.ariaSort ? head.ariaSort === "descending" : isText;
-    for (const other of heads) other.ariaSort = null;
-    head.ariaSort = ascending ? "ascending" : "descending";
+    const isText = head.classList.contains("text");
+    const orders = isText ? ["ascending", "descending"] : ["descending", "ascending"];
+    const order = orders[orders.indexOf(head.ariaSort) + 1] ?? null;
+    for (const other of heads) other.ariaSort = other === head ? order : null;
 
-    const compare = isText
-      ? (a, b) => collator.compare(a.textContent, b.textContent)
-      : (a, b) => a.dataset.value - b.dataset.value;
-    const body = table.tBodies[0];
-    const rows = [...body.rows].sort((a, b) => (ascending ? 1 : -1) * compare(a.cells[column], b.cells[column]));
-    body.replaceChildren(...rows);
+    const isAbsent = (cell) => !("value" in cell.dataset);
+    const byValue = isText ? (a, b) => collator.compare(a.textContent, b.textContent) : (a, b) => a.dataset.value - b.dataset.value;
+    const compare = (a, b) => isAbsent(a) - isAbsent(b) || (isAbsent(a) ? 0 : (order === "ascending" ? 1 : -1) * byValue(a, b));
+    body.replaceChildren(...(order ? unsorted.toSorted((a, b) => compare(a.cells[column], b.cells[column])) : unsorted));
   }));
+}
+
+document.querySelectorAll(".shows-span").forEach((button, n) => button.closest("tr").addEventListener("click", () => {
+  if (!getSelection().isCollapsed && button.closest("tr").contains(getSelection().anchorNode)) return; // it is being copied
+  goTo(sentItem(data.slowest[n]));
+  canvas.focus({ preventScroll: true });
+}));
+
+for (const button of document.querySelectorAll(".picks-name")) {
+  button.addEventListener("click", () => {
+    pickName(button.textContent);
+    $("timeline").scrollIntoView({ block: "nearest" });
+  });
 }
