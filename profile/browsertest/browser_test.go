@@ -2,78 +2,143 @@ package browsertest
 
 import (
 	"bytes"
-	"context"
-	"net/url"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
-	"sync"
+	"strings"
 	"testing"
-	"time"
-
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 
 	"github.com/bobbin/bobbin/internal/testenv"
-	"github.com/bobbin/bobbin/profile"
 )
 
-// A page is a profile that is open in a browser.
-type page struct {
-	*testing.T
-	ctx context.Context
+var screenshots = flag.String("screenshots", "", "save pictures of the pages in `dir`")
+
+// A browser has one tab, which gets real input.
+type browser interface {
+	launch(program, home string, dark bool) error
+	quit()
+	seen() *watch
+
+	resize(width, height int) error
+	navigate(address string) error
+	evaluate(script string) (string, error) // the script gives a string, or a promise of one
+	screenshot() ([]byte, error)
+
+	hover(at point) error
+	drag(from, to point) error
+	touch(from, to []point) error // a finger for each
+	press(key string) error
 }
 
-// open shows a profile. The test fails if the page ever throws or asks for
-// anything beyond its own file.
-func open(t *testing.T, p *profile.Profile) page {
+type point struct{ X, Y float64 }
+
+var namedKeys = map[string]struct {
+	code            int
+	text, webDriver string
+}{
+	"Tab": {9, "", "\uE004"}, "Enter": {13, "\r", "\uE006"}, "Escape": {27, "", "\uE00C"},
+	"ArrowLeft": {37, "", "\uE012"}, "ArrowUp": {38, "", "\uE013"}, "ArrowRight": {39, "", "\uE014"}, "ArrowDown": {40, "", "\uE015"},
+}
+
+// An evaluation is what either browser answers to a script.
+type evaluation struct {
+	Result           struct{ Value string }
+	ExceptionDetails json.RawMessage
+}
+
+func (e *evaluation) err() error {
+	if e.ExceptionDetails != nil {
+		return fmt.Errorf("the script threw %s", e.ExceptionDetails)
+	}
+	return nil
+}
+
+// A watch gathers what a page throws and what it asks for.
+type watch struct{ errors, requests []string }
+
+func (w *watch) seen() *watch { return w }
+
+func (w *watch) threw(event json.RawMessage) { w.errors = append(w.errors, string(event)) }
+
+func (w *watch) asked(event json.RawMessage) {
+	var e struct{ Request struct{ URL string } }
+	_ = json.Unmarshal(event, &e) // a request with no URL fails the test
+	w.requests = append(w.requests, e.Request.URL)
+}
+
+var kinds = []struct {
+	programs []string
+	new      func() browser
+}{
+	{[]string{"chromium", "chromium-browser", "google-chrome"}, func() browser { return new(chromium) }},
+	{[]string{"firefox-esr", "firefox"}, func() browser { return new(firefox) }},
+}
+
+// Browsers are slow to start, so the tests take turns with them.
+var (
+	launched = map[string]browser{}
+	homes    []string
+)
+
+func TestMain(m *testing.M) {
+	m.Run()
+	for _, b := range launched {
+		b.quit()
+	}
+	for _, home := range homes {
+		_ = os.RemoveAll(home)
+	}
+}
+
+// A page is open in a browser.
+type page struct {
+	*testing.T
+	b browser
+}
+
+// visit runs a test on a page in each browser. The test fails if the page ever
+// throws, or asks for anything that is not under its own address.
+func visit(t *testing.T, address string, dark bool, test func(page)) {
 	t.Helper()
 	testenv.SkipUnderRace(t)
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium", "chromium-browser", "google-chrome")),
-		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox) // it will not start as root otherwise
-	}
-	var html bytes.Buffer
-	ok(t, p.WriteHTML(&html))
-	path := filepath.Join(t.TempDir(), "profile.html")
-	ok(t, os.WriteFile(path, html.Bytes(), 0o600))
-	address := (&url.URL{Scheme: "file", Path: filepath.ToSlash(path)}).String()
-
-	ctx, stopTimer := context.WithTimeout(context.Background(), 3*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	var (
-		mu     sync.Mutex
-		faults []string
-	)
-	t.Cleanup(func() {
-		closeTab()
-		stopBrowser()
-		stopTimer()
-		mu.Lock()
-		defer mu.Unlock()
-		for _, fault := range faults {
-			t.Error(fault)
-		}
-	})
-	ok(t, chromedp.Listen(ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch event := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, "the page threw: "+event.ExceptionDetails.Exception.Description)
-		case *network.EventRequestWillBeSent:
-			if u := event.Request.URL; u != address && u != "data:," {
-				faults = append(faults, "the page asked for "+u)
+	for _, kind := range kinds {
+		t.Run(kind.programs[0], func(t *testing.T) {
+			program := testenv.Program(t, kind.programs...)
+			key := fmt.Sprint(program, dark)
+			if launched[key] == nil {
+				home, err := os.MkdirTemp("", "browsertest") //nolint:usetesting // it outlives this test
+				ok(t, err)
+				homes = append(homes, home)
+				b := kind.new()
+				if err := b.launch(program, home, dark); err != nil {
+					b.quit()
+					t.Fatal(err)
+				}
+				launched[key] = b
 			}
+			p := page{t, launched[key]}
+			p.do(p.b.resize(1280, 900), p.b.navigate("about:blank"), p.b.hover(point{}))
+			*p.b.seen() = watch{}
+			p.do(p.b.navigate(address))
+			defer p.checkConduct(address)
+			test(p)
+		})
+	}
+}
+
+func (p page) checkConduct(address string) {
+	for _, e := range p.b.seen().errors {
+		p.Errorf("the page threw %.1000s", e)
+	}
+	for _, asked := range p.b.seen().requests {
+		if !strings.HasPrefix(asked, address) && !strings.HasPrefix(asked, "data:") {
+			p.Errorf("the page asked for %q", asked)
 		}
-	}))
-	pg := page{t, ctx}
-	pg.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(address))
-	return pg
+	}
 }
 
 func ok(t *testing.T, err error) {
@@ -83,48 +148,75 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-// do acts, and waits until the page has drawn the result.
-func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
+// do checks the results of some input, and waits until the page has drawn it.
+func (p page) do(results ...error) {
 	p.Helper()
-	ok(p.T, chromedp.Do(p.ctx, steps...))
+	for _, err := range results {
+		ok(p.T, err)
+	}
 	eval[bool](p, `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))`)
 }
 
-func click(selector string) chromedp.Action[chromedp.Void] {
-	return chromedp.Click(chromedp.CSS(selector))
-}
-
-func eval[T any](p page, script string) T {
+func eval[T any](p page, script string) (result T) {
 	p.Helper()
-	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	text, err := p.b.evaluate("Promise.resolve(" + script + ").then((value) => JSON.stringify(value ?? null))")
 	ok(p.T, err)
+	ok(p.T, json.Unmarshal([]byte(text), &result))
 	return result
 }
 
+// click scrolls to an element and clicks its middle.
+func (p page) click(selector string) {
+	p.Helper()
+	at := eval[point](p, `((e) => {
+		e.scrollIntoView({ block: "nearest", inline: "nearest" });
+		const { x, y, width, height } = e.getBoundingClientRect();
+		return { x: x + width / 2, y: y + height / 2 };
+	})(document.querySelector('`+selector+`'))`)
+	p.do(p.b.drag(at, at))
+}
+
+func (p page) press(keys ...string) {
+	p.Helper()
+	for _, key := range keys {
+		p.do(p.b.press(key))
+	}
+}
+
+// text returns what an element shows, with one space between words.
 func (p page) text(selector string) string {
 	p.Helper()
-	return eval[string](p, "document.querySelector(`"+selector+"`).innerText")
+	return eval[string](p, `((e) => e.checkVisibility() ? e.innerText.replace(/\s+/g, " ").trim() : "")(document.querySelector('`+selector+`'))`)
 }
 
-// at returns the point of the canvas that is a fraction of the way across it,
-// and y pixels down.
-func (p page) at(fraction, y float64) (float64, float64) {
+func (p page) texts(selector string) []string {
 	p.Helper()
-	box := eval[struct{ X, Y, Width float64 }](p, `document.getElementById("canvas").getBoundingClientRect().toJSON()`)
-	return box.X + fraction*box.Width, box.Y + y
+	return eval[[]string](p, `[...document.querySelectorAll('`+selector+`')].map((e) => e.textContent)`)
 }
 
-// tooltips moves the pointer down the canvas and returns all that it was told.
-func (p page) tooltips(fraction float64) []string {
+func (p page) shows(selector, want string) {
 	p.Helper()
-	var tips []string
-	x, top := p.at(fraction, 0)
-	for y, height := 30.0, eval[float64](p, `document.getElementById("canvas").clientHeight`); y < height; y += 12 {
-		p.do(chromedp.MouseEvent("mouseMoved", x, top+y))
-		tip := eval[string](p, `(({ hidden, innerText }) => hidden ? "" : innerText.replace(/\s+/g, " "))(document.getElementById("tooltip"))`)
-		if tip != "" && (len(tips) == 0 || tips[len(tips)-1] != tip) {
-			tips = append(tips, tip)
-		}
+	if got := p.text(selector); got != want {
+		p.Errorf("%s shows %q, want %q", selector, got, want)
 	}
-	return tips
+}
+
+func (p page) mentions(selector, want string) {
+	p.Helper()
+	if got := p.text(selector); !strings.Contains(got, want) {
+		p.Errorf("%s shows %q, which lacks %q", selector, got, want)
+	}
+}
+
+// picture returns what is in the window. With -screenshots it saves that too.
+func (p page) picture(name string) image.Image {
+	p.Helper()
+	shot, err := p.b.screenshot()
+	ok(p.T, err)
+	if *screenshots != "" {
+		ok(p.T, os.WriteFile(filepath.Join(*screenshots, strings.ReplaceAll(p.Name(), "/", "-")+"-"+name+".png"), shot, 0o666))
+	}
+	picture, err := png.Decode(bytes.NewReader(shot))
+	ok(p.T, err)
+	return picture
 }

@@ -1,159 +1,141 @@
 package browsertest
 
 import (
-	"bytes"
-	"context"
-	"flag"
 	"fmt"
 	"image/color"
-	"image/png"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-
-	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/profile"
 )
 
-var screenshots = flag.String("screenshots", "", "save pictures of the page in `dir`")
-
-const markup = `</script><img src=x onerror="document.title='run'">`
-
-// record profiles one phase under synctest's clock, so its times are exact.
-func record(t *testing.T, workers, tasks int, task func(i int) (name string, length time.Duration)) (p *profile.Profile) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, profiler := profile.Start(t.Context(), profile.Options{})
-		ok(t, bobbin.RunScope(ctx, "build", func(ctx context.Context, _ *bobbin.Scope) error {
-			pool, err := bobbin.NewPool(ctx, bobbin.Config{Name: "cpu", Workers: workers})
-			for i := 0; i < tasks && err == nil; i++ {
-				name, length := task(i)
-				err = pool.Go(ctx, func(context.Context) { time.Sleep(length) }, bobbin.Name(name))
-			}
-			return err
-		}))
-		p = profiler.Stop()
-	})
-	return p
-}
-
-// small is three tasks on one worker, which end at 20, 920 and 1000 ms.
-func small(t *testing.T) *profile.Profile {
-	return record(t, 1, 3, func(i int) (string, time.Duration) {
-		return []string{"parse", markup, "link"}[i], time.Duration([]int{20, 900, 80}[i]) * time.Millisecond
-	})
-}
-
 func TestHoverGivesDetailsAsText(t *testing.T) {
-	p := open(t, small(t))
-	want := []string{
-		"build Start 0 Wall 1s",
-		"build-cpu Queued 1 Start 20ms For 900ms",
-		markup + " Worker build-cpu-1 Phase build Queued 20ms Start 20ms Ran 900ms Busy 900ms Outcome completed",
-	}
-	if got := p.tooltips(0.5); !slices.Equal(got, want) {
-		t.Errorf("got  %q\nwant %q", got, want)
-	}
-	for _, selector := range []string{"#legend", "#names"} {
-		if text := p.text(selector); !strings.Contains(text, markup) {
-			t.Errorf("%s lacks the name: %q", selector, text)
+	open(t, small(t), func(p page) {
+		want := []string{
+			"build Start 0 Wall 1s",
+			"build-cpu Queued 1 Start 20ms For 900ms",
+			markup + " Worker build-cpu-1 Phase build Queued 20ms Start 20ms Ran 900ms Busy 900ms Outcome completed",
 		}
-	}
-	if eval[bool](p, `document.images.length > 0 || document.title === "run"`) {
-		t.Error("a task's name was taken for markup")
-	}
+		if got := p.tooltips(0.5); !slices.Equal(got, want) {
+			p.Errorf("got  %q\nwant %q", got, want)
+		}
+		p.mentions("#legend", "</script><img")
+		p.mentions("#names", markup)
+		p.mentions("#slowest", markup)
+		if eval[bool](p, `document.images.length > 0 || document.title === "run"`) {
+			p.Error("a task's name was taken for markup")
+		}
+	})
 }
 
 func TestZoomAndPan(t *testing.T) {
-	p := open(t, small(t))
-	step := func(want string, action chromedp.Action[chromedp.Void]) {
-		t.Helper()
-		if p.do(action); p.text("#range") != want {
-			t.Errorf("showing %s, want %s", p.text("#range"), want)
+	open(t, small(t), func(p page) {
+		p.click("#zoom-in")
+		p.shows("#range", "250ms to 750ms")
+		p.do(p.b.drag(p.at(0.9, 40), p.at(0.2, 40)))
+		p.shows("#range", "500ms to 1s")
+		p.press("+")
+		p.shows("#range", "625ms to 875ms")
+		p.click("#zoom-out")
+		p.shows("#range", "500ms to 1s")
+		if tips := p.tooltips(0.95); len(tips) != 2 || !strings.HasPrefix(tips[1], "link ") {
+			p.Errorf("near the end: %q", tips)
 		}
-	}
-	x, y := p.at(0.9, 40)
-	step("250ms to 750ms", click("#zoom-in"))
-	step("500ms to 1s", chromedp.DragAndDropXY(x, y, x-900, y))
-	step("625ms to 875ms", chromedp.KeyEvent("+"))
-	step("500ms to 1s", click("#zoom-out"))
-	if tips := p.tooltips(0.95); len(tips) != 2 || !strings.HasPrefix(tips[1], "link ") {
-		t.Errorf("near the end: %q", tips)
-	}
-	step("0 to 1s", click("#zoom-reset"))
-	step("0 to 1s", click("#zoom-out"))
-	step("0 to 609.5ms", chromedp.Evaluate[chromedp.Void](
-		`document.getElementById("canvas").dispatchEvent(new WheelEvent("wheel", { ctrlKey: true, deltaY: -50 }))`))
+		p.click("#zoom-reset")
+		p.shows("#range", "0 to 1s")
+		p.click("#zoom-out")
+		p.shows("#range", "0 to 1s")
+		eval[bool](p, `document.getElementById("canvas").dispatchEvent(new WheelEvent("wheel", { ctrlKey: true, deltaY: -50 }))`)
+		p.shows("#range", "0 to 609.5ms")
+	})
 }
 
 func TestTablesSort(t *testing.T) {
-	p := open(t, small(t))
-	for _, c := range []struct {
-		column int
-		want   []string
-	}{
-		{1, []string{markup, "link", "parse"}},
-		{1, []string{"parse", "link", markup}},
-		{8, []string{"link", markup, "parse"}}, // by the wait's value, not its text
-		{7, []string{markup, "link", "parse"}},
-		{7, []string{"parse", "link", markup}},
-	} {
-		p.do(click(fmt.Sprintf("#names th:nth-child(%d) button", c.column)))
-		if got := eval[[]string](p, `[...document.querySelectorAll("#names tbody td:first-child")].map((c) => c.textContent)`); !slices.Equal(got, c.want) {
-			t.Errorf("by column %d: got %q, want %q", c.column, got, c.want)
+	open(t, small(t), func(p page) {
+		for _, c := range []struct {
+			column int
+			want   []string
+		}{
+			{1, []string{markup, "link", "parse"}},
+			{1, []string{"parse", "link", markup}},
+			{8, []string{"link", markup, "parse"}}, // by the wait's value, not its text
+			{7, []string{markup, "link", "parse"}},
+			{7, []string{"parse", "link", markup}},
+		} {
+			p.click(fmt.Sprintf("#names th:nth-child(%d) button", c.column))
+			if got := p.texts("#names tbody td:first-child"); !slices.Equal(got, c.want) {
+				p.Errorf("by column %d: got %q, want %q", c.column, got, c.want)
+			}
 		}
-	}
+	})
+}
+
+func TestAbsentValuesSortLast(t *testing.T) {
+	run := record(t, 3, 3, func(int) (string, time.Duration) { return "task", ms })
+	run.Workers[0].CPU, run.Workers[2].CPU = &profile.CPUTime{}, &profile.CPUTime{Total: ms}
+	open(t, run, func(p page) {
+		for _, want := range [][]string{{"1ms", "0s", "-"}, {"0s", "1ms", "-"}} {
+			p.click("#workers th:nth-child(8) button")
+			if got := p.texts("#workers td:nth-child(8)"); !slices.Equal(got, want) {
+				p.Errorf("got %q, want %q", got, want)
+			}
+		}
+	})
 }
 
 func TestPageFollowsBothColorSchemes(t *testing.T) {
-	file, err := os.ReadFile("../testdata/v1.json")
-	ok(t, err)
-	saved, err := profile.Read(bytes.NewReader(file))
-	ok(t, err)
-	p := open(t, saved)
-	if findings := p.text("#findings"); !strings.Contains(findings, "dropped 2 tasks") {
-		t.Errorf("findings: %q", findings)
-	}
-	const height = `document.getElementById("canvas").clientHeight`
-	tall := eval[int](p, height)
-	if p.do(click("#expand")); eval[int](p, height) >= tall {
-		t.Error("the nested rows did not shrink")
-	}
-	p.do(click("#expand"))
-	for _, scheme := range []string{"dark", "light"} {
-		_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-		})
-		ok(t, err)
-		p.do()
-		shot, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
-		ok(t, err)
-		if *screenshots != "" {
-			ok(t, os.WriteFile(filepath.Join(*screenshots, scheme+".png"), shot, 0o666))
-		}
-		picture, err := png.Decode(bytes.NewReader(shot))
-		ok(t, err)
-		x, y := p.at(0.02, 10)
-		for what, c := range map[string]color.Color{"page": picture.At(2, 2), "timeline": picture.At(int(x), int(y))} {
-			if dark := color.GrayModel.Convert(c).(color.Gray).Y < 128; dark != (scheme == "dark") {
-				t.Errorf("%s: the %s is %v", scheme, what, c)
+	address := addressOf(t, savedV1(t))
+	for scheme, dark := range map[string]bool{"light": false, "dark": true} {
+		visit(t, address, dark, func(p page) {
+			picture, corner := p.picture(scheme), p.at(0.02, 10)
+			for what, c := range map[string]color.Color{"page": picture.At(2, 2), "timeline": picture.At(int(corner.X), int(corner.Y))} {
+				if isDark := color.GrayModel.Convert(c).(color.Gray).Y < 128; isDark != dark {
+					p.Errorf("%s: the %s is %v", scheme, what, c)
+				}
 			}
-		}
+			p.do(p.b.resize(400, 1400))
+			p.picture(scheme + "-400")
+		})
 	}
 }
 
+func TestSavedProfileShowsWhole(t *testing.T) {
+	open(t, savedV1(t), func(p page) {
+		p.mentions("#findings", "dropped 2 tasks")
+		const height = `document.getElementById("sheet").clientHeight`
+		tall := eval[int](p, height)
+		if p.click("#expand"); eval[int](p, height) >= tall {
+			p.Error("the nested rows did not shrink")
+		}
+	})
+}
+
+func TestPageFitsAPhone(t *testing.T) {
+	long := strings.Repeat("W", 200)
+	open(t, record(t, 8, 2, func(i int) (string, time.Duration) { return long, time.Duration(1+99*i) * ms }), func(p page) {
+		p.do(p.b.resize(400, 800))
+		p.click("#slowest .shows-span")
+		p.click("#pick-name")
+		const tooWide = `[...document.querySelectorAll("body *:not(.table *)")].filter((e) => e.getBoundingClientRect().right > 400).map((e) => e.id || e.tagName)`
+		if wide := eval[[]string](p, tooWide); len(wide) > 0 {
+			p.Errorf("past the edge: %q", wide)
+		}
+		if room := eval[int](p, "right - left"); room < 220 {
+			p.Errorf("the tasks get %d pixels", room)
+		}
+	})
+}
+
 func TestEmptyProfile(t *testing.T) {
-	p := open(t, &profile.Profile{})
-	p.do(click("#zoom-in"))
-	if tips := p.tooltips(0.5); len(tips) > 0 || !strings.Contains(p.text("#findings"), "No task ran") {
-		t.Errorf("tooltips %q, findings %q", tips, p.text("#findings"))
-	}
+	open(t, &profile.Profile{}, func(p page) {
+		p.click("#zoom-in")
+		if tips := p.tooltips(0.5); len(tips) > 0 {
+			p.Errorf("tooltips %q", tips)
+		}
+		p.mentions("#findings", "No task ran")
+	})
 }
 
 // sweep zooms in step by step. For each frame it returns the rectangles drawn,
@@ -180,26 +162,25 @@ const sweep = `(async () => {
 // The page is smooth because a frame's work depends on the pixels and not on the
 // spans. That is what this checks, as times would depend on the machine.
 func TestFrameIsBoundedAtTheSpanCap(t *testing.T) {
-	const workers = 24
+	const workers = 20
 	full := record(t, workers, 120_000, func(i int) (string, time.Duration) {
 		return fmt.Sprint("task ", i%11), time.Duration(1+i%97) * time.Microsecond
 	})
-	p := open(t, full)
-	if note := p.text("#timeline > .note"); !strings.Contains(note, "newest 100,000 of 120,000") {
-		t.Errorf("note: %q", note)
-	}
-	if tips := p.tooltips(0.5); len(tips) != 2+workers {
-		t.Errorf("want a phase, a queue and a task per worker, got %q", tips)
-	}
-	p.do(chromedp.MouseEvent("mouseMoved", 0, 0))
-	frames := eval[[]struct {
-		Rectangles int
-		MS         float64
-	}](p, sweep)
-	t.Logf("rectangles and milliseconds per frame: %v", frames)
-	for _, frame := range frames {
-		if frame.Rectangles < workers || frame.Rectangles > (workers+1)*1280 {
-			t.Errorf("a frame drew %d rectangles", frame.Rectangles)
+	open(t, full, func(p page) {
+		p.mentions("#timeline > .note", "newest 100,000 of 120,000")
+		if tips := p.tooltips(0.5); len(tips) != 2+workers {
+			p.Errorf("want a phase, a queue and a task per worker, got %q", tips)
 		}
-	}
+		p.do(p.b.hover(point{}))
+		frames := eval[[]struct {
+			Rectangles int
+			MS         float64
+		}](p, sweep)
+		p.Logf("rectangles and milliseconds per frame: %v", frames)
+		for _, frame := range frames {
+			if frame.Rectangles < workers || frame.Rectangles > (workers+1)*1280 {
+				p.Errorf("a frame drew %d rectangles", frame.Rectangles)
+			}
+		}
+	})
 }
