@@ -25,7 +25,7 @@ func Register(ctx context.Context, f func(cause error)) (*Callback, error) {
 		panic("cancellation: nil callback")
 	}
 	c := new(Callback)
-	if err := c.inner.Register(ctx, nodeOf(ctx), f); err != nil {
+	if err := c.inner.Register(ctx, nil, f); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -26,7 +26,7 @@ import (
 // Like any cancellable context, a token stays linked to its parents until it
 // ends, so cancel it when its work is done. Making, cancelling and unlinking
 // take time linear in the size of the tree, whatever its depth.
-type Token struct{ node tree.Node }
+type Token struct{ node tree.Base }
 
 // New returns a token that ends with parent or with any of others. If one has
 // already ended, so has the token. Its values are those of parent, and its
@@ -35,19 +35,32 @@ func New(parent context.Context, others ...context.Context) *Token {
 	if parent == nil {
 		panic("cancellation: nil parent")
 	}
-	above := nodeOf(parent)
-	if above != nil {
-		parent = above.Values() // a token adds no values, so lookups need not visit it
+	var t *Token
+	first := tree.ParentOf(parent, nodeOf(parent))
+	switch {
+	case len(others) > 0:
+		t = newMerged(others)
+	case first.Foreign():
+		t = newRoomy()
+	default:
+		t = new(Token)
 	}
-	if len(others) > 0 {
-		return newMerged(parent, above, others)
-	}
-	t := new(Token)
-	t.node.Init(parent, above, nil, nil)
+	t.node.Link(first)
 	return t
 }
 
-func newMerged(values context.Context, above *tree.Node, others []context.Context) *Token {
+// newRoomy makes a token that expects Done or Register to be called, as the
+// topmost of a tree usually does.
+func newRoomy() *Token {
+	r := new(struct {
+		Token
+		room tree.Room
+	})
+	r.node.Give(&r.room)
+	return &r.Token
+}
+
+func newMerged(others []context.Context) *Token {
 	// Two parents is the usual case, and one allocation covers it.
 	m := new(struct {
 		Token
@@ -63,13 +76,12 @@ func newMerged(values context.Context, above *tree.Node, others []context.Contex
 		}
 		m.node.AddContext(extra, other)
 	}
-	m.node.Init(values, above, nil, nil)
 	return &m.Token
 }
 
 func init() { tree.TokenNode = nodeOf }
 
-func nodeOf(ctx context.Context) *tree.Node {
+func nodeOf(ctx context.Context) *tree.Base {
 	if t, ok := ctx.(*Token); ok {
 		return &t.node
 	}

@@ -13,7 +13,7 @@ import (
 
 // A Callback is a function that runs when a node ends.
 type Callback struct {
-	node  *Node       // nil if the context can never end
+	node  *Base       // nil if the context can never end
 	proxy bool        // node exists for this callback alone
 	gone  atomic.Bool // deregistered; used only when node is nil
 
@@ -26,13 +26,14 @@ type Callback struct {
 
 // Register arranges for f to run when ctx ends, or returns the cause if it
 // already has. The caller passes the node of ctx if it knows it.
-func (c *Callback) Register(ctx context.Context, n *Node, f func(cause error)) error {
-	if n == nil {
-		if n, c.proxy = find(ctx); c.proxy {
-			n = newProxy(ctx, n)
-		} else if n == nil {
-			return nil
-		}
+func (c *Callback) Register(ctx context.Context, known *Node, f func(cause error)) error {
+	var n *Base
+	if known != nil {
+		n = &known.Base
+	} else if n, c.proxy = find(ctx); c.proxy {
+		n = newProxy(ctx, n)
+	} else if n == nil {
+		return nil
 	}
 	c.node, c.f = n, f
 	n.poll()

@@ -16,7 +16,7 @@ import (
 
 // Cancel ends n and its subtree, runs their callbacks, and reports whether this
 // was the call that ended n. A nil cause means [context.Canceled].
-func (n *Node) Cancel(cause error) bool {
+func (n *Base) Cancel(cause error) bool {
 	if cause == nil {
 		cause = context.Canceled
 	}
@@ -24,13 +24,13 @@ func (n *Node) Cancel(cause error) bool {
 }
 
 // Close ends a node whose work is over: it is Cancel(nil) without n's own hook.
-func (n *Node) Close() { n.cancel(context.Canceled, true) }
+func (n *Base) Close() { n.cancel(context.Canceled, true) }
 
-func (n *Node) cancel(cause error, skipHook bool) bool {
+func (n *Base) cancel(cause error, skipHook bool) bool {
 	n.poll() // a foreign parent that has ended got here first
 	n.mu.Lock()
-	if skipHook && n.hook != nil && !n.Ended() {
-		n.hook = nil
+	if skipHook && n.readAnnex().hook != nil && !n.Ended() {
+		n.annex.hook = nil
 	}
 	marked, ok := n.markLocked(0, cause)
 	fireAll(marked)
@@ -46,7 +46,7 @@ func (n *Node) Spare() {
 		return
 	}
 	n.spared = true
-	var proxies []*Node
+	var proxies []*Base
 	for kid := range n.kids.All() {
 		if kid.is(isProxy) {
 			proxies = append(proxies, kid)
@@ -58,7 +58,7 @@ func (n *Node) Spare() {
 	}
 }
 
-func (n *Node) isSpared() bool {
+func (n *Base) isSpared() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.spared
@@ -66,7 +66,7 @@ func (n *Node) isSpared() bool {
 
 // mark ends n and its live descendants, and returns those that must be fired,
 // parents first.
-func (n *Node) mark(kind uint32, cause error) []*Node {
+func (n *Base) mark(kind uint32, cause error) []*Base {
 	n.mu.Lock()
 	marked, _ := n.markLocked(kind, cause)
 	return marked
@@ -74,7 +74,7 @@ func (n *Node) mark(kind uint32, cause error) []*Node {
 
 // markLocked is mark with n.mu held. It unlocks that, and reports whether it
 // was this cause that ended n.
-func (n *Node) markLocked(kind uint32, cause error) (marked []*Node, first bool) {
+func (n *Base) markLocked(kind uint32, cause error) (marked []*Base, first bool) {
 	if n.Ended() || n.spared {
 		n.mu.Unlock()
 		n.awaitShown()
@@ -103,19 +103,19 @@ func (n *Node) markLocked(kind uint32, cause error) (marked []*Node, first bool)
 
 // A marker is a node whose lock is held until all that it has marked is shown.
 // A closing node has no cause yet, and keeps its marker in that field.
-type marker Node
+type marker Base
 
 func (*marker) Error() string { return "tree: closing" }
 
 // markSubtree walks down from n, whose lock is held, without recursion. It also
 // returns the nodes with several parents that it found ended already.
-func (n *Node) markSubtree() (marked, merged []*Node) {
+func (n *Base) markSubtree() (marked, merged []*Base) {
 	type step struct {
-		node *Node
-		next *list.Link[Node]
+		node *Base
+		next *list.Link[Base]
 	}
 	n.state.Store(closing)
-	marked = []*Node{n}
+	marked = []*Base{n}
 	path := append(make([]step, 0, 8), step{n, n.kids.Front()})
 	for len(path) > 0 {
 		at := &path[len(path)-1]
@@ -150,14 +150,13 @@ func (n *Node) markSubtree() (marked, merged []*Node) {
 
 // show lets the end of n, whose lock is held, be seen. It reports whether n got
 // this cause, and not one that had reached its mirror before.
-func (n *Node) show(phase, kind uint32, cause error) bool {
-	n.cause = cause
+func (n *Base) show(phase, kind uint32, cause error) bool {
 	first := true
 	if m := n.mirrorIfMade(); m != nil {
 		n.state.Store(closing) // so that Err and Done agree
-		kind, n.cause = m.end(kind, cause)
-		first = !m.direct() || m.parent.Err() == nil || identical(cause, n.cause)
+		kind, cause, first = m.end(kind, cause)
 	}
+	n.cause = cause
 	n.state.Store(phase | kind)
 	return first
 }
@@ -172,14 +171,14 @@ func identical(a, b error) bool {
 
 // awaitShown returns n's state once that is not closing. The wait is for a
 // marker, which runs no user code.
-func (n *Node) awaitShown() uint32 {
+func (n *Base) awaitShown() uint32 {
 	if state := n.state.Load(); state != closing {
 		return state
 	}
 	return n.awaitMarker()
 }
 
-func (n *Node) awaitMarker() uint32 {
+func (n *Base) awaitMarker() uint32 {
 	n.mu.Lock()
 	top, closing := n.cause.(*marker)
 	n.mu.Unlock()
@@ -191,10 +190,10 @@ func (n *Node) awaitMarker() uint32 {
 }
 
 // hasWork reports whether firing n would call anything. It requires n.mu.
-func (n *Node) hasWork() bool { return n.hook != nil || n.nextCallback() != nil }
+func (n *Base) hasWork() bool { return n.readAnnex().hook != nil || n.nextCallback() != nil }
 
 // fireAll fires the marked nodes in order, on the calling goroutine.
-func fireAll(marked []*Node) {
+func fireAll(marked []*Base) {
 	if marked == nil {
 		return
 	}
@@ -209,7 +208,7 @@ func fireAll(marked []*Node) {
 	fireRest(marked)
 }
 
-func fireRest(marked []*Node) {
+func fireRest(marked []*Base) {
 	unwind.Through(func() bool {
 		for ; len(marked) > 0; marked = marked[1:] {
 			marked[0].fire()
@@ -220,12 +219,12 @@ func fireRest(marked []*Node) {
 
 // fire runs n's hook and callbacks. Called again after one of them has
 // panicked, it goes on with the next.
-func (n *Node) fire() {
+func (n *Base) fire() {
 	yield.Point()
 	n.mu.Lock()
 	n.progress = firing
-	if hook := n.hook; hook != nil {
-		n.hook = nil
+	if hook := n.readAnnex().hook; hook != nil {
+		n.annex.hook = nil
 		n.mu.Unlock()
 		(*hook).Ended()
 		n.mu.Lock()
@@ -249,7 +248,7 @@ func (n *Node) fire() {
 }
 
 // complete moves n, whose lock is held, to canceled if nothing holds it back.
-func (n *Node) complete() bool {
+func (n *Base) complete() bool {
 	if !n.kids.Empty() {
 		return false
 	}
@@ -264,7 +263,7 @@ func (n *Node) complete() bool {
 }
 
 // finish unlocks n, which has just become canceled or spared, and unlinks it.
-func (n *Node) finish() {
+func (n *Base) finish() {
 	n.unlockFinished()
 	yield.Point()
 	n.unlink()
@@ -272,7 +271,7 @@ func (n *Node) finish() {
 
 // unlockFinished unlocks n, which has just become canceled or spared, and lets
 // go of whatever waited for that.
-func (n *Node) unlockFinished() {
+func (n *Base) unlockFinished() {
 	r := n.rare.Load()
 	if r == nil {
 		n.mu.Unlock()

@@ -18,19 +18,19 @@ type nodeKey struct{}
 // cancellation from a node must pass such keys to that node.
 func Owns(key any) bool { return key == nodeKey{} || key == stdKey }
 
-// Of returns the node of a context that is known to be backed by one.
+// Of returns the node of a context that is known to be backed by a [Node].
 func Of(ctx context.Context) *Node { return ctx.Value(nodeKey{}).(*Node) }
 
 // TokenNode returns the node of a token, and nil for any other context. Package
 // cancellation sets it as it is initialized. A token cannot embed its node: the
 // methods would show, and a user's type that embeds the token would pass for it.
-var TokenNode = func(context.Context) *Node { return nil }
+var TokenNode = func(context.Context) *Base { return nil }
 
-func (n *Node) self() *Node { return n }
+func (n *Base) self() *Base { return n }
 
 // backing returns the node of a token or of a context that embeds one, or nil.
-func backing(ctx context.Context) *Node {
-	if c, ok := ctx.(interface{ self() *Node }); ok {
+func backing(ctx context.Context) *Base {
+	if c, ok := ctx.(interface{ self() *Base }); ok {
 		return c.self()
 	}
 	return TokenNode(ctx)
@@ -47,7 +47,7 @@ func Unwrap(ctx context.Context) (values context.Context, ok bool) {
 
 // find returns the node that ctx ends with, or nil if it cannot end. If ctx is
 // foreign, it returns the nearest node above ctx, if any.
-func find(ctx context.Context) (n *Node, foreign bool) {
+func find(ctx context.Context) (n *Base, foreign bool) {
 	if n := backing(ctx); n != nil {
 		return n, false
 	}
@@ -55,8 +55,12 @@ func find(ctx context.Context) (n *Node, foreign bool) {
 	if done == nil {
 		return nil, false
 	}
-	n, _ = ctx.Value(nodeKey{}).(*Node)
-	if n == nil {
+	switch above := ctx.Value(nodeKey{}).(type) {
+	case *Base:
+		n = above
+	case *Node:
+		n = &above.Base
+	default:
 		return nil, true
 	}
 	// Contexts that have ended may share one closed channel, which proves nothing.
@@ -64,57 +68,81 @@ func find(ctx context.Context) (n *Node, foreign bool) {
 	return n, m == nil || m.done != done || ctx.Err() != nil
 }
 
+// A Parent is a context, with its place in the tree.
+type Parent struct {
+	values  context.Context
+	node    *Base // as find returns them
+	foreign bool
+}
+
+// ParentOf looks up ctx, whose node the caller passes if it is a token.
+func ParentOf(ctx context.Context, token *Base) Parent {
+	if token != nil {
+		return Parent{values: token.values, node: token} // it adds no values, so lookups need not visit it
+	}
+	node, foreign := find(ctx)
+	return Parent{ctx, node, foreign}
+}
+
+// Foreign reports whether p can end, but is not a node.
+func (p Parent) Foreign() bool { return p.foreign }
+
 // newProxy returns a node that ends with the foreign context ctx.
-func newProxy(ctx context.Context, above *Node) *Node {
-	n := &Node{values: ctx}
+func newProxy(ctx context.Context, above *Base) *Base {
+	n := &Base{values: ctx}
 	n.watchValues(above)
 	return n
 }
 
 // watchValues makes n.values the foreign parent of n. above is the nearest node
 // beyond it, or nil.
-func (n *Node) watchValues(above *Node) {
+func (n *Base) watchValues(above *Base) {
 	n.watch = n
 	n.traits |= mayExpire
-	if above != nil {
-		n.outer = outerOf(above)
+	if above == nil {
+		return
+	}
+	if outer := outerOf(above); outer != nil {
+		n.needAnnex().outer = outer
 	}
 }
+
+func (n *Base) outer() *Base { return n.readAnnex().outer }
 
 // outerOf returns the nearest node, from n upward, whose mirror can lag behind
 // a foreign context. Standard contexts below it stay live until it is polled. A
 // direct mirror cannot lag, so nesting seldom adds to what Err must poll.
-func outerOf(n *Node) *Node {
+func outerOf(n *Base) *Base {
 	m := n.mirrorIfMade()
 	switch {
 	case m == nil || n.watch == nil || n.awaitShown() != live:
 		return nil
 	case m.direct():
-		return n.watch.outer
+		return n.watch.outer()
 	}
 	return n
 }
 
 // hasCustomParent reports whether n is below a foreign context that package
 // context did not make.
-func (n *Node) hasCustomParent() bool { return n.watch != nil && standardOf(n.watch.values) == nil }
+func (n *Base) hasCustomParent() bool { return n.watch != nil && standardOf(n.watch.values) == nil }
 
-// Foreign returns a context whose Err, asked along with [Node.Ended], tells at
+// Foreign returns a context whose Err, asked along with [Base.Ended], tells at
 // once whether n has ended. It returns nil if Ended alone does.
-func (n *Node) Foreign() context.Context {
+func (n *Base) Foreign() context.Context {
 	switch {
 	case n.watch == nil:
 		return nil
-	case n.watch.outer != nil:
+	case n.watch.outer() != nil:
 		return n
 	}
 	return n.watch.values
 }
 
 // poll ends n if a foreign context above it has ended.
-func (n *Node) poll() {
+func (n *Base) poll() {
 	if w := n.watch; w != nil && !n.Ended() {
-		if w.outer != nil {
+		if w.outer() != nil {
 			w.pollOuter()
 		}
 		if w.values.Err() != nil {
@@ -124,16 +152,16 @@ func (n *Node) poll() {
 }
 
 // pollOuter brings the foreign parent of n up to date.
-func (n *Node) pollOuter() {
-	top := n.outer
+func (n *Base) pollOuter() {
+	top := n.outer()
 	for !top.Ended() && top.watch.values.Err() == nil {
-		if top = top.watch.outer; top == nil {
+		if top = top.watch.outer(); top == nil {
 			return
 		}
 	}
-	path := append(make([]*Node, 0, 8), n.outer)
-	for o := n.outer; o != top; {
-		o = o.watch.outer
+	path := append(make([]*Base, 0, 8), n.outer())
+	for o := n.outer(); o != top; {
+		o = o.watch.outer()
 		path = append(path, o)
 	}
 	for _, o := range slices.Backward(path) {
@@ -146,7 +174,7 @@ func (n *Node) pollOuter() {
 
 // followParent ends n, whose foreign parent has ended. The caller may hold
 // locks of its own, so callbacks run elsewhere.
-func (n *Node) followParent() {
+func (n *Base) followParent() {
 	top := n
 	if proxy := n.first.parent; proxy != nil {
 		top = proxy // one goroutine then serves all that share the parent
@@ -156,8 +184,8 @@ func (n *Node) followParent() {
 	}
 }
 
-// markAs is [Node.mark] with the error and cause of ctx, which has ended.
-func (n *Node) markAs(ctx context.Context) []*Node {
+// markAs is [Base.mark] with the error and cause of ctx, which has ended.
+func (n *Base) markAs(ctx context.Context) []*Base {
 	return n.mark(kindOf(ctx.Err()), context.Cause(ctx))
 }
 
@@ -169,7 +197,7 @@ func kindOf(err error) uint32 {
 }
 
 // Arm makes the foreign context above n, if any, end n without being polled.
-func (n *Node) Arm() {
+func (n *Base) Arm() {
 	if w := n.watch; w != nil && w.first.parent == nil { // a proxy is born armed
 		if r := w.rare.Load(); r == nil || !r.armed.Load() {
 			w.arm()
@@ -177,7 +205,7 @@ func (n *Node) Arm() {
 	}
 }
 
-func (n *Node) arm() {
+func (n *Base) arm() {
 	n.mu.Lock()
 	r := n.needRare()
 	n.mu.Unlock()
@@ -187,7 +215,7 @@ func (n *Node) arm() {
 }
 
 // setDisarm has disarm called once n, which has a rare part, has finished.
-func (n *Node) setDisarm(disarm func() bool) {
+func (n *Base) setDisarm(disarm func() bool) {
 	yield.Point()
 	n.mu.Lock()
 	over := n.Finished() || n.spared

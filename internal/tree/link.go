@@ -14,8 +14,8 @@ import (
 
 // An edge joins a node to one parent.
 type edge struct {
-	parent *Node
-	link   list.Link[Node] // guarded by parent.mu
+	parent *Base
+	link   list.Link[Base] // guarded by parent.mu
 }
 
 // An Extra is the room that a node needs for a parent besides its first and its owner.
@@ -27,7 +27,7 @@ type Extra struct {
 }
 
 // others returns the first of n's further parents, or nil.
-func (n *Node) others() *Extra {
+func (n *Base) others() *Extra {
 	if r := n.rare.Load(); r != nil {
 		return r.others
 	}
@@ -35,10 +35,10 @@ func (n *Node) others() *Extra {
 }
 
 // merges reports whether n is linked to several parents.
-func (n *Node) merges() bool { return n.is(ownerEdge) && n.first.parent != nil || n.others() != nil }
+func (n *Base) merges() bool { return n.is(ownerEdge) && n.first.parent != nil || n.others() != nil }
 
-// AddContext gives n a further parent. It must come before [Node.Init].
-func (n *Node) AddContext(x *Extra, ctx context.Context) {
+// AddContext gives n a further parent. It must come before [Base.Link].
+func (n *Base) AddContext(x *Extra, ctx context.Context) {
 	deadline, timed := ctx.Deadline()
 	if timed {
 		n.tighten(new(deadline))
@@ -59,13 +59,19 @@ func (n *Node) AddContext(x *Extra, ctx context.Context) {
 	x.parent, x.next, r.others = parent, r.others, x
 }
 
+// Link puts n, which is a token, in the tree.
+func (n *Base) Link(p Parent) {
+	n.descend(p)
+	n.link()
+}
+
 // Init links n into the tree. Its values and deadline come from values, and so
 // does its first parent unless the caller passes that node. The owner, if any,
 // is a second parent, made by [Node.InitOwner]. The hook, if any, may be called
 // even before Init returns.
 //
 // Init does not arm n: the end of a foreign parent closes Done and shows in Err,
-// but runs the hook only once Err has seen it or [Node.Arm] has been called.
+// but runs the hook only once Err has seen it or [Base.Arm] has been called.
 func (n *Node) Init(values context.Context, parent, owner *Node, hook *Hook) {
 	n.prepare(values, parent, owner, hook)
 	n.link()
@@ -77,7 +83,7 @@ func (n *Node) InitOwner(values context.Context, owner *Node) {
 	n.prepare(values, nil, owner, nil)
 	n.traits |= isOwner | indirect // a standard child could not be spared
 	if deadline, ok := n.Deadline(); ok {
-		n.limit = &deadline
+		n.room.limit = &deadline
 	} else if !n.hasCustomParent() && (owner == nil || !owner.is(mayExpire)) {
 		n.traits &^= mayExpire
 	}
@@ -89,51 +95,67 @@ func (n *Node) InitOwner(values context.Context, owner *Node) {
 // prepare fills in n, which nothing else can reach yet. It stores no nil
 // pointers, which cost a write barrier like any other.
 func (n *Node) prepare(values context.Context, parent, owner *Node, hook *Hook) {
-	if n.values = values; hook != nil {
-		n.hook = hook
+	if n.annex = &n.room; hook != nil {
+		n.room.hook = hook
 	}
-	foreign := false
 	if parent == nil {
-		parent, foreign = find(values)
+		n.descend(ParentOf(values, nil))
+	} else {
+		n.descend(Parent{values: values, node: &parent.Base})
 	}
-	if foreign {
-		n.watchValues(parent)
-	} else if parent != nil {
-		n.inherit(parent)
+	if first := n.first.parent; first != nil {
+		n.room.owner.parent = first.nearestOwner()
 	}
-	if owner != nil && owner != n.owner.parent {
-		n.owner.parent = owner
+	if owner != nil && &owner.Base != n.room.owner.parent {
+		n.room.owner.parent = &owner.Base
 		n.traits |= ownerEdge | owner.traits&mayExpire
-		if n.tighten(owner.limit); owner.limit == nil && owner.is(mayExpire) {
+		if n.tighten(owner.room.limit); owner.room.limit == nil && owner.is(mayExpire) {
 			n.traits |= indirect // it may expire unannounced
 		}
 	}
 }
 
-// inherit makes parent n's first.
-func (n *Node) inherit(parent *Node) {
+// descend makes p the first parent of n.
+func (n *Base) descend(p Parent) {
+	n.values = p.values
+	if p.foreign {
+		n.watchValues(p.node)
+		return
+	}
+	parent := p.node
+	if parent == nil {
+		return
+	}
 	n.first.parent = parent
 	n.traits |= parent.traits & inherited
-	n.tighten(parent.limit)
 	if parent.watch != nil {
 		n.watch = parent.watch
 	}
-	if parent.is(isOwner) {
-		n.owner.parent = parent
-	} else if parent.owner.parent != nil {
-		n.owner.parent = parent.owner.parent
+	if parent.annex != nil {
+		n.tighten(parent.annex.limit)
 	}
 }
 
+// nearestOwner returns an owner whose end is known to reach n, or nil.
+func (n *Base) nearestOwner() *Base {
+	if n.is(isOwner) {
+		return n
+	}
+	return n.readAnnex().owner.parent
+}
+
 // tighten makes n's deadline no later than limit, which may be nil.
-func (n *Node) tighten(limit *time.Time) {
-	if limit != nil && (n.limit == nil || limit.Before(*n.limit)) {
-		n.limit = limit
+func (n *Base) tighten(limit *time.Time) {
+	if limit == nil {
+		return
+	}
+	if a := n.needAnnex(); a.limit == nil || limit.Before(*a.limit) {
+		a.limit = limit
 	}
 }
 
 // link makes n's edges, or ends n if a parent has ended.
-func (n *Node) link() {
+func (n *Base) link() {
 	if n.first.parent != nil {
 		n.attach(&n.first)
 	}
@@ -141,7 +163,7 @@ func (n *Node) link() {
 		return
 	}
 	if n.is(ownerEdge) {
-		n.attachFurther(&n.owner)
+		n.attachFurther(&n.annex.owner)
 	}
 	for x := n.others(); x != nil; x = x.next {
 		x.parent.Arm() // Err polls only along first parents
@@ -153,14 +175,14 @@ func (n *Node) link() {
 	}
 }
 
-func (n *Node) attachFurther(e *edge) {
+func (n *Base) attachFurther(e *edge) {
 	if e.parent.poll(); e.parent.Ended() {
 		n.poll() // if the first parent has ended too, its cause counts
 	}
 	n.attach(e)
 }
 
-func (n *Node) attach(e *edge) {
+func (n *Base) attach(e *edge) {
 	if !n.tryAttach(e) {
 		state := e.parent.awaitShown()
 		fireAll(n.mark(state&expired, e.parent.cause))
@@ -168,7 +190,7 @@ func (n *Node) attach(e *edge) {
 }
 
 // tryAttach makes the edge, unless its parent has ended.
-func (n *Node) tryAttach(e *edge) bool {
+func (n *Base) tryAttach(e *edge) bool {
 	p := e.parent
 	p.mu.Lock()
 	ok := !p.Ended()
@@ -181,14 +203,14 @@ func (n *Node) tryAttach(e *edge) bool {
 
 // unlink takes n from its parents, then each parent that this completes from
 // its own, and so on up.
-func (n *Node) unlink() {
-	completed := make([]*Node, 0, 2)
+func (n *Base) unlink() {
+	completed := make([]*Base, 0, 2)
 	for {
 		if n.first.parent != nil && n.first.cut() {
 			completed = append(completed, n.first.parent)
 		}
-		if n.is(ownerEdge) && n.owner.cut() {
-			completed = append(completed, n.owner.parent)
+		if n.is(ownerEdge) && n.annex.owner.cut() {
+			completed = append(completed, n.annex.owner.parent)
 		}
 		for x := n.others(); x != nil; x = x.next {
 			if x.cut() {

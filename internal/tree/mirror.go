@@ -50,7 +50,7 @@ func standardOf(ctx context.Context) context.Context {
 }
 
 // A mirror is a standard context that ends with a node, so that standard
-// children link to it with no goroutine. It is written once, under Node.mu.
+// children link to it with no goroutine. It is written once, under Base.mu.
 //
 // A direct mirror is a child of the standard context above the node. It ends
 // inside that context's cancel, so the node need not be armed. The node may
@@ -67,21 +67,21 @@ func (m *mirror) direct() bool {
 	return m.parent != nil && !private
 }
 
-func (n *Node) mirrorIfMade() *mirror {
+func (n *Base) mirrorIfMade() *mirror {
 	if r := n.rare.Load(); r != nil && r.mirrored.Load() {
 		return &r.mirror
 	}
 	return nil
 }
 
-func (n *Node) needMirror() *mirror {
+func (n *Base) needMirror() *mirror {
 	if m := n.mirrorIfMade(); m != nil {
 		return m
 	}
 	return n.makeMirror()
 }
 
-func (n *Node) makeMirror() *mirror {
+func (n *Base) makeMirror() *mirror {
 	var std context.Context
 	if n.watch != nil && n.Err() == nil {
 		// A node with further parents must leave them even if nobody polls it.
@@ -105,7 +105,7 @@ func (n *Node) makeMirror() *mirror {
 	}
 	m.ctx, m.cancel = context.WithCancelCause(parent)
 	if state := n.state.Load(); state&phaseMask > closing {
-		m.end(state&expired, n.cause)
+		_, _, _ = m.end(state&expired, n.cause)
 	}
 	m.done = m.ctx.Done()
 	r.mirrored.Store(true)
@@ -114,13 +114,13 @@ func (n *Node) makeMirror() *mirror {
 
 // directParent returns the parent for a direct mirror of n, or nil. Only its
 // parent can make such a mirror expire, so no other deadline may come first.
-func (n *Node) directParent() context.Context {
+func (n *Base) directParent() context.Context {
 	if n.is(indirect) {
 		return nil
 	}
 	foreign := n.watch.values
-	if n.limit != nil {
-		if deadline, ok := foreign.Deadline(); !ok || !deadline.Before(*n.limit) {
+	if limit := n.readAnnex().limit; limit != nil {
+		if deadline, ok := foreign.Deadline(); !ok || !deadline.Before(*limit) {
 			return nil
 		}
 	}
@@ -128,11 +128,11 @@ func (n *Node) directParent() context.Context {
 }
 
 // end ends the mirror, and with it the node's standard children. It returns how
-// the mirror ended, which is otherwise if its parent came first.
-func (m *mirror) end(kind uint32, cause error) (uint32, error) {
+// the mirror ended, and whether that was by this cause: its parent may be quicker.
+func (m *mirror) end(kind uint32, cause error) (_ uint32, _ error, first bool) {
 	if e, ok := m.parent.(*expiry); ok && kind == expired {
 		e.expire(cause)
-		return kind, cause
+		return kind, cause, true
 	}
 	direct := m.direct()
 	if direct && kind == expired {
@@ -140,13 +140,14 @@ func (m *mirror) end(kind uint32, cause error) (uint32, error) {
 	}
 	m.cancel(cause)
 	if direct && m.parent.Err() != nil {
-		return kindOf(m.ctx.Err()), context.Cause(m.ctx)
+		got := context.Cause(m.ctx)
+		return kindOf(m.ctx.Err()), got, identical(cause, got)
 	}
-	return 0, cause
+	return 0, cause, true
 }
 
 // An expiry is the parent through which a standard context can be made to
-// report DeadlineExceeded, which its own cancel function cannot do. Node.mu
+// report DeadlineExceeded, which its own cancel function cannot do. Base.mu
 // guards its fields.
 type expiry struct {
 	fire    func()

@@ -66,6 +66,13 @@ type Hook interface{ Ended() }
 // [Node.InitOwner] before anything else. A context that embeds a Node may have
 // its own Value method, but must keep the node's Done and Err.
 type Node struct {
+	Base
+	room annex
+}
+
+// A Base is a node with no hook and no owner, which is all that a token needs.
+// It is a type of its own because making a node costs mostly its size.
+type Base struct {
 	state atomic.Uint32 // written under mu
 
 	traits    traits // set by Init
@@ -74,36 +81,67 @@ type Node struct {
 	transient bool   // guarded by mu: it ends with its last child
 
 	// Set by Init.
-	watch  *Node           // the nearest node, along first parents, whose own is foreign
-	outer  *Node           // if watch is this node, the next one to poll: see outerOf
+	watch  *Base           // the nearest node, along first parents, whose own is foreign
 	values context.Context // answers Value and Deadline; the foreign parent if watch is this node
-	limit  *time.Time      // the earliest deadline that values may not know of
 	first  edge
-	owner  edge // its parent is the nearest owner, even if the edge is not linked
+	annex  *annex // nil for most tokens
 
 	rare  atomic.Pointer[rare] // written under mu
 	cause error                // written under mu; a *marker while closing
 	mu    sync.Mutex
-	hook  *Hook           // guarded by mu
-	kids  list.List[Node] // guarded by mu; oldest first
+	kids  list.List[Base] // guarded by mu; oldest first
 }
 
-// rare holds what most nodes never need. Making a node costs mostly its size.
+// An annex holds what a [Node] has room for and a token seldom needs.
+type annex struct {
+	hook *Hook // guarded by Base.mu
+
+	// Set by Init.
+	outer *Base      // if the node watches itself, the next one to poll: see outerOf
+	limit *time.Time // the earliest deadline that the node's values may not know of
+	owner edge       // its parent is the nearest owner, even if the edge is not linked
+}
+
+// noAnnex stands in for a missing annex. Nothing writes to it.
+var noAnnex annex
+
+func (n *Base) readAnnex() *annex {
+	if n.annex == nil {
+		return &noAnnex
+	}
+	return n.annex
+}
+
+// needAnnex must come before n is linked.
+func (n *Base) needAnnex() *annex {
+	if n.annex == nil {
+		n.annex = new(annex)
+	}
+	return n.annex
+}
+
+// Room is the memory that a node needs once something waits for its end.
+type Room struct{ rare rare }
+
+// Give saves n an allocation later. It must come before [Base.Link].
+func (n *Base) Give(r *Room) { n.rare.Store(&r.rare) }
+
+// rare holds what a node needs only for callbacks, waiters, Done and further parents.
 type rare struct {
 	others   *Extra              // set before Init
-	notify   list.List[Callback] // guarded by Node.mu; a running callback stays at the front
+	notify   list.List[Callback] // guarded by Base.mu; a running callback stays at the front
 	firer    atomic.Uint64       // the goroutine that runs the hook and callbacks
-	finished chan struct{}       // guarded by Node.mu
-	disarm   func() bool         // guarded by Node.mu
+	finished chan struct{}       // guarded by Base.mu
+	disarm   func() bool         // guarded by Base.mu
 	armed    atomic.Bool
 	mirrored atomic.Bool // the mirror is complete
 	mirror
 }
 
-func (n *Node) is(t traits) bool { return n.traits&t != 0 }
+func (n *Base) is(t traits) bool { return n.traits&t != 0 }
 
 // needRare requires n.mu.
-func (n *Node) needRare() *rare {
+func (n *Base) needRare() *rare {
 	r := n.rare.Load()
 	if r == nil {
 		r = new(rare)
@@ -113,7 +151,7 @@ func (n *Node) needRare() *rare {
 }
 
 // nextCallback returns the first of n's callbacks, or nil. It requires n.mu.
-func (n *Node) nextCallback() *Callback {
+func (n *Base) nextCallback() *Callback {
 	if r := n.rare.Load(); r != nil && !r.notify.Empty() {
 		return r.notify.Front().Value
 	}
@@ -121,19 +159,19 @@ func (n *Node) nextCallback() *Callback {
 }
 
 // Values returns the context that answers for n's values.
-func (n *Node) Values() context.Context { return n.values }
+func (n *Base) Values() context.Context { return n.values }
 
 // Deadline returns the earliest deadline of n's parents, its owner included.
-func (n *Node) Deadline() (time.Time, bool) {
+func (n *Base) Deadline() (time.Time, bool) {
 	deadline, ok := n.values.Deadline()
-	if n.limit != nil && (!ok || n.limit.Before(deadline)) {
-		return *n.limit, true
+	if limit := n.readAnnex().limit; limit != nil && (!ok || limit.Before(deadline)) {
+		return *limit, true
 	}
 	return deadline, ok
 }
 
 // Value implements [context.Context].
-func (n *Node) Value(key any) any {
+func (n *Base) Value(key any) any {
 	if !Owns(key) {
 		return n.values.Value(key)
 	}
@@ -143,19 +181,27 @@ func (n *Node) Value(key any) any {
 	return n
 }
 
+// Value implements [context.Context].
+func (n *Node) Value(key any) any {
+	if key == (nodeKey{}) {
+		return n
+	}
+	return n.Base.Value(key)
+}
+
 // Done implements [context.Context].
-func (n *Node) Done() <-chan struct{} { return n.needMirror().done }
+func (n *Base) Done() <-chan struct{} { return n.needMirror().done }
 
 // Err implements [context.Context]. It sees at once the end of any standard
 // context that is above n by way of first parents.
-func (n *Node) Err() error {
+func (n *Base) Err() error {
 	if n.state.Load() == live && n.watch == nil {
 		return nil
 	}
 	return n.err()
 }
 
-func (n *Node) err() error {
+func (n *Base) err() error {
 	n.poll()
 	switch state := n.awaitShown(); {
 	case state == live:
@@ -167,7 +213,7 @@ func (n *Node) err() error {
 }
 
 // Cause returns why n ended, or nil if it is live.
-func (n *Node) Cause() error {
+func (n *Base) Cause() error {
 	if n.Err() == nil {
 		return nil
 	}
@@ -175,14 +221,14 @@ func (n *Node) Cause() error {
 }
 
 // Echoes reports whether err only repeats that n has ended: it is n's Err or cause.
-func (n *Node) Echoes(err error) bool {
+func (n *Base) Echoes(err error) bool {
 	ended := n.Err()
 	return ended != nil && (errors.Is(err, ended) || errors.Is(err, n.cause))
 }
 
 // Ended reports whether n has ended. Unlike Err it asks no foreign parent, so
 // it is safe under any lock, and it may lag behind Done.
-func (n *Node) Ended() bool { return n.state.Load() != live }
+func (n *Base) Ended() bool { return n.state.Load() != live }
 
 // Finished reports whether n has ended and its callbacks and children are done.
-func (n *Node) Finished() bool { return n.state.Load()&phaseMask == canceled }
+func (n *Base) Finished() bool { return n.state.Load()&phaseMask == canceled }

@@ -41,12 +41,12 @@ type proxy struct {
 	done <-chan struct{}
 }
 
-// InitShared is [Node.Init] followed by [Node.Arm], at a fraction of the cost
+// InitShared is [Node.Init] followed by [Base.Arm], at a fraction of the cost
 // when many nodes, together or in turn, have the same foreign parent. Its end
 // then starts one goroutine for them all.
 func (n *Node) InitShared(s *Shared, values context.Context, parent, owner *Node, hook *Hook) {
 	n.prepare(values, parent, owner, hook)
-	if n.watch != n {
+	if n.watch != &n.Base {
 		n.link()
 		n.Arm()
 		return
@@ -64,22 +64,22 @@ func (n *Node) InitShared(s *Shared, values context.Context, parent, owner *Node
 		fireAll(n.markAs(values))
 		return
 	}
-	s.startProxy(n, done)
+	s.startProxy(n, owner, done)
 }
 
 // join makes n a child of p, if that is a live proxy for n's parent and owner.
 func (n *Node) join(p *proxy, done <-chan struct{}) bool {
-	if p == nil || p.done != done || p.node.owner.parent != n.owner.parent {
+	if p == nil || p.done != done || p.node.room.owner.parent != n.room.owner.parent {
 		return false
 	}
-	n.first.parent = &p.node
+	n.first.parent = &p.node.Base
 	return n.tryAttach(&n.first)
 }
 
 // startProxy makes a proxy with n as its first child. Others find it only once
 // it is linked and armed, so callers that race here may each make one.
-func (s *Shared) startProxy(n *Node, done <-chan struct{}) {
-	parent, owner := n.values, n.owner.parent
+func (s *Shared) startProxy(n, owner *Node, done <-chan struct{}) {
+	parent := n.values
 	std := standardOf(parent)
 	if std != nil {
 		parent = std // the values of the first child must not outlive it
@@ -109,7 +109,7 @@ func (s *Shared) startProxy(n *Node, done <-chan struct{}) {
 
 // follow makes n end with parent. If weakly is set, the function that undoes
 // this does not keep parent reachable.
-func (n *Node) follow(parent context.Context, weakly bool) (stop func() bool) {
+func (n *Base) follow(parent context.Context, weakly bool) (stop func() bool) {
 	if !weakly {
 		return context.AfterFunc(parent, func() { fireAll(n.markAs(parent)) })
 	}
@@ -126,7 +126,7 @@ func (n *Node) follow(parent context.Context, weakly bool) (stop func() bool) {
 }
 
 // letGo makes a proxy end with its last child, or now if it has none.
-func (n *Node) letGo() {
+func (n *Base) letGo() {
 	n.mu.Lock()
 	if n.transient = true; n.complete() {
 		n.finish()

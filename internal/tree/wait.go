@@ -11,7 +11,7 @@ import (
 )
 
 // Wait blocks until n has finished, or returns the cause of ctx.
-func (n *Node) Wait(ctx context.Context) error {
+func (n *Base) Wait(ctx context.Context) error {
 	if n.Err() != nil && !n.Finished() {
 		// The caller may be a callback, with nodes below n still ahead of it.
 		fireRest(n.unfired(uint64(goid.Get())))
@@ -41,7 +41,7 @@ func (n *Node) Wait(ctx context.Context) error {
 
 // unfired returns the nodes of n's subtree that have yet to fire, less those
 // whose hook or callbacks are another goroutine's to run.
-func (n *Node) unfired(firer uint64) (nodes []*Node) {
+func (n *Base) unfired(firer uint64) (nodes []*Base) {
 	for below := range subtrees(n) {
 		if below.awaitShown()&phaseMask != canceling {
 			continue
@@ -56,9 +56,9 @@ func (n *Node) unfired(firer uint64) (nodes []*Node) {
 }
 
 // subtrees yields the nodes at and below those given, parents first, with no lock held.
-func subtrees(todo ...*Node) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		seen := map[*Node]bool{}
+func subtrees(todo ...*Base) iter.Seq[*Base] {
+	return func(yield func(*Base) bool) {
+		seen := map[*Base]bool{}
 		for len(todo) > 0 {
 			n := todo[len(todo)-1]
 			todo = todo[:len(todo)-1]
