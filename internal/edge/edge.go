@@ -47,6 +47,7 @@ type Task struct {
 	ID        ID    // the same for all its attempts
 	Submitter ID    // the innermost task on the goroutine that submitted it, or else that goroutine
 	Group     ID    // zero if it is in none
+	Items     int   // if its group's tasks share out the items of a loop, how many those are
 	Hold      *Hold // nil if nothing could have held it; valid only until the hook returns
 }
 
@@ -75,8 +76,9 @@ type Hold struct {
 
 // A Wait is a stay in a bobbin call that waits, whether or not it had to.
 type Wait struct {
-	Waiter ID // as a task's Submitter
-	Target ID // the task or group whose end it saw; zero if it gave up, or waited for something else
+	Waiter ID     // as a task's Submitter
+	Target ID     // the task or group whose end it saw; zero if it gave up, or waited for something else
+	Owner  string // or the full name of the pool or scope whose work it saw end
 	Start  time.Time
 	Length time.Duration // with the time that it spent helping
 }
