@@ -1,0 +1,75 @@
+package bobbintemporal
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/bobbin/bobbin"
+)
+
+// interruptedType is the type of the error of an activity that is not to blame.
+const interruptedType = "bobbin.Interrupted"
+
+// The SDK opens and closes a session with activities of its own. The first lasts as
+// long as the session, and would keep a worker from the session's real work.
+var sessionActivities = map[string]bool{
+	"internalSessionCreationActivity":   true,
+	"internalSessionCompletionActivity": true,
+}
+
+type poolInterceptor struct {
+	interceptor.WorkerInterceptorBase
+	slots *slots
+}
+
+func (i *poolInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	a := &attempt{slots: i.slots}
+	a.Next = next
+	return a
+}
+
+// An attempt runs one attempt of an activity on the pool.
+type attempt struct {
+	interceptor.ActivityInboundInterceptorBase
+	slots *slots
+	heart heart
+}
+
+func (a *attempt) Init(outbound interceptor.ActivityOutboundInterceptor) error {
+	a.heart.Next = outbound
+	return a.Next.Init(&a.heart)
+}
+
+func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	info := activity.GetInfo(ctx)
+	if sessionActivities[info.ActivityType.Name] {
+		return a.Next.ExecuteActivity(ctx, in)
+	}
+	if info.HeartbeatTimeout > 0 {
+		stop := a.heart.start(ctx, info.HeartbeatTimeout)
+		defer stop()
+	}
+	a.slots.tasks.Add(1)
+	defer a.slots.tasks.Add(-1)
+
+	interrupted := true // until the task starts
+	result, err := bobbin.Submit(ctx, a.slots.pool, func(ctx context.Context) (any, error) {
+		interrupted = false
+		result, err := a.Next.ExecuteActivity(ctx, in)
+		interrupted = ctx.Err() != nil
+		return result, err
+	}, bobbin.Name(info.ActivityType.Name)).Wait(context.Background())
+
+	// The SDK needs a pending result's error as it is, and the reply to a
+	// cancellation or a timeout that came from the server.
+	endedByServer := ctx.Err() != nil && !errors.Is(context.Cause(ctx), worker.ErrWorkerShutdown)
+	if err == nil || !interrupted || endedByServer || errors.Is(err, activity.ErrResultPending) {
+		return result, err
+	}
+	return nil, temporal.NewApplicationErrorWithCause("this worker could not finish the activity", interruptedType, err)
+}

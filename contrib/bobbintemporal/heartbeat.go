@@ -1,0 +1,87 @@
+package bobbintemporal
+
+// heart.mu is held while a heartbeat is recorded, so that older details never
+// overtake newer ones. It comes before the SDK's locks.
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+)
+
+// A heart sends an activity's heartbeats for it. Each heartbeat replaces the details
+// that the server keeps for the next attempt, so it repeats the latest ones.
+type heart struct {
+	interceptor.ActivityOutboundInterceptorBase
+
+	mu      sync.Mutex
+	beating bool  // guarded by mu; false unless details are known to be the latest
+	details []any // guarded by mu; each is a converter.RawValue
+}
+
+// start beats until stop is called, ten times in each timeout.
+func (h *heart) start(ctx context.Context, timeout time.Duration) (stop func()) {
+	h.inherit(ctx)
+	done := make(chan struct{})
+	var beats sync.WaitGroup
+	beats.Go(func() {
+		ticks := time.Tick(max(timeout/10, time.Millisecond))
+		for {
+			select {
+			case <-ticks:
+				// An activity that was cancelled is alive until it returns.
+				h.beat(context.WithoutCancel(ctx))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		beats.Wait()
+	}
+}
+
+func (h *heart) beat(ctx context.Context) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.beating {
+		h.Next.RecordHeartbeat(ctx, h.details...)
+	}
+}
+
+// inherit takes over the details of the previous attempt. The SDK does not say how
+// many there are, so it asks for one more until that one stays empty.
+func (h *heart) inherit(ctx context.Context) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var targets []any
+	for h.Next.HasHeartbeatDetails(ctx) {
+		var last converter.RawValue
+		targets = append(targets, &last)
+		if h.Next.GetHeartbeatDetails(ctx, targets...) != nil {
+			return
+		}
+		if last.Payload() == nil {
+			break
+		}
+		h.details = append(h.details, last)
+	}
+	h.beating = true
+}
+
+// RecordHeartbeat hears the activity's own heartbeats. It keeps the details encoded,
+// because the activity is free to change them once this returns.
+func (h *heart) RecordHeartbeat(ctx context.Context, details ...any) {
+	payloads, err := converter.GetDefaultDataConverter().ToPayloads(details...)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.beating, h.details = err == nil, nil
+	for _, payload := range payloads.GetPayloads() {
+		h.details = append(h.details, converter.NewRawValue(payload))
+	}
+	h.Next.RecordHeartbeat(ctx, details...)
+}

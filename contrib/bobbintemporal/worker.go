@@ -1,0 +1,109 @@
+// Package bobbintemporal joins bobbin to Temporal. [WorkerOptions] runs a Temporal
+// worker's activities on a pool, and [Remote] turns an activity into a function
+// that packages parallel and graph can call.
+//
+// An activity runs at least once, and runs again if its process dies before the
+// server has its result. See docs/engines.md in the bobbin repository.
+package bobbintemporal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/bobbin/bobbin"
+)
+
+// WorkerOptions returns base, changed so that a worker made from it runs each
+// activity as a task of p. The task is named for the activity's type, has the
+// pool's thread and state, and shows in its profile and live page. The worker also
+// serves [Remote], unless base disables workflows.
+//
+// The worker polls for an activity only while p has a worker to spare, which leaves
+// the rest to other processes. If other work keeps p busy it takes one activity at
+// a time, and if p is paused or stopping it opens no new poll. So WorkerOptions
+// refuses MaxConcurrentActivityExecutionSize, and replaces a Tuner's activity slots.
+//
+// An activity that has a heartbeat timeout is kept alive while it waits and runs,
+// and keeps its heartbeat details. One that p refuses, drops or cuts short fails
+// with a retryable application error of type "bobbin.Interrupted", and so goes back
+// to the server.
+//
+// Two defaults change. WorkerStopTimeout is a minute, so that the worker's Stop
+// lets activities finish: call it before you close p. MaxHeartbeatThrottleInterval
+// is a second, because an activity hears of its cancellation by heartbeat.
+func WorkerOptions(p *bobbin.Pool, base worker.Options) (worker.Options, error) {
+	if base.MaxConcurrentActivityExecutionSize != 0 {
+		return worker.Options{}, errors.New("bobbintemporal: MaxConcurrentActivityExecutionSize is set, but the pool's Workers decides that")
+	}
+	slots, err := newSlots(p)
+	if err != nil {
+		return worker.Options{}, fmt.Errorf("bobbintemporal: %w", err)
+	}
+	opts := base
+	if err := setTuner(&opts, slots); err != nil {
+		return worker.Options{}, fmt.Errorf("bobbintemporal: %w", err)
+	}
+	// As the first, it takes base's interceptors to the pool with the activity.
+	opts.Interceptors = slices.Concat([]interceptor.WorkerInterceptor{&poolInterceptor{slots: slots}}, base.Interceptors)
+	if !base.DisableWorkflowWorker {
+		opts.Plugins = append(slices.Clip(base.Plugins), &remotePlugin{versioned: base.DeploymentOptions.UseVersioning})
+	}
+	opts.WorkerStopTimeout = cmp.Or(base.WorkerStopTimeout, time.Minute)
+	opts.MaxHeartbeatThrottleInterval = cmp.Or(base.MaxHeartbeatThrottleInterval, time.Second)
+	return opts, nil
+}
+
+// setTuner gives opts a tuner with these slots for activities. The SDK panics if a
+// limit is set beside a tuner, so the other limits move into it.
+func setTuner(opts *worker.Options, activities worker.SlotSupplier) (err error) {
+	limits := worker.FixedSizeTunerOptions{
+		NumWorkflowSlots:      opts.MaxConcurrentWorkflowTaskExecutionSize,
+		NumLocalActivitySlots: opts.MaxConcurrentLocalActivityExecutionSize,
+		NumNexusSlots:         opts.MaxConcurrentNexusTaskExecutionSize,
+	}
+	others := opts.Tuner
+	if others == nil {
+		if others, err = worker.NewFixedSizeTuner(limits); err != nil {
+			return err
+		}
+	} else if limits != (worker.FixedSizeTunerOptions{}) {
+		return errors.New("the Tuner is set, so no MaxConcurrent...ExecutionSize may be")
+	}
+	opts.MaxConcurrentWorkflowTaskExecutionSize = 0
+	opts.MaxConcurrentLocalActivityExecutionSize = 0
+	opts.MaxConcurrentNexusTaskExecutionSize = 0
+	opts.Tuner = tuner{others, activities}
+	return nil
+}
+
+type tuner struct {
+	worker.WorkerTuner
+	activities worker.SlotSupplier
+}
+
+func (t tuner) GetActivityTaskSlotSupplier() worker.SlotSupplier { return t.activities }
+
+// remotePlugin registers the workflow behind Remote as a worker starts.
+type remotePlugin struct {
+	worker.PluginBase
+	versioned bool
+}
+
+func (*remotePlugin) Name() string { return "bobbin" }
+
+func (p *remotePlugin) StartWorker(ctx context.Context, opts worker.PluginStartWorkerOptions, next func(context.Context, worker.PluginStartWorkerOptions) error) error {
+	register := workflow.RegisterOptions{Name: remoteWorkflowName}
+	if p.versioned {
+		register.VersioningBehavior = workflow.VersioningBehaviorAutoUpgrade
+	}
+	opts.WorkerRegistry.RegisterWorkflowWithOptions(remoteWorkflow, register)
+	return next(ctx, opts)
+}

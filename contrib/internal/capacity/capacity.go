@@ -1,0 +1,68 @@
+// Package capacity tells an engine's adapter how much work a pool can take.
+//
+// An adapter may be linked with a newer version of this package than the one
+// that it was released with, so change the API only by adding to it.
+package capacity
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+const (
+	// HeldPerWorker is how many of an adapter's own tasks may be held, for each
+	// worker, while it looks for some that can start.
+	HeldPerWorker = 8
+
+	// manyWorkers stands in for Unlimited, so that sums cannot overflow.
+	manyWorkers = 1 << 24
+)
+
+// A Gauge follows one pool. It is safe for concurrent use.
+type Gauge struct {
+	pool     *bobbin.Pool
+	stopping <-chan struct{}
+}
+
+// New returns a gauge for p, or p's reason for refusing work.
+func New(p *bobbin.Pool) (*Gauge, error) {
+	g := &Gauge{pool: p}
+	// An empty group yields a context of the pool, and needs no worker for it.
+	err := p.Group(context.Background(), func(ctx context.Context, _ *bobbin.Group) error {
+		g.stopping = bobbin.Stopping(ctx)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Stopping is closed when the pool starts to stop.
+func (g *Gauge) Stopping() <-chan struct{} { return g.stopping }
+
+// Limit returns how many tasks an adapter should have in the pool, given that it
+// has own there now. That is none if the pool is paused or stopping, and otherwise
+// at least one, or a pool that is always busy would starve the adapter.
+func (g *Gauge) Limit(own int) int {
+	select {
+	case <-g.stopping:
+		return 0
+	default:
+	}
+	stats := g.pool.Stats()
+	workers := min(stats.MaxWorkers, manyWorkers)
+	others := max(0, stats.Busy+stats.Queued-own)
+	held := 0
+	return max(1, workers-others+held)
+}
+
+// Recheck returns how long to wait before asking for the limit again, after a wait
+// of last, which may be zero. A pool does not announce a resize, a resume or the
+// end of other work. The first waits are short because a task that has just ended
+// may still be in its Stats.
+func Recheck(last time.Duration) time.Duration {
+	return min(max(2*last, time.Millisecond), 100*time.Millisecond)
+}
