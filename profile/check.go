@@ -2,6 +2,7 @@ package profile
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -53,6 +54,12 @@ func (p *Profile) check() error {
 	each(&c, "queue", p.Queues, func(r *Queue) {
 		c.ref("pool", r.Pool, 0, len(p.Pools))
 		c.counts(int64(r.Peak))
+		c.lengths(r.Time)
+	})
+	each(&c, "hold", p.Holds, func(r *Hold) {
+		c.ref("pool", r.Pool, None, len(p.Pools))
+		c.counts(r.Tasks)
+		c.lengths(r.Time, r.Longest)
 	})
 	each(&c, "span", p.Spans, func(r *Span) { c.span(p, r) })
 	each(&c, "slowest task", p.Slowest, func(r *Span) { c.span(p, r) })
@@ -61,7 +68,35 @@ func (p *Profile) check() error {
 		c.stretch(r.Start, r.End)
 	})
 	each(&c, "pause", p.Pauses, func(r *Pause) { c.stretch(r.Start, r.End) })
+	if p.Path != nil {
+		c.path(p, p.Path)
+	}
 	return c.err
+}
+
+func (c *checker) path(p *Profile, path *Path) {
+	c.record, c.index = "the critical path", None
+	c.stretch(path.Start, p.Wall)
+	c.lengths(path.Length, path.Work)
+	c.counts(path.Tasks, path.OmittedSteps)
+	if !(path.Gain >= 1 && path.Gain <= math.MaxFloat64) {
+		c.fail("gain %v is out of range", path.Gain)
+	}
+	each(c, "part of the critical path", path.Parts, func(r *Part) {
+		c.lengths(r.Length)
+		c.counts(r.Tasks)
+	})
+	var lastEnd time.Duration
+	each(c, "step", path.Steps, func(r *Step) {
+		c.stretch(r.Start, r.End)
+		c.offsets(r.Length)
+		if r.Start < lastEnd {
+			c.fail("start %v is before the end of the step before", r.Start)
+		}
+		if lastEnd = r.End; r.Task != nil {
+			c.span(p, r.Task)
+		}
+	})
 }
 
 // A checker keeps the first fault, with the record in which it lies.
@@ -106,8 +141,8 @@ func (c *checker) place(p *Profile, at place) {
 
 func (c *checker) span(p *Profile, s *Span) {
 	c.place(p, place{s.Phase, s.Pool, s.Worker})
-	c.offsets(s.Start, s.Wait, s.Run, s.Busy)
-	if s.Outcome > bobbin.OutcomeDropped {
+	c.offsets(s.Start, s.Wait, s.Run, s.Busy, s.Held)
+	if s.Outcome > retried {
 		c.fail("outcome %d is unknown", s.Outcome)
 	}
 }
@@ -158,7 +193,7 @@ func (c *checker) process(p *Process) {
 }
 
 func (c *checker) totals(t *Totals) {
-	c.counts(t.Tasks, t.ByCallers, t.Running, t.Failed, t.Panicked, t.Skipped, t.Dropped)
+	c.counts(t.Tasks, t.ByCallers, t.Running, t.Failed, t.Panicked, t.Skipped, t.Dropped, t.Retried)
 	c.lengths(t.Busy)
 	for _, d := range []*Distribution{t.Wait, t.Run} {
 		if d != nil {

@@ -13,6 +13,10 @@ type draft struct {
 	spans      []packedSpan
 	spanLimit  int
 	queueSizes []int // of the pools
+
+	links     []link
+	linksLost bool
+	linksFrom time.Duration
 }
 
 // draft copies the ledger as of now, and adds to the copy what has not ended.
@@ -29,10 +33,10 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 	}
 	last := l.process.read()
 
-	d := &draft{Profile: l.book, spanLimit: l.spanLimit}
+	d := &draft{Profile: l.book, spanLimit: l.spanLimit, links: l.links.values(0), linksLost: l.linksLost, linksFrom: l.linksFrom}
 	d.Wall = now
 	d.Process = *(*Process)(nil).plus(l.process.first, last)
-	d.Shares = slices.Clone(d.Shares)
+	d.Shares, d.Holds = slices.Clone(d.Shares), slices.Clone(d.Holds)
 	d.Pauses = l.process.pauses.values(0)
 	d.Bands = l.bands.values(len(l.phases))
 	d.OmittedBands = l.bands.added - int64(len(d.Bands))
@@ -57,7 +61,7 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 		}
 		soFar[at.name].add(n)
 	}
-	d.Slowest = slowest.spans(func(task *ranked) Span { return task.span.unpack() })
+	d.Slowest = slowest.spans(func(task *ranked) Span { return d.unpack(&task.span) })
 	d.setDistributions(l.times, soFar)
 	return d
 }
@@ -93,7 +97,7 @@ func (d *draft) copyPools(l *ledger) {
 		if s.unlimited {
 			pool.Limit = 0
 		}
-		d.Queues = append(d.Queues, Queue{Pool: i, Peak: int(s.gauge.peak.Load())})
+		d.Queues = append(d.Queues, Queue{Pool: i, Peak: int(s.gauge.peak.Load()), Time: s.queued})
 		d.queueSizes = append(d.queueSizes, s.queueSize)
 	}
 }
@@ -143,7 +147,7 @@ func (d *draft) finish() *Profile {
 			d.Pools[name.Pool].add(&name.Totals)
 		}
 	}
-	d.Shares = orNil(slices.DeleteFunc(d.Shares, func(s Share) bool { return s.Tasks == 0 }))
+	d.Shares = orNil(slices.DeleteFunc(d.Shares, func(s Share) bool { return s.Tasks == 0 && s.Busy == 0 }))
 	for _, share := range d.Shares {
 		phase := &d.Phases[share.Phase]
 		phase.Tasks += share.Tasks
@@ -153,7 +157,9 @@ func (d *draft) finish() *Profile {
 		d.Phases[i].Longest = cleanName(d.Phases[i].Longest)
 	}
 	d.setUtilization()
+	ties := d.sortSpans()
 	d.trimTimeline()
+	d.Path = newPath(&d.Profile, ties, d.links, max(d.timelineStart(), d.linksFrom), d.OmittedSpans > 0 || d.linksLost)
 	d.raisePeaks()
 	return new(d.Profile) // a copy, so that the packed spans can go
 }
@@ -203,17 +209,30 @@ func (d *draft) poolWidths() []float64 {
 	return widths
 }
 
-func (d *draft) trimTimeline() {
-	if extra := len(d.spans) - d.spanLimit; extra > 0 {
-		slices.SortStableFunc(d.spans, func(a, b packedSpan) int { return cmp.Compare(a.start+a.run, b.start+b.run) })
-		d.spans = d.spans[extra:]
+// sortSpans unpacks the newest spans into Spans, and returns their ties.
+func (d *draft) sortSpans() []ties {
+	kept := upTo(len(d.spans))
+	if extra := len(kept) - d.spanLimit; extra > 0 {
+		end := func(i int) time.Duration { return d.spans[i].start + d.spans[i].run }
+		slices.SortFunc(kept, func(a, b int) int { return cmp.Or(cmp.Compare(end(a), end(b)), a-b) })
+		kept = kept[extra:]
 		d.OmittedSpans += int64(extra)
 	}
-	d.Spans = make([]Span, len(d.spans))
-	for i := range d.spans {
-		d.Spans[i] = d.spans[i].unpack()
+	slices.SortFunc(kept, func(a, b int) int {
+		if first, second := d.spans[a].start, d.spans[b].start; first != second {
+			return cmp.Compare(first, second)
+		}
+		return cmp.Or(compareSpans(d.unpack(&d.spans[a]), d.unpack(&d.spans[b])), a-b)
+	})
+	d.Spans = make([]Span, len(kept))
+	all := make([]ties, len(kept))
+	for i, k := range kept {
+		d.Spans[i], all[i] = d.unpack(&d.spans[k]), d.spans[k].ties
 	}
-	slices.SortFunc(d.Spans, compareSpans)
+	return all
+}
+
+func (d *draft) trimTimeline() {
 	slices.SortFunc(d.Bands, func(a, b Band) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Phase-b.Phase) })
 
 	// The runtime dates pauses by the wall clock. They have no place on the
@@ -231,7 +250,8 @@ func compareSpans(a, b Span) int {
 		return cmp.Compare(a.Start, b.Start)
 	}
 	return cmp.Or(cmp.Compare(b.Run, a.Run), a.Worker-b.Worker, cmp.Compare(b.Wait, a.Wait), cmp.Compare(a.Busy, b.Busy),
-		a.Phase-b.Phase, a.Pool-b.Pool, cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Name, b.Name))
+		a.Phase-b.Phase, a.Pool-b.Pool, cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Held, b.Held), cmp.Compare(a.HeldBy, b.HeldBy))
 }
 
 // orNil makes an empty list nil, as it is when read back.

@@ -27,6 +27,10 @@ func (r *report) findings() []string {
 			all = append(all, finding{text, weight})
 		}
 	}
+	add(r.Wall, r.pathFinding())
+	for i := range r.Holds {
+		add(min(r.Holds[i].Time, r.Wall), r.heldFinding(&r.Holds[i]))
+	}
 	for i := range r.Phases {
 		// A phase that is a twentieth of the run or less cannot be what is slow.
 		if phase := &r.Phases[i]; phase.Wall > r.Wall/20 && phase.Name != otherName {
@@ -42,7 +46,7 @@ func (r *report) findings() []string {
 		pool := &r.Pools[i]
 		add(pool.Wall, dropped(pool))
 		add(pool.Wall/2, ranByCallers(pool))
-		add(pool.Wall/2, cmp.Or(tinyTasks(pool), longQueue(pool)))
+		add(pool.Wall/2, cmp.Or(tinyTasks(pool), longQueue(pool, r.held[i])))
 	}
 	add(r.Process.GCPause, r.longPauses())
 
@@ -135,12 +139,16 @@ func (r *report) offCPU(i int) string {
 // measure. The clock of a synctest bubble, which starts in 2000, cannot.
 func (p *Profile) realClock() bool { return p.Start.Year() > 2000 }
 
-func longQueue(pool *Pool) string {
-	if pool.Wait == nil || pool.Run == nil || pool.Wait.Mean < time.Millisecond || pool.Wait.Mean/10 < pool.Run.Mean {
+func longQueue(pool *Pool, held time.Duration) string {
+	if pool.Wait == nil || pool.Run == nil {
+		return ""
+	}
+	queued := pool.Wait.Mean - held/time.Duration(max(pool.Tasks+pool.Retried, 1))
+	if queued < time.Millisecond || queued/10 < pool.Run.Mean {
 		return ""
 	}
 	return fmt.Sprintf("Tasks of pool %s queued far longer than they ran: %s against %s on average.",
-		quoted(pool.Name), display.Duration(pool.Wait.Mean), display.Duration(pool.Run.Mean))
+		quoted(pool.Name), display.Duration(queued), display.Duration(pool.Run.Mean))
 }
 
 func tinyTasks(pool *Pool) string {

@@ -40,10 +40,11 @@ func checkSums(t *testing.T, p *profile.Profile) {
 		busy  time.Duration
 	}
 	var names, phases, workers, workerShares total
-	var neverRan int64
+	var neverRan, retried int64
 	for _, n := range p.Names {
 		names = total{names.tasks + n.Tasks, names.busy + n.Busy}
 		neverRan += n.Skipped + n.Dropped
+		retried += n.Retried
 	}
 	for _, phase := range p.Phases {
 		phases = total{phases.tasks + phase.Tasks, phases.busy + phase.Busy}
@@ -61,7 +62,7 @@ func checkSums(t *testing.T, p *profile.Profile) {
 	}
 	equal(t, "sum over phases", phases, names)
 	equal(t, "sum over workers", workers, workerShares)
-	equal(t, "spans kept and omitted", int64(len(p.Spans))+p.OmittedSpans, names.tasks+neverRan)
+	equal(t, "spans kept and omitted", int64(len(p.Spans))+p.OmittedSpans, names.tasks+retried+neverRan)
 }
 
 func skipLarge(t *testing.T) {

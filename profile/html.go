@@ -15,7 +15,8 @@ var pageFiles embed.FS
 
 // pageScripts are joined in this order, and share one scope.
 var pageScripts = []string{
-	"data.js", "text.js", "view.js", "strips.js", "draw.js", "details.js", "search.js", "pointer.js", "keys.js", "tables.js", "start.js",
+	"data.js", "text.js", "view.js", "strips.js", "draw.js", "details.js", "path.js", "search.js",
+	"pointer.js", "keys.js", "tables.js", "start.js",
 }
 
 // pageText joins some of the page's files.
@@ -32,7 +33,8 @@ func pageText(names ...string) string {
 }
 
 // WriteHTML writes one web page that needs no network. It has the findings, a
-// timeline with the workers' lanes, the slowest tasks, and tables that sort.
+// timeline with the workers' lanes, the critical path, the slowest tasks, and
+// tables that sort.
 func (p *Profile) WriteHTML(w io.Writer) error {
 	r, err := newReport(p.inOrder())
 	if err != nil {
@@ -62,6 +64,7 @@ type pageTable struct {
 	Columns         []string
 	Rows            []row
 	Footer          row
+	Lead            string // goes above it
 }
 
 func (r *report) pageTables() []pageTable {
@@ -94,29 +97,70 @@ func (r *report) pageTables() []pageTable {
 		phaseNames = append(phaseNames, "Within")
 	}
 	totals := []string{"Tasks", "By callers", "Failed", "Never ran", "Busy", "Wait p50", "Wait p99", "Run p50", "Run p99", "Run max"}
-	tables := []pageTable{
-		{
-			"slowest", "Slowest tasks", "Those that ran longest, and those that were busy longest. A click shows one on the timeline.",
-			[]string{"Task", "Run", "Busy", "Wait", "Start", "Worker", "Phase", "Outcome"}, slowest, nil,
-		},
-		{
-			"phases", "Phases", "A row includes the phases below it. Parallel is how many tasks were busy at once, on average. " + display.ProcessNote,
-			append(phaseNames, "Start", "Wall", "Tasks", "Busy", "Parallel", "Util", "CPU*", "Alloc*", "Heap*", "GC pause*"), phases, r.totalRow(),
-		},
-		{"uses", "Phases by pool", "", []string{"Phase", "Pool", "Workers", "Tasks", "Busy", "Parallel"}, uses, nil},
-		{"names", "Tasks", "Busy leaves out the time that a task spent waiting for others. A click on a name picks out its tasks on the timeline.", append([]string{"Task", "Pool"}, totals...), names, nil},
-		{"pools", "Pools", "", append([]string{"Pool", "Limit", "Peak workers", "Peak queued"}, totals...), pools, nil},
-		{
-			"workers", "Workers", "CPU time is measured only for a worker that owns a thread.",
-			[]string{"Worker", "Pool", "Thread", "Tasks", "Busy", "Idle", "Util", "CPU", "User"}, workers, nil,
-		},
+	if r.total.Retried > 0 {
+		totals = slices.Insert(totals, 3, "Retried")
 	}
+	waits := []string{"Wait"}
+	if r.Holds != nil {
+		waits = append(waits, "Held")
+	}
+	tables := append(r.pathTables(), []pageTable{
+		{
+			ID: "slowest", Title: "Slowest tasks", Rows: slowest,
+			Columns: slices.Concat([]string{"Task", "Run", "Busy"}, waits, []string{"Start", "Worker", "Phase", "Outcome"}),
+			Note:    "Those that ran longest, and those that were busy longest. A click shows one on the timeline.",
+		},
+		{
+			ID: "waits", Title: "Held and queued", Rows: r.waitRows(),
+			Columns: []string{"Waited", "Pool", "Tasks", "In all", "Longest"},
+			Note:    "A task that is held could not start even on a free worker. Tasks wait side by side, so a sum can be longer than the run.",
+		},
+		{
+			ID: "phases", Title: "Phases", Rows: phases, Footer: r.totalRow(),
+			Columns: append(phaseNames, "Start", "Wall", "Tasks", "Busy", "Parallel", "Util", "CPU*", "Alloc*", "Heap*", "GC pause*"),
+			Note:    "A row includes the phases below it. Parallel is how many tasks were busy at once, on average. " + display.ProcessNote,
+		},
+		{ID: "uses", Title: "Phases by pool", Rows: uses, Columns: []string{"Phase", "Pool", "Workers", "Tasks", "Busy", "Parallel"}},
+		{
+			ID: "names", Title: "Tasks", Rows: names, Columns: append([]string{"Task", "Pool"}, totals...),
+			Note: "Busy leaves out the time that a task spent waiting for others. A click on a name picks out its tasks on the timeline.",
+		},
+		{ID: "pools", Title: "Pools", Rows: pools, Columns: append([]string{"Pool", "Limit", "Peak workers", "Peak queued"}, totals...)},
+		{
+			ID: "workers", Title: "Workers", Rows: workers,
+			Columns: []string{"Worker", "Pool", "Thread", "Tasks", "Busy", "Idle", "Util", "CPU", "User"},
+			Note:    "CPU time is measured only for a worker that owns a thread.",
+		},
+	}...)
 	return slices.DeleteFunc(tables, func(t pageTable) bool { return t.Rows == nil && t.Footer == nil })
+}
+
+func (r *report) pathTables() []pageTable {
+	const pageSteps = 500
+	if !r.hasPath() {
+		return nil
+	}
+	steps := r.Path.longestSteps(pageSteps)
+	rows := r.stepRows(steps)
+	for n, i := range steps {
+		rows[n].edited("Step", func(c *cell) { c.Action, c.Value = "step", float64(i) })
+	}
+	note := "Each step had to follow the one before, however many workers there were. A click shows one on the timeline."
+	if all := int64(len(r.Path.Steps)) + r.Path.OmittedSteps; all > int64(len(steps)) {
+		note += " These are the longest " + display.Count(len(steps)) + " of " + display.Count(all) + "."
+	}
+	return []pageTable{
+		{
+			ID: "path", Title: "Critical path", Lead: strings.Join(r.pathSummary(), " "), Rows: rows, Note: note,
+			Columns: []string{"Step", "Time", "Share", "No.", "Start", "Via", "Worker"},
+		},
+		{ID: "parts", Title: "Critical path by name", Rows: r.partRows(len(steps)), Columns: []string{"On the path", "Time", "Share", "Tasks"}},
+	}
 }
 
 // HoldsNames reports whether a column has names in it, and not figures.
 func (pageTable) HoldsNames(column string) bool {
-	return slices.Contains([]string{"Task", "Phase", "Within", "Pool", "Worker", "Outcome"}, column)
+	return slices.Contains([]string{"Task", "Phase", "Within", "Pool", "Worker", "Outcome", "Step", "Via", "On the path", "Waited"}, column)
 }
 
 func (r row) edited(column string, edit func(*cell)) row {

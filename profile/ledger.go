@@ -17,6 +17,7 @@ const (
 	maxBands     = 10_000
 	maxPauses    = 10_000
 	maxNameBytes = 200
+	linksPerSpan = 4
 )
 
 const (
@@ -37,6 +38,7 @@ type ledger struct {
 	poolIndex  map[string]int
 	nameIndex  map[nameKey]int
 	shareIndex map[place]int
+	holdIndex  map[holdKey]int
 	limits     map[*bobbin.PoolInfo]int // of the open pools, as last seen
 
 	spanLimit int
@@ -44,6 +46,10 @@ type ledger struct {
 	slowest   slowest
 	bands     newest[Band]
 	process   processWatch
+
+	links     newest[link]
+	linksLost bool
+	linksFrom time.Duration // when the last of those ended
 }
 
 type phaseState struct {
@@ -58,6 +64,7 @@ type poolState struct {
 	workers, peak int
 	otherWorker   int // index in book.Workers, or None
 	queueSize     int // the largest of these pools'
+	queued        time.Duration
 	gauge         *gauge
 }
 
@@ -95,9 +102,11 @@ func newLedger(spanLimit, pending int) *ledger {
 		poolIndex:  map[string]int{},
 		nameIndex:  map[nameKey]int{},
 		shareIndex: map[place]int{},
+		holdIndex:  map[holdKey]int{},
 		limits:     map[*bobbin.PoolInfo]int{},
 		spanLimit:  spanLimit,
 		spans:      newest[packedSpan]{limit: spanLimit + pending},
+		links:      newest[link]{limit: linksPerSpan*spanLimit + pending},
 		bands:      newest[Band]{limit: maxBands},
 	}
 	l.book.Start = l.process.begin().Round(0).UTC()
@@ -165,6 +174,13 @@ func (l *ledger) record(notes []note) {
 		l.book.credit(&at, n)
 		span := l.spans.next()
 		span.set(&at, n)
+		if n.hold != nil {
+			l.addHold(at.pool, n.hold, span)
+		}
+		if at.pool != None {
+			pool := &l.pools[at.pool]
+			pool.queued = sum(pool.queued, max(n.wait-span.held, 0))
+		}
 		if started(n.outcome) {
 			l.times[at.name].add(n)
 			l.slowest.add(span, l.spans.added)
@@ -211,8 +227,12 @@ func (l *ledger) cover(at *account, n *note) {
 // credit adds a task to its records.
 func (p *Profile) credit(at *account, n *note) {
 	totals := &p.Names[at.name].Totals
+	tasks := int64(1)
 	switch n.outcome {
 	case bobbin.OutcomeCompleted:
+	case retried:
+		totals.Retried++
+		tasks = 0
 	case running:
 		totals.Running++
 	case bobbin.OutcomeFailed:
@@ -226,11 +246,11 @@ func (p *Profile) credit(at *account, n *note) {
 		totals.Dropped++
 		return
 	}
-	totals.Tasks++
+	totals.Tasks += tasks
 	totals.Busy = sum(totals.Busy, n.busy)
 
 	share := &p.Shares[at.share]
-	share.Tasks++
+	share.Tasks += tasks
 	share.Busy = sum(share.Busy, n.busy)
 
 	if phase := &p.Phases[at.phase]; n.busy > phase.LongestBusy {
@@ -238,27 +258,37 @@ func (p *Profile) credit(at *account, n *note) {
 	}
 	if at.worker != None {
 		w := &p.Workers[at.worker]
-		w.Tasks++
+		w.Tasks += tasks
 		w.Busy = sum(w.Busy, n.busy)
 		w.End = max(w.End, n.start+n.run)
 	} else if at.pool != None {
-		totals.ByCallers++
+		totals.ByCallers += tasks
 	}
 }
 
 // A packedSpan is a Span in less memory. The caps keep its indexes small.
 type packedSpan struct {
-	name                   string
-	start, wait, run, busy time.Duration
-	phase, pool, worker    int16
-	outcome                bobbin.Outcome
+	name                         string
+	start, wait, run, busy, held time.Duration
+	ties
+	phase, pool, worker int16
+	heldBy              int16 // index in Profile.Holds
+	outcome             bobbin.Outcome
 }
 
 func (s *packedSpan) set(at *account, n *note) {
 	s.name, s.phase, s.pool, s.worker = at.label, int16(at.phase), int16(at.pool), int16(at.worker)
 	s.start, s.wait, s.run, s.busy, s.outcome = n.start, n.wait, n.run, n.busy, n.outcome
+	s.id, s.submitter, s.group, s.items, s.held, s.delay = n.id, n.submitter, n.group, n.items, 0, 0
 }
 
-func (s *packedSpan) unpack() Span {
-	return Span{cleanName(s.name), int(s.phase), int(s.pool), int(s.worker), s.start, s.wait, s.run, s.busy, s.outcome}
+func (p *Profile) unpack(s *packedSpan) Span {
+	span := Span{
+		Name: cleanName(s.name), Phase: int(s.phase), Pool: int(s.pool), Worker: int(s.worker),
+		Start: s.start, Wait: s.wait, Run: s.run, Busy: s.busy, Outcome: s.outcome,
+	}
+	if s.held > 0 {
+		span.Held, span.HeldBy = min(s.held, s.wait), p.Holds[s.heldBy].Reason
+	}
+	return span
 }

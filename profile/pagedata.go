@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/display"
 )
 
@@ -21,13 +20,23 @@ type pageTimeline struct {
 	Parents  []int    `json:"parents"` // of the phases
 	Workers  []string `json:"workers"`
 	Outcomes []string `json:"outcomes"`
+	Holders  []string `json:"holders"` // what held tasks
 
 	Rows    []pageRow  `json:"rows"`
 	Slowest []pageItem `json:"slowest"` // in the order of their table
+	Steps   []pageStep `json:"steps"`   // one for each item of the path's row
 
-	shown   *Profile   // its Spans take in the slowest
-	items   []pageItem // of shown.Spans
-	nameIDs map[string]int64
+	shown     *Profile   // its Spans take in the slowest
+	items     []pageItem // of shown.Spans
+	nameIDs   map[string]int64
+	holderIDs map[string]int64
+}
+
+type pageStep struct {
+	Label  string        `json:"label"`
+	Via    string        `json:"via,omitempty"`
+	Length time.Duration `json:"length"`
+	Task   *pageItem     `json:"task,omitempty"` // if it ran in one
 }
 
 // A pageItem is the index of a row, and of an item in it.
@@ -38,8 +47,9 @@ type pageItem [2]int
 //
 //	phase  the phase
 //	gc     nothing
+//	path   the name of the step's task, or None
 //	pool   the depth of the queue; the rows up to the next pool are this one's
-//	task   the name, phase, outcome, wait, busy time and worker
+//	task   the name, phase, outcome, wait, busy time, worker, time held and holder
 type pageRow struct {
 	Kind  string  `json:"kind"`
 	Label string  `json:"label"`
@@ -53,9 +63,13 @@ type pageRow struct {
 
 func newPageTimeline(r *report) *pageTimeline {
 	t := &pageTimeline{From: r.timelineStart(), To: r.Wall, shown: r.withSpans(r.slowest), nameIDs: map[string]int64{}}
+	t.holderIDs = map[string]int64{}
 	t.items = make([]pageItem, len(t.shown.Spans))
 	t.addNames(r)
 	t.addProgram()
+	if r.hasPath() {
+		t.addPath(r.Path)
+	}
 	tracks := t.shown.tracks(t.From)
 	r.sortTracks(tracks)
 	for _, track := range tracks {
@@ -69,8 +83,16 @@ func newPageTimeline(r *report) *pageTimeline {
 	} else {
 		t.Earliest = t.From
 	}
+	for i := range t.Steps {
+		if step := &r.Path.Steps[i]; step.ranInTask() {
+			if span, found := t.shown.findSpan(step.Task); found {
+				t.Steps[i].Task = &t.items[span]
+			}
+		}
+	}
 	for _, span := range r.slowest {
-		t.Slowest = append(t.Slowest, t.item(span))
+		i, _ := t.shown.findSpan(&span)
+		t.Slowest = append(t.Slowest, t.items[i])
 		t.Earliest = min(t.Earliest, span.Start)
 	}
 	return t
@@ -80,7 +102,7 @@ func newPageTimeline(r *report) *pageTimeline {
 func (p *Profile) withSpans(spans []Span) *Profile {
 	all := slices.Clip(p.Spans)
 	for _, span := range spans {
-		if _, kept := slices.BinarySearchFunc(p.Spans, span, compareSpans); !kept {
+		if _, kept := p.findSpan(&span); !kept {
 			all = append(all, span)
 		}
 	}
@@ -89,14 +111,8 @@ func (p *Profile) withSpans(spans []Span) *Profile {
 	return p.inOrder()
 }
 
-// item finds a span that is shown.
-func (t *pageTimeline) item(span Span) pageItem {
-	i, _ := slices.BinarySearchFunc(t.shown.Spans, span, compareSpans)
-	return t.items[i]
-}
-
 func (t *pageTimeline) addNames(r *report) {
-	for o := running; o <= bobbin.OutcomeDropped; o++ {
+	for o := running; o <= retried; o++ {
 		t.Outcomes = append(t.Outcomes, outcomeName(o))
 	}
 	for _, phase := range r.Phases {
@@ -114,7 +130,7 @@ func (t *pageTimeline) addNames(r *report) {
 		if id == int64(len(t.Totals)) {
 			t.Totals = append(t.Totals, 0)
 		}
-		t.Totals[id] += name.Tasks + name.Skipped + name.Dropped
+		t.Totals[id] += name.Tasks + name.Retried + name.Skipped + name.Dropped
 	}
 }
 
@@ -125,6 +141,31 @@ func (t *pageTimeline) nameID(name string) int64 {
 		t.nameIDs[name], t.Names = id, append(t.Names, display.Text(name))
 	}
 	return id
+}
+
+func (t *pageTimeline) holderID(s *Span) int64 {
+	if s.Held == 0 {
+		return 0
+	}
+	id, ok := t.holderIDs[s.HeldBy]
+	if !ok {
+		id = int64(len(t.Holders))
+		t.holderIDs[s.HeldBy], t.Holders = id, append(t.Holders, display.Holder(s.HeldBy))
+	}
+	return id
+}
+
+func (t *pageTimeline) addPath(path *Path) {
+	row := pageRow{Kind: "path", Label: "Critical path"}
+	for _, s := range path.Steps {
+		name := int64(None)
+		if s.ranInTask() {
+			name = t.nameID(s.Task.Name)
+		}
+		row.Items = append(row.Items, int64(s.Start), int64(s.End-s.Start), name)
+		t.Steps = append(t.Steps, pageStep{Label: s.label(), Via: s.via(), Length: s.Length})
+	}
+	t.Rows = append(t.Rows, row)
 }
 
 // addProgram adds the rows that belong to no pool.
@@ -185,7 +226,8 @@ func (t *pageTimeline) addLane(lane *pageLane) {
 		for n, i := range spans {
 			s := &t.shown.Spans[i]
 			row.Items = append(row.Items,
-				int64(s.Start), int64(s.Run), t.nameID(s.Name), int64(s.Phase), int64(s.Outcome), int64(s.Wait), int64(s.Busy), int64(s.Worker))
+				int64(s.Start), int64(s.Run), t.nameID(s.Name), int64(s.Phase), int64(s.Outcome), int64(s.Wait), int64(s.Busy), int64(s.Worker),
+				int64(s.Held), t.holderID(s))
 			t.items[i] = pageItem{len(t.Rows) - 1, n}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package profile shows where a parallel program's time went: per phase, pool,
-// worker and task.
+// worker and task, and along its critical path.
 //
 // [Start] returns a context. Pools, groups and scopes made from it are
 // profiled, and each scope is a phase. [Profiler.Stop] returns a [Profile],
@@ -38,6 +38,10 @@ type Profile struct {
 	Names   []TaskName `json:"names,omitempty"`
 	Shares  []Share    `json:"shares,omitempty"`
 	Queues  []Queue    `json:"queues,omitempty"`
+	Holds   []Hold     `json:"holds,omitempty"`
+
+	// Path is nil if the timeline has no task, or the profile was saved without it.
+	Path *Path `json:"path,omitempty"`
 
 	// Slowest has the 50 tasks that ran longest and the 50 that were busy longest,
 	// each once and the longest run first, whether or not Spans still has them.
@@ -118,6 +122,10 @@ type Queue struct {
 	// with the backlogs of groups, and without blocked submitters. The pool is
 	// asked only so often, so a peak of a few milliseconds can read low.
 	Peak int `json:"peak"`
+
+	// Time is how long its tasks waited in all, less the time in the pool's Holds.
+	// A task that is running counts once it has ended.
+	Time time.Duration `json:"time"`
 }
 
 // A TaskName sums up the tasks of one name in one pool.
@@ -136,6 +144,10 @@ type Totals struct {
 	Panicked  int64 `json:"panicked"`
 	Skipped   int64 `json:"skipped"`
 	Dropped   int64 `json:"dropped"`
+
+	// Retried counts the attempts that were followed by another. They are not in
+	// Tasks, but they add to Busy, Wait and Run, and each has a Span.
+	Retried int64 `json:"retried,omitempty"`
 
 	// Busy counts no moment twice: it leaves out the time that a task spent
 	// running other tasks, or parked, while it waited in a bobbin call.
@@ -183,18 +195,23 @@ type Share struct {
 	Busy   time.Duration `json:"busy"`
 }
 
-// A Span is one task on the timeline. For a task that was skipped or dropped,
-// Start is when that happened.
+// A Span is one task on the timeline, or one attempt of it. For a task that was
+// skipped or dropped, Start is when that happened.
 type Span struct {
 	Name    string         `json:"name"`
 	Phase   int            `json:"phase"`
 	Pool    int            `json:"pool"`
 	Worker  int            `json:"worker"`
 	Start   time.Duration  `json:"start"`
-	Wait    time.Duration  `json:"wait"` // spent queued, before Start
+	Wait    time.Duration  `json:"wait"` // spent queued or held, before Start
 	Run     time.Duration  `json:"run"`
 	Busy    time.Duration  `json:"busy"`    // the part of Run that counts as in [Totals]
 	Outcome bobbin.Outcome `json:"outcome"` // 0 if it was still running
+
+	// Held is the part of Wait in which a free worker would not have helped, and
+	// HeldBy is the reason, as in a [Hold], for most of that.
+	Held   time.Duration `json:"held,omitempty"`
+	HeldBy string        `json:"heldBy,omitempty"`
 }
 
 // A Band is a stretch of time during which a phase was under way.
@@ -214,6 +231,8 @@ type Pause struct {
 // running is the outcome of a task that has none yet.
 const running bobbin.Outcome = 0
 
+const retried = bobbin.OutcomeDropped + 1
+
 // started reports whether a task with this outcome ever ran.
 func started(o bobbin.Outcome) bool {
 	return o != bobbin.OutcomeSkipped && o != bobbin.OutcomeDropped
@@ -222,6 +241,9 @@ func started(o bobbin.Outcome) bool {
 func outcomeName(o bobbin.Outcome) string {
 	if o == running {
 		return "running"
+	}
+	if o == retried {
+		return "retried"
 	}
 	return o.String()
 }
@@ -235,6 +257,7 @@ func (t *Totals) add(u *Totals) {
 	t.Panicked += u.Panicked
 	t.Skipped += u.Skipped
 	t.Dropped += u.Dropped
+	t.Retried += u.Retried
 	t.Busy = sum(t.Busy, u.Busy)
 }
 

@@ -22,7 +22,8 @@ import (
 type Options struct {
 	// MaxSpans is how many tasks the timeline keeps; the newest stay. Zero means
 	// 100,000, and a negative number none. More than 500,000 counts as 500,000.
-	// Counts and totals cover every task regardless.
+	// Counts and totals cover every task regardless. The critical path covers the
+	// tasks that are kept.
 	MaxSpans int
 }
 
@@ -61,7 +62,7 @@ func Start(ctx context.Context, opts Options) (context.Context, *Profiler) {
 	shards := make([]shard, min(4*runtime.GOMAXPROCS(0), maxShards))
 	l := newLedger(opts.spanLimit(), len(shards)*batchSize)
 	p := &Profiler{start: l.process.start, shards: shards, ledger: l}
-	return bobbin.WithTrace(ctx, &bobbin.Trace{
+	trace := &bobbin.Trace{
 		ScopeStart:  locked(p, (*ledger).scopeStart),
 		ScopeEnd:    locked(p, (*ledger).scopeEnd),
 		PoolStart:   locked(p, (*ledger).poolStart),
@@ -70,7 +71,9 @@ func Start(ctx context.Context, opts Options) (context.Context, *Profiler) {
 		WorkerEnd:   locked(p, p.workerEnd),
 		TaskStart:   p.taskStart,
 		TaskEnd:     p.taskEnd,
-	}), p
+	}
+	onWait(trace, p.waitEnd)
+	return bobbin.WithTrace(ctx, trace), p
 }
 
 // locked makes a hook that calls f with p.mu held, unless p has stopped.
@@ -110,7 +113,7 @@ func (p *Profiler) take(stop bool) *Profile {
 	for i := range p.shards {
 		s := &p.shards[i]
 		if stop {
-			s.stopped, s.loose = true, nil
+			s.stopped, s.loose, s.links, s.holds = true, nil, nil, nil
 		}
 		s.mu.Unlock()
 	}
@@ -124,7 +127,7 @@ func (p *Profiler) take(stop bool) *Profile {
 		p.ledger, p.final = nil, d.finish()
 		return p.final
 	}
-	// Sorting the timeline is the slow part, and need not hold up the workers.
+	// Sorting the timeline and finding the path are the slow part, and need not hold up the workers.
 	p.mu.Unlock()
 	defer p.mu.Lock()
 	return d.finish()
@@ -137,6 +140,7 @@ func (p *Profiler) draft() *draft {
 	for i := range p.shards {
 		s := &p.shards[i]
 		s.flush(p.ledger)
+		s.flushLinks(p.ledger)
 		unfinished = s.appendRunning(unfinished, now)
 	}
 	var alive []*liveWorker

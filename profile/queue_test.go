@@ -14,7 +14,7 @@ import (
 // checkPeak checks the peak of the first pool's queue, in the record and as drawn.
 func checkPeak(t *testing.T, p *profile.Profile, want int) {
 	t.Helper()
-	equal(t, "peak", p.Queues[0], profile.Queue{Pool: 0, Peak: want})
+	equal(t, "peak", [2]int{p.Queues[0].Pool, p.Queues[0].Peak}, [2]int{0, want})
 	for _, e := range traceEvents(t, p) {
 		if e.Ph == "C" && e.Args.Tasks > want {
 			t.Errorf("%d are drawn as queued at %vµs", e.Args.Tasks, e.TS)

@@ -41,9 +41,7 @@ func Read(r io.Reader) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &s.Profile
-	p.Phases, p.Pools, p.Workers, p.Names = s.Phases, s.Pools, s.Workers, s.Names
-	p.Shares, p.Queues, p.Slowest, p.Bands, p.Pauses = s.Shares, s.Queues, s.Slowest, s.Bands, s.Pauses
+	p := s.profile()
 	if p.Spans, err = readSpans(file.Events); err != nil {
 		return nil, fmt.Errorf("profile: damaged: in traceEvents, %w", err)
 	}
@@ -162,10 +160,14 @@ func spanOf(e *event[taskArgs]) (Span, error) {
 		return Span{}, errors.New("a task lacks ts or one of its args")
 	}
 	s := Span{Name: e.Name, Phase: *a.Phase, Pool: *a.Pool, Worker: *a.Worker, Start: time.Duration(*e.Time), Wait: *a.Wait, Busy: *a.Busy}
+	s.Held, s.HeldBy = a.Held, a.HeldBy
 	for outcomeName(s.Outcome) != a.Outcome {
 		if s.Outcome++; s.Outcome > bobbin.OutcomeDropped {
 			return Span{}, fmt.Errorf("outcome %.40q is unknown", a.Outcome)
 		}
+	}
+	if a.Retried && s.Outcome == bobbin.OutcomeFailed {
+		s.Outcome = retried
 	}
 	if started(s.Outcome) {
 		if e.Duration == nil {

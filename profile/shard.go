@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/edge"
 )
 
 const (
@@ -24,11 +25,12 @@ const (
 
 // An origin is what is known of a task when it starts.
 type origin struct {
-	name        string
-	phase       string // a ScopeInfo would keep the scope and its context alive
-	pool        *bobbin.PoolInfo
-	worker      int // index in Profile.Workers, None or unfollowed
-	start, wait time.Duration
+	name          string
+	phase         string // a ScopeInfo would keep the scope and its context alive
+	pool          *bobbin.PoolInfo
+	worker        int // index in Profile.Workers, None or unfollowed
+	start, wait   time.Duration
+	id, submitter edge.ID
 }
 
 // A note is a task on its way to the ledger.
@@ -36,6 +38,9 @@ type note struct {
 	origin
 	run, busy time.Duration
 	outcome   bobbin.Outcome
+	group     edge.ID
+	items     int
+	hold      *edge.Hold // in its shard's holds, or nil
 }
 
 // A shard gathers the notes of a few workers.
@@ -45,6 +50,8 @@ type shard struct {
 	loose   map[origin]int // counts the running tasks that are on no worker's stack
 	n       int
 	batch   [batchSize]note
+	holds   *[batchSize]edge.Hold // made for the first task that needs it
+	links   []link
 	_       [cacheLine]byte
 }
 
@@ -76,6 +83,8 @@ func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
 	if task.Scope != nil {
 		o.phase = task.Scope.Name
 	}
+	edges := edgesOf(*task)
+	o.id, o.submitter = edges.ID, edges.Submitter
 }
 
 func (p *Profiler) taskStart(_ context.Context, task bobbin.TaskInfo) {
@@ -162,6 +171,11 @@ func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo) {
 	n := &s.batch[s.n]
 	n.origin = *o
 	n.run, n.busy, n.outcome = task.Run, task.Self, task.Outcome
+	edges := edgesOf(*task)
+	n.group, n.items = edges.Group, edges.Items
+	if edges.Hold != nil {
+		n.hold = p.addHold(s, &edges, o.start+task.Run)
+	}
 	s.n++
 	if s.n == batchSize || o.start+task.Run-s.batch[0].start > batchAge {
 		p.mu.Lock()
@@ -181,7 +195,7 @@ func (s *shard) flush(l *ledger) {
 func (s *shard) appendRunning(notes []note, now time.Duration) []note {
 	for o, alike := range s.loose {
 		for range alike {
-			notes = append(notes, note{o, now - o.start, now - o.start, running})
+			notes = append(notes, note{origin: o, run: now - o.start, busy: now - o.start})
 		}
 	}
 	return notes
@@ -194,7 +208,7 @@ func (w *liveWorker) appendRunning(notes []note, now time.Duration) []note {
 		if i+1 < len(w.stack) {
 			until = w.stack[i+1].start
 		}
-		notes = append(notes, note{f.origin, now - f.start, max(until-f.start-f.nested, 0), running})
+		notes = append(notes, note{origin: f.origin, run: now - f.start, busy: max(until-f.start-f.nested, 0)})
 	}
 	return notes
 }

@@ -19,7 +19,7 @@ type cell struct {
 	Bar    bool   // Value is a fraction worth drawing
 	Absent bool   // there is no Value
 	Depth  int    // how far the page indents it
-	Action string // what a click does on the page: "span" shows that task, "name" those of this name
+	Action string // what a click does on the page: "span" shows that task, "name" those of this name, "step" step Value
 }
 
 var absent = cell{Text: display.Absent, Absent: true}
@@ -81,6 +81,7 @@ func (r row) withProcess(p *Process) row {
 func (r row) withTotals(t *Totals) row {
 	r["Tasks"], r["Busy"] = countCell(t.Tasks), timeCell(t.Busy)
 	r["By callers"], r["Failed"], r["Never ran"] = countCell(t.ByCallers), countCell(t.Failed+t.Panicked), countCell(t.Skipped+t.Dropped)
+	r["Retried"] = countCell(t.Retried)
 	r["Wait p50"], r["Wait p99"], _ = percentileCells(t.Wait)
 	r["Run p50"], r["Run p99"], r["Run max"] = percentileCells(t.Run)
 	return r
@@ -90,11 +91,12 @@ func (r row) withTotals(t *Totals) row {
 type report struct {
 	*Profile
 	total    Totals
-	children [][]int // per phase
-	below    []Share // per phase, its work with that of the phases below it
-	uses     [][]use // per phase, its own work by pool
-	workers  [][]int // per pool
-	peaks    []int   // per pool, of its queue
+	children [][]int         // per phase
+	below    []Share         // per phase, its work with that of the phases below it
+	uses     [][]use         // per phase, its own work by pool
+	workers  [][]int         // per pool
+	peaks    []int           // per pool, of its queue
+	held     []time.Duration // per pool
 	slowest  []Span
 }
 
@@ -118,7 +120,13 @@ func newReport(p *Profile) (*report, error) {
 		uses:     make([][]use, len(p.Phases)),
 		workers:  make([][]int, len(p.Pools)),
 		peaks:    p.queuePeaks(),
+		held:     make([]time.Duration, len(p.Pools)),
 		slowest:  p.slowestSpans(),
+	}
+	for _, h := range p.Holds {
+		if h.Pool != None {
+			r.held[h.Pool] = sum(r.held[h.Pool], h.Time)
+		}
 	}
 	for i := range p.Names {
 		r.total.add(&p.Names[i].Totals)
@@ -272,7 +280,7 @@ func (r *report) spanRow(s *Span) row {
 	return row{
 		"Task": textCell(s.Name), "Worker": textCell(r.laneName(&lane{pool: s.Pool, worker: s.Worker})), "Phase": textCell(r.Phases[s.Phase].Name),
 		"Outcome": textCell(outcomeName(s.Outcome)),
-		"Start":   timeCell(s.Start), "Wait": timeCell(s.Wait), "Run": timeCell(s.Run), "Busy": timeCell(s.Busy),
+		"Held":    timeCell(s.Held), "Start": timeCell(s.Start), "Wait": timeCell(s.Wait), "Run": timeCell(s.Run), "Busy": timeCell(s.Busy),
 	}
 }
 
@@ -295,6 +303,7 @@ func (r *report) headline() string {
 	notable = []string{line}
 	note(r.total.Skipped, "skipped")
 	note(r.total.Dropped, "dropped")
+	note(r.total.Retried, "retried")
 	return fmt.Sprintf("%s, GOMAXPROCS %d", strings.Join(notable, ", "), r.GOMAXPROCS)
 }
 

@@ -15,12 +15,16 @@ const (
 	textWorkers = 16 // per pool
 	textNames   = 10
 	textSlowest = 5
+	textSteps   = 10
+	textParts   = 5
+	textWaits   = 10
 	textIndent  = 8 // levels
 )
 
 // WriteText writes a report for a terminal: the phases with their pools, the
-// workers, the task names that took the most time, the slowest tasks, and a few
-// findings. Control characters in names are written as escapes.
+// workers, the task names that took the most time, the slowest tasks, what held
+// tasks, the critical path, and a few findings. Control characters in names are
+// written as escapes.
 func (p *Profile) WriteText(w io.Writer) error {
 	r, err := newReport(p)
 	if err != nil {
@@ -32,6 +36,10 @@ func (p *Profile) WriteText(w io.Writer) error {
 		r.poolText(),
 		r.nameText(),
 		r.slowestText(),
+		r.waitText(),
+		lines("", r.pathSummary()),
+		r.stepText(),
+		r.partText(),
 		lines("", r.omissions()),
 		"Findings\n" + lines("- ", r.findings()),
 	}
@@ -158,4 +166,29 @@ func (r *report) slowestText() string {
 		rows = append(rows, task.labelled(label, 0, task["Task"].Text))
 	}
 	return textTable(rows, 3, label, "Worker", "Outcome", "Start", "Wait", "Run", "Busy")
+}
+
+func (r *report) waitText() string {
+	rows, more := firstOf(r.waitRows(), textWaits, "Waited", 0)
+	return textTable(append(rows, more...), 2, "Waited", "Pool", "Tasks", "In all", "Longest")
+}
+
+func (r *report) stepText() string {
+	if !r.hasPath() {
+		return ""
+	}
+	steps := r.Path.longestSteps(textSteps)
+	rows := r.stepRows(steps)
+	if rest := int64(len(r.Path.Steps)-len(steps)) + r.Path.OmittedSteps; rest > 0 {
+		rows = append(rows, row{}.labelled("Step", 0, "and "+display.Count(rest)+" no longer than these"))
+	}
+	return textTable(rows, 3, "Step", "Via", "Worker", "No.", "Start", "Time", "Share")
+}
+
+func (r *report) partText() string {
+	if !r.hasPath() {
+		return ""
+	}
+	rows := r.partRows(min(len(r.Path.Steps), textSteps))
+	return textTable(rows[:min(len(rows), textParts)], 1, "On the path", "Tasks", "Time", "Share")
 }

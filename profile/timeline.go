@@ -119,6 +119,11 @@ func (p *Profile) tracks(from time.Duration) []track {
 	return slices.DeleteFunc(tracks, func(t track) bool { return len(t.lanes) == 0 })
 }
 
+// findSpan returns the index of a span in Spans, which must be in order.
+func (p *Profile) findSpan(s *Span) (i int, found bool) {
+	return slices.BinarySearchFunc(p.Spans, *s, compareSpans)
+}
+
 func (p *Profile) spanExtent(i int) (start, end time.Duration) {
 	return p.Spans[i].Start, p.Spans[i].Start + p.Spans[i].Run
 }

@@ -11,6 +11,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/bobbin/bobbin"
 )
 
 const (
@@ -30,10 +32,42 @@ type summary struct {
 	Names   list[TaskName] `json:"names,omitempty"`
 	Shares  list[Share]    `json:"shares,omitempty"`
 	Queues  list[Queue]    `json:"queues,omitempty"`
+	Holds   list[Hold]     `json:"holds,omitempty"`
+	Path    *savedPath     `json:"path,omitempty"`
 	Slowest list[Span]     `json:"slowest,omitempty"`
 	Bands   list[Band]     `json:"bands,omitempty"`
 	Pauses  list[Pause]    `json:"pauses,omitempty"`
 	Spans   int            `json:"spans"` // how many task events the file has
+}
+
+// A savedPath is to a Path as a summary is to a Profile.
+type savedPath struct {
+	Path
+	Parts list[Part] `json:"parts,omitempty"`
+	Steps list[Step] `json:"steps,omitempty"`
+}
+
+func summarize(p *Profile) *summary {
+	s := &summary{
+		Version: formatVersion, Profile: *p, Phases: p.Phases, Pools: p.Pools, Workers: p.Workers, Names: p.Names, Shares: p.Shares,
+		Queues: p.Queues, Holds: p.Holds, Slowest: p.Slowest, Bands: p.Bands, Pauses: p.Pauses, Spans: len(p.Spans),
+	}
+	if p.Path != nil {
+		s.Path = &savedPath{*p.Path, p.Path.Parts, p.Path.Steps}
+	}
+	return s
+}
+
+// profile returns all of the profile but its spans.
+func (s *summary) profile() *Profile {
+	p := &s.Profile
+	p.Phases, p.Pools, p.Workers, p.Names, p.Shares = s.Phases, s.Pools, s.Workers, s.Names, s.Shares
+	p.Queues, p.Holds, p.Slowest, p.Bands, p.Pauses = s.Queues, s.Holds, s.Slowest, s.Bands, s.Pauses
+	if s.Path != nil {
+		p.Path = &s.Path.Path
+		p.Path.Parts, p.Path.Steps = s.Path.Parts, s.Path.Steps
+	}
+	return p
 }
 
 // An event is an element of traceEvents.
@@ -56,6 +90,11 @@ type taskArgs struct {
 	Wait    *time.Duration `json:"waitNs"`
 	Busy    *time.Duration `json:"busyNs"`
 	Outcome string         `json:"outcome"`
+
+	// A retried attempt is saved as one that failed, which every release can read.
+	Retried bool          `json:"retried,omitempty"`
+	Held    time.Duration `json:"heldNs,omitempty"`
+	HeldBy  string        `json:"heldBy,omitempty"`
 }
 
 // micros is a time in the unit of trace events: microseconds, with a fraction.
@@ -81,6 +120,7 @@ func (m *micros) UnmarshalJSON(text []byte) error {
 
 // WriteTrace saves the profile as Chrome trace JSON, which Perfetto draws and
 // [Read] turns back into the same Profile. Later releases will read it too.
+// Flow arrows join the steps of the critical path.
 func (p *Profile) WriteTrace(w io.Writer) error {
 	if err := p.check(); err != nil {
 		return err
@@ -97,7 +137,7 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 		t.writeTrack(p, &track)
 	}
 	t.prefix = "\n],\n\"bobbin\":"
-	t.write(summary{formatVersion, *p, p.Phases, p.Pools, p.Workers, p.Names, p.Shares, p.Queues, p.Slowest, p.Bands, p.Pauses, len(p.Spans)})
+	t.write(summarize(p))
 	t.emit([]byte("}\n"))
 	if t.err == nil {
 		t.err = t.out.Flush()
@@ -119,6 +159,8 @@ type traceWriter struct {
 	err     error
 
 	lastID, process, thread int
+
+	stepsOf map[int][]int // from indexes in Spans to those in Path.Steps
 }
 
 func (t *traceWriter) write(value any) {
@@ -156,7 +198,8 @@ func (t *traceWriter) writeSlice(category, name string, start, end time.Duration
 	t.write(event[struct{}]{name, category, "X", new(micros(start)), new(micros(end - start)), t.process, t.thread, struct{}{}})
 }
 
-// writeProgram writes what belongs to no pool: phases and the collector's pauses.
+// writeProgram writes what belongs to no pool: phases, the collector's pauses and
+// the critical path.
 func (t *traceWriter) writeProgram(p *Profile) {
 	name := "program"
 	if p.OmittedSpans > 0 {
@@ -174,6 +217,7 @@ func (t *traceWriter) writeProgram(p *Profile) {
 	for _, pause := range p.Pauses {
 		t.writeSlice("gc", "GC pause", pause.Start, pause.End)
 	}
+	t.writePath(p)
 }
 
 func (t *traceWriter) writeTrack(p *Profile, track *track) {
@@ -191,8 +235,13 @@ func (t *traceWriter) writeTrack(p *Profile, track *track) {
 			if depth > 0 && !p.nests(&lane) {
 				t.beginThread(p.laneName(&lane))
 			}
+			var below []int
+			if depth+1 < len(lane.rows) && p.nests(&lane) {
+				below = lane.rows[depth+1]
+			}
 			for _, i := range row {
 				t.writeTask(&p.Spans[i])
+				t.writeSteps(p, i, below)
 			}
 		}
 	}
@@ -201,7 +250,10 @@ func (t *traceWriter) writeTrack(p *Profile, track *track) {
 func (t *traceWriter) writeTask(s *Span) {
 	e := event[taskArgs]{
 		s.Name, taskCategory, "X", (*micros)(&s.Start), (*micros)(&s.Run), t.process, t.thread,
-		taskArgs{&s.Phase, &s.Pool, &s.Worker, &s.Wait, &s.Busy, outcomeName(s.Outcome)},
+		taskArgs{&s.Phase, &s.Pool, &s.Worker, &s.Wait, &s.Busy, outcomeName(s.Outcome), false, s.Held, s.HeldBy},
+	}
+	if s.Outcome == retried {
+		e.Args.Outcome, e.Args.Retried = bobbin.OutcomeFailed.String(), true
 	}
 	if !started(s.Outcome) {
 		e.Type, e.Duration = "i", nil

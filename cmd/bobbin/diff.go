@@ -100,7 +100,7 @@ func compare(before, after *profile.Profile) string {
 	if before.GOMAXPROCS != after.GOMAXPROCS {
 		text += fmt.Sprintf("GOMAXPROCS was %d and is now %d.\n", before.GOMAXPROCS, after.GOMAXPROCS)
 	}
-	return text
+	return text + comparePaths(before, after) + compareWaits(before, after)
 }
 
 // rollUp returns the phases as a report shows them, each with the tasks of those
@@ -123,16 +123,9 @@ func rollUp(p *profile.Profile) (phases []profile.Phase, total *profile.Phase) {
 func comparePhase(name string, before, after *profile.Phase) [][]string {
 	var rows [][]string
 	for _, m := range measures {
-		was, oldText := m.read(before)
-		is, newText := m.read(after)
-		if oldText == display.Absent && newText == display.Absent {
-			continue
+		if was, is := m.read(before), m.read(after); was != nil || is != nil {
+			rows = append(rows, append([]string{"", m.name}, oldAndNew(was, is, m.format)...))
 		}
-		row := []string{"", m.name, oldText, newText, ""}
-		if oldText != display.Absent && newText != display.Absent {
-			row[4] = change(was, is)
-		}
-		rows = append(rows, row)
 	}
 	rows[0][0] = display.Text(name)
 	if before == nil {
@@ -143,13 +136,28 @@ func comparePhase(name string, before, after *profile.Phase) [][]string {
 	return rows
 }
 
-func (m measure) read(p *profile.Phase) (value float64, text string) {
+func (m measure) read(p *profile.Phase) *float64 {
 	if p != nil {
 		if value, ok := m.of(p); ok {
-			return value, m.format(value)
+			return &value
 		}
 	}
-	return 0, display.Absent
+	return nil
+}
+
+// oldAndNew returns the cells for a figure, which may be absent on either side.
+func oldAndNew(was, is *float64, format func(float64) string) []string {
+	cells := []string{display.Absent, display.Absent, ""}
+	if was != nil {
+		cells[0] = format(*was)
+	}
+	if is != nil {
+		cells[1] = format(*is)
+	}
+	if was != nil && is != nil {
+		cells[2] = change(*was, *is)
+	}
+	return cells
 }
 
 func change(was, is float64) string {

@@ -7,8 +7,8 @@
 //
 // Report writes a profile as text, a CSV table or a web page. Without -format,
 // a FILE that ends in .csv, .html or .htm gets that format, and any other text.
-// Diff compares two profiles phase by phase. A profile named "-" is read from
-// standard input.
+// Diff compares two profiles phase by phase, then their critical paths and what
+// held their tasks. A profile named "-" is read from standard input.
 //
 // The exit status is 1 if a file cannot be read or written, and 2 if the command
 // line is wrong. A failure leaves an existing output file as it was.
@@ -32,7 +32,7 @@ const usage = `usage: bobbin report [-format text|csv|html] [-o FILE] PROFILE
 report  writes a saved profile as text, a CSV table or a web page, to standard
         output or to FILE; without -format, FILE's extension decides (.csv,
         .html), and otherwise it is text
-diff    compares two saved profiles, phase by phase
+diff    compares two saved profiles: phases, critical path and time held
 
 A profile named - is read from standard input.
 `

@@ -5,11 +5,11 @@
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-for (const list of ["names", "totals", "phases", "workers", "slowest"]) data[list] ??= [];
+for (const list of ["names", "totals", "phases", "workers", "slowest", "steps"]) data[list] ??= [];
 
 const NONE = -1;
-const START = 0, LENGTH = 1, VALUE = 2, PHASE = 3, OUTCOME = 4, WAIT = 5, BUSY = 6, WORKER = 7;
-const FIELDS = { phase: 3, gc: 2, pool: 3, task: 8, fold: 1 };
+const START = 0, LENGTH = 1, VALUE = 2, PHASE = 3, OUTCOME = 4, WAIT = 5, BUSY = 6, WORKER = 7, HELD = 8, HOLDER = 9;
+const FIELDS = { phase: 3, gc: 2, path: 3, pool: 3, task: 10, fold: 1 };
 
 // A Row's items are in order and do not overlap.
 class Row {

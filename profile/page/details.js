@@ -14,7 +14,8 @@ const describers = {
   task: (row, i) => [data.names[row.get(i, VALUE)], {
     Worker: data.workers[row.get(i, WORKER)] ?? row.lane,
     Phase: data.phases[row.get(i, PHASE)],
-    Queued: format(row.get(i, WAIT)),
+    Queued: format(row.get(i, WAIT) - row.get(i, HELD)),
+    Held: row.get(i, HELD) ? `${format(row.get(i, HELD))} by ${data.holders[row.get(i, HOLDER)]}` : undefined,
     ...timing(row, i, data.outcomes[row.get(i, OUTCOME)] === "running" ? "Ran so far" : "Ran"),
     Busy: format(row.get(i, BUSY)),
     Outcome: data.outcomes[row.get(i, OUTCOME)],
@@ -63,9 +64,9 @@ function select(item) {
   $("pick-name").hidden = !isItem || item.row.kind !== "task";
 }
 
-// goTo selects an item, and zooms and scrolls to it.
-function goTo(item) {
-  zoomTo(item);
+// goTo selects an item and scrolls to it, and zooms to it or to a part of it.
+function goTo(item, part = item) {
+  zoomTo(part);
   reveal(item);
   select(item);
   $("chart").scrollIntoView({ block: "nearest" });

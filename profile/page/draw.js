@@ -139,6 +139,7 @@ function outline(item, color, thickness) {
 
 // drawMarks draws what lies over the rows.
 function drawMarks() {
+  drawCourse();
   if (hovered && hovered.i !== NONE && hovered.row.kind !== "pool") outline(hovered, theme.text, 1);
   if (selected) outline(selected, theme.text, 2);
 }

@@ -21,11 +21,18 @@ for (const table of document.querySelectorAll("table")) {
   }));
 }
 
-document.querySelectorAll(".shows-span").forEach((button, n) => button.closest("tr").addEventListener("click", () => {
-  if (!getSelection().isCollapsed && button.closest("tr").contains(getSelection().anchorNode)) return; // it is being copied
-  goTo(sentItem(data.slowest[n]));
-  canvas.focus({ preventScroll: true });
-}));
+// leadsTo makes a click anywhere in a button's row show something on the timeline.
+function leadsTo(button, go) {
+  const row = button.closest("tr");
+  row.addEventListener("click", () => {
+    if (!getSelection().isCollapsed && row.contains(getSelection().anchorNode)) return; // it is being copied
+    go();
+    canvas.focus({ preventScroll: true });
+  });
+}
+
+document.querySelectorAll(".shows-span").forEach((button, n) => leadsTo(button, () => goTo(sentItem(data.slowest[n]))));
+for (const button of document.querySelectorAll(".shows-step")) leadsTo(button, () => goToStep(Number(button.value)));
 
 for (const button of document.querySelectorAll(".picks-name")) {
   button.addEventListener("click", () => {

@@ -4,7 +4,7 @@
 const canvas = $("canvas"), scroller = $("scroller");
 
 const AXIS = 24, MARGIN = 10, THIN = 6; // pixels
-const HEIGHTS = { phase: 22, gc: 18, pool: 36, fold: 36, task: 22, minor: 16 };
+const HEIGHTS = { phase: 22, gc: 18, path: 22, pool: 36, fold: 36, task: 22, minor: 16 };
 const NARROWEST = 100; // nanoseconds
 
 const whole = { from: data.earliest, to: Math.max(data.to, data.earliest + NARROWEST) };

@@ -1,0 +1,81 @@
+package profile
+
+// The hooks by which the profiler hears what tasks waited for. profiler.go gives
+// the lock order.
+
+import (
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/edge"
+)
+
+var (
+	edgesOf = supplied(edge.Of, func(bobbin.TaskInfo) edge.Task { return edge.Task{} })
+	onWait  = supplied(edge.OnWait, func(*bobbin.Trace, func(edge.Wait)) {})
+)
+
+// supplied returns what package bobbin has set, if anything.
+func supplied[F any](set any, otherwise F) F {
+	if set == nil {
+		return otherwise
+	}
+	return set.(F)
+}
+
+// waitEnd picks the shard by the waiter, which keeps its waits in order.
+func (p *Profiler) waitEnd(w edge.Wait) {
+	if w.Waiter == 0 {
+		return
+	}
+	start := w.Start.Sub(p.start)
+	l := link{waiter: w.Waiter, target: w.Target, start: start, end: start + w.Length, via: viaWait}
+	if w.Owner != "" {
+		l.owner = cleanName(w.Owner)
+	}
+	s := &p.shards[spread(uint64(w.Waiter), len(p.shards))]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.addLink(s, &l)
+}
+
+// addHold copies what held the task of the shard's next note, which ended at the
+// given time. The caller holds s.mu.
+func (p *Profiler) addHold(s *shard, task *edge.Task, end time.Duration) *edge.Hold {
+	if s.holds == nil {
+		s.holds = new([batchSize]edge.Hold)
+	}
+	for _, id := range task.Hold.After {
+		p.addLink(s, &link{waiter: task.ID, target: id, end: end, via: viaAfter})
+	}
+	if task.Hold.Ahead != 0 {
+		p.addLink(s, &link{waiter: task.ID, target: task.Hold.Ahead, end: end, via: viaKey})
+	}
+	kept := &s.holds[s.n]
+	kept.For, kept.Resource = task.Hold.For, task.Hold.Resource
+	return kept
+}
+
+// addLink requires s.mu.
+func (p *Profiler) addLink(s *shard, l *link) {
+	if s.stopped {
+		return
+	}
+	if s.links = append(s.links, *l); len(s.links) == batchSize {
+		p.mu.Lock()
+		s.flushLinks(p.ledger)
+		p.mu.Unlock()
+	}
+}
+
+// flushLinks requires the locks of both.
+func (s *shard) flushLinks(l *ledger) {
+	for i := range s.links {
+		place := l.links.next()
+		if place.waiter != 0 {
+			l.linksLost, l.linksFrom = true, max(l.linksFrom, place.end)
+		}
+		*place = s.links[i]
+	}
+	s.links = s.links[:0]
+}
