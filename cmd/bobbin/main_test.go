@@ -203,3 +203,56 @@ GOMAXPROCS was 2 and is now 4.
 		t.Errorf("status %d, %s\n%s", got.status, got.stderr, got.stdout)
 	}
 }
+
+func TestDiffComparesPathsAndWaits(t *testing.T) {
+	const ms = time.Millisecond
+	pools := []profile.Pool{{Name: "cpu", Phase: profile.None}}
+	before := &profile.Profile{
+		Wall: 100 * ms, Pools: pools, Queues: []profile.Queue{{Time: 10 * ms}},
+		Holds: []profile.Hold{{Reason: "resource db", Time: 400 * ms}},
+		Path: &profile.Path{Length: 80 * ms, Work: 160 * ms, Tasks: 2, Gain: 1.25, Parts: []profile.Part{
+			{Kind: "task", Name: "parse", Length: 50 * ms}, {Kind: "task", Name: "gone\x1b", Length: 30 * ms},
+		}},
+	}
+	after := &profile.Profile{
+		Wall: 90 * ms, Pools: pools, Queues: []profile.Queue{{Time: 15 * ms}},
+		Path: &profile.Path{Start: 10 * ms, Cut: true, Length: 40 * ms, Work: 160 * ms, Tasks: 1, Gain: 2, Parts: []profile.Part{
+			{Kind: "task", Name: "parse", Length: 35 * ms}, {Kind: "outside", Length: 5 * ms},
+		}},
+	}
+	check := func(before *profile.Profile, want string) {
+		t.Helper()
+		got := bobbin(written(t, after.WriteTrace), "diff", tempFile(t, written(t, before.WriteTrace)), "-")
+		if _, paths, _ := strings.Cut(got.stdout, "\n\n"); paths != want {
+			t.Errorf("status %d, %s\n%s", got.status, got.stderr, paths)
+		}
+	}
+	check(before, `Critical path                 Old    New  Change
+length                       80ms   40ms  -50.0%
+work                        160ms  160ms    same
+tasks                           2      1  -50.0%
+most that workers can gain   1.2×   2.0×  +60.0%
+The new path is cut: it covers only the last 80ms of its run.
+
+On the path          Old   New   Change
+gone\x1b            30ms     -  removed
+parse               50ms  35ms   -30.0%
+(outside any task)     -   5ms    added
+
+Waited, in all               Old   New   Change
+held by the resource "db"  400ms     -  removed
+queued for a worker         10ms  15ms   +50.0%
+`)
+	check(&profile.Profile{}, `Critical path               Old    New  Change
+length                        -   40ms
+work                          -  160ms
+tasks                         -      1
+most that workers can gain    -   2.0×
+The old profile has no critical path.
+The new path is cut: it covers only the last 80ms of its run.
+
+On the path         Old   New  Change
+parse                 -  35ms
+(outside any task)    -   5ms
+`)
+}
