@@ -3,7 +3,9 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -135,5 +137,84 @@ func TestGroupRacingAnAbortSucceedsOnlyIfEveryTaskRan(t *testing.T) {
 				wantErr(t, err, errAbort)
 			}
 		}
+	})
+}
+
+func TestOneCauseThatFailsManyFuturesIsSummarizedOnce(t *testing.T) {
+	for name, tc := range map[string]struct {
+		whenFull      bobbin.FullPolicy
+		before, after func(stopper)
+		cause         error
+	}{
+		"dropped by an abort":     {bobbin.Block, func(stopper) {}, func(s stopper) { s.Abort(errOther) }, errOther},
+		"refused after an abort":  {bobbin.Block, func(s stopper) { s.Abort(errOther) }, func(stopper) {}, bobbin.ErrStopped},
+		"refused after a stop":    {bobbin.Block, stopper.Stop, func(stopper) {}, bobbin.ErrStopped},
+		"dropped by a full queue": {bobbin.DropNewest, func(stopper) {}, func(stopper) {}, bobbin.ErrFull},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachOwner(t, func(t *testing.T, open poolMaker) {
+				cfg := bobbin.Config{Workers: 1, WhenFull: tc.whenFull}
+				if tc.whenFull != bobbin.Block {
+					cfg.QueueSize = bobbin.NoQueue
+				}
+				p := open(bg, cfg)
+				occupy(t, p.Pool, 1)
+				tc.before(p.owner)
+				var futures []*bobbin.Future[int]
+				for i := range 20 {
+					futures = append(futures, submit(t.Context(), p.Pool, mustNotRun(t), bobbin.Name(fmt.Sprint("task", i))))
+				}
+				tc.after(p.owner)
+				var errs []error
+				for _, f := range futures {
+					errs = append(errs, await(f))
+				}
+				summary := cancellation.Summarize(errs...)
+				wantErr(t, summary, tc.cause)
+				if strings.Count(fmt.Sprint(summary), tc.cause.Error()) != 1 {
+					t.Errorf("the summary does not give the cause once: %v", summary)
+				}
+			})
+		})
+	}
+}
+
+func TestShutdownNamesThePoolAndTheCountOfWhatAnAbortDropped(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		p := open(bg, bobbin.Config{Name: "mail", Workers: 1, WorkerInit: onWorkerExit(func() error { return errOther })})
+		release := occupy(t, p.Pool, 1)
+		for range 100 {
+			mustGo(t, p.Pool, nop)
+			submit(bg, p.Pool, succeed)
+		}
+		group := spawn(func() error { return p.Group(bg, repeating(37, succeed)) })
+		synctest.Wait()
+		p.owner.Abort(errAbort)
+		release()
+		wantErr(t, <-group, bobbin.ErrDropped)
+		err := p.owner.Close()
+		wantErr(t, err, errAbort, bobbin.ErrDropped, errOther)
+		wantText(t, fmt.Sprint(err), p.Stats().Name, "237")
+	})
+}
+
+func TestScopeNamesEachPoolThatDroppedWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, s := newScope(t, bg, "app")
+		for name, queued := range map[string]int{"mail": 17, "thumbnails": 23, "untouched": 0} {
+			p := newPool(t, ctx, bobbin.Config{Name: name, Workers: 1})
+			if queued > 0 {
+				mustGo(t, p, detached(untilCanceled))
+			}
+			for range queued {
+				mustGo(t, p, nop)
+			}
+		}
+		synctest.Wait()
+		s.Abort(errAbort)
+		err := s.Close()
+		wantErr(t, err, errAbort, bobbin.ErrDropped)
+		wantText(t, fmt.Sprint(err), "app-mail", "17", "app-thumbnails", "23")
+		wantEqual(t, "names the pool that lost nothing", strings.Contains(fmt.Sprint(err), "untouched"), false)
 	})
 }

@@ -65,8 +65,9 @@ type Config struct {
 	// first 256 are logged instead.
 	//
 	// NewPool starts one worker and returns its failure. A later failure is logged,
-	// and tried again with backoff while work waits; if it leaves the pool with no
-	// worker, it aborts the pool.
+	// and tried again with backoff while work waits. Five in a row that leave the
+	// pool with no worker, which takes about a second, abort it. The cleanup of a
+	// worker that retires may use the pool.
 	WorkerInit func(ctx context.Context) (state any, cleanup func() error, err error)
 
 	// Slots, if set, is a budget of running workers shared with other pools or processes.
@@ -91,16 +92,18 @@ type Config struct {
 type FullPolicy int
 
 const (
-	// Block waits for room, first come first served. A submitter takes its place
-	// in the line after yielding a few times, and nobody passes one that has.
+	// Block waits for room, first come first served.
 	//
 	// Inside a task it neither waits nor runs the new task inline, but queues it
-	// beyond QueueSize. A task that needs backpressure uses a group.
+	// beyond QueueSize. A task that needs backpressure uses a group. Such tasks
+	// starve nobody: a blocked submitter is let in, at the latest, when as many tasks
+	// have left the queue as were ahead of it.
 	Block FullPolicy = iota
 	// Reject returns ErrFull.
 	Reject
 	// CallerRuns runs the task on the submitter, which is then inside a task and
-	// delays Shutdown. It cannot be used with Thread, WorkerInit or Slots.
+	// delays Shutdown. Such tasks nest 64 deep, and past that go beyond QueueSize.
+	// It cannot be used with Thread, WorkerInit or Slots.
 	CallerRuns
 	// DropNewest accepts the task and drops it. With OnDrop, that makes a custom
 	// rejection handler.

@@ -1,8 +1,12 @@
 package bobbin
 
+// The contexts that tasks get. None changes once it has been handed out.
+
 import (
 	"context"
 	"time"
+	"unsafe"
+	"weak"
 
 	"github.com/bobbin/bobbin/internal/tree"
 	"github.com/bobbin/bobbin/internal/yield"
@@ -20,7 +24,7 @@ type (
 // any other context it returns nil.
 func Stopping(ctx context.Context) <-chan struct{} {
 	if o := ownerOf(ctx); o != nil {
-		return o.stopping
+		return o.Stopping()
 	}
 	return nil
 }
@@ -40,104 +44,154 @@ func phaseOf(ctx context.Context) *ScopeInfo {
 type detached struct {
 	pool   *Pool
 	values context.Context
+	phase  *ScopeInfo // if not nil, it overrides that of values
+}
+
+// detach leaves out the contexts of tasks, tokens and scopes that ctx is made of.
+// Were they kept, a task that resubmits itself would grow a chain without end.
+func (p *Pool) detach(ctx context.Context) (d detached) {
+	for d.pool = p; ; {
+		var phase *ScopeInfo
+		switch c := ctx.(type) {
+		case *detached:
+			ctx, phase = c.values, c.phase
+		case *scopeContext:
+			ctx, phase = c.owner.Node.Values(), c.owner.info
+		default:
+			values, ok := tree.Unwrap(ctx)
+			if d.values, ctx = ctx, values; !ok {
+				return d
+			}
+		}
+		if d.phase == nil {
+			d.phase = phase
+		}
+	}
 }
 
 // context returns the context for the pool's own hooks.
-func (p *Pool) context() context.Context { return &detached{p, p.owner.node.Values()} }
+func (p *Pool) context() context.Context { return &detached{pool: p, values: p.owner.Node.Values()} }
 
-func (c *detached) Deadline() (time.Time, bool) { return time.Time{}, false }
-func (c *detached) Done() <-chan struct{}       { return c.pool.owner.node.Done() }
-func (c *detached) Err() error                  { return c.pool.owner.node.Err() }
-func (c *detached) String() string              { return "bobbin.Pool(" + c.pool.owner.name + ")" }
+func (c *detached) Deadline() (time.Time, bool) { return c.pool.owner.Node.Deadline() }
+func (c *detached) Done() <-chan struct{}       { return c.pool.owner.Node.Done() }
+func (c *detached) Err() error                  { return c.pool.owner.Node.Err() }
+func (c *detached) String() string              { return "bobbin.Pool(" + c.pool.owner.Name + ")" }
 
 func (c *detached) Value(key any) any {
 	switch {
 	case key == ownerKey{}:
 		return &c.pool.owner
+	case key == phaseKey{} && c.phase != nil:
+		return c.phase
 	case tree.Owns(key):
-		return c.pool.owner.node.Value(key)
+		return c.pool.owner.Node.Value(key)
 	}
-	return c.values.Value(key)
+	return labelled(c.values, key).Value(key)
 }
 
-// valuesOf strips the task contexts off ctx. Were they wrapped again, a task
-// that resubmits itself would grow a chain without end.
-func valuesOf(ctx context.Context) context.Context {
-	for {
-		switch c := ctx.(type) {
-		case *detached:
-			ctx = c.values
-		case *group:
-			ctx = c.node.Values()
-		case *job:
-			ctx = c.node.Values()
-		default:
-			return ctx
-		}
-	}
+// A contextCache lets a runner reuse one detached context while the submitter's
+// repeats. At rest it holds that weakly, so an idle worker keeps no values alive.
+type contextCache struct {
+	current  *detached
+	rested   weak.Pointer[detached]
+	restedAt uintptr // the address of the values last let go of
 }
+
+// identity returns the two words of an interface. Comparing those is quick, and
+// unlike == on contexts it cannot panic on an uncomparable type.
+func identity(ctx *context.Context) [2]uintptr { return *(*[2]uintptr)(unsafe.Pointer(ctx)) }
+
+// is reports whether c, which may be nil, has exactly these values and this phase.
+func (c *detached) is(values *context.Context, phase *ScopeInfo) bool {
+	return c != nil && identity(&c.values) == identity(values) && c.phase == phase
+}
+
+// get returns the context for a task that was submitted to p with ctx.
+func (c *contextCache) get(p *Pool, ctx context.Context) *detached {
+	if d, ok := ctx.(*detached); ok && d.pool == p {
+		return d
+	}
+	d := p.detach(ctx)
+	if c.current == nil {
+		c.current = c.rested.Value()
+	}
+	if !c.current.is(&d.values, d.phase) {
+		c.current, c.rested = new(d), weak.Pointer[detached]{}
+	}
+	return c.current
+}
+
+// rest lets go of the cached context. A weak pointer costs an allocation, so
+// one is made only for a context that has come twice running.
+func (c *contextCache) rest() {
+	d := c.current
+	if d == nil {
+		return
+	}
+	at := identity(&d.values)[1]
+	if at == c.restedAt && c.rested == (weak.Pointer[detached]{}) {
+		c.rested = weak.Make(d)
+	}
+	c.current, c.restedAt = nil, at
+}
+
+type node = tree.Node
 
 // An attached context belongs to a group or future. It ends with the caller's
 // context, with the pool's abort, or when its work is over.
 type attached struct {
-	node  tree.Node
+	node
 	hook  tree.Hook
 	pool  *Pool
 	owner *owner // the pool's; for RunGroup, that of the task context above it, if any
 }
 
-// init links c below parent and p, which may be nil. The node calls hook when
-// it ends, possibly before init returns.
-func (c *attached) init(parent context.Context, p *Pool, hook tree.Hook) {
-	var (
-		node  *tree.Node
-		above *attached
-		owner *tree.Node
-	)
-	switch t := parent.(type) {
+// prepare readies c to be linked below ctx and p, which may be nil, and returns
+// the arguments for that.
+func (c *attached) prepare(ctx context.Context, p *Pool) (values context.Context, parent, owner *node) {
+	var above *attached
+	switch t := ctx.(type) {
 	case *detached:
-		node = &t.pool.owner.node
+		parent = &t.pool.owner.Node
+	case *scopeContext:
+		parent = &t.owner.Node
 	case *group:
 		above = &t.attached
 	case *job:
 		above = &t.attached
-	case *scopeContext:
-		node = &t.owner.node
 	}
 	if above != nil {
 		// Skipping the levels between keeps lookups cheap at any depth of nesting.
-		parent, node, c.owner = above.node.Values(), &above.node, above.owner
+		ctx, parent, c.owner = above.Values(), &above.node, above.owner
 	}
-	if c.pool = p; p != nil {
-		c.owner, owner = &p.owner, &p.owner.node
+	if p != nil {
+		c.pool, c.owner, owner = p, &p.owner, &p.owner.Node
 	}
-	c.hook = hook
-	c.node.Init(parent, node, owner, &c.hook)
-	c.node.Arm()
+	return ctx, parent, owner
 }
 
-func (c *attached) Deadline() (time.Time, bool) { return c.node.Deadline() }
-func (c *attached) Done() <-chan struct{}       { return c.node.Done() }
-func (c *attached) Err() error                  { return c.node.Err() }
-func (c *attached) String() string              { return "bobbin task context" }
+func (c *attached) String() string { return "bobbin task context" }
 
 func (c *attached) Value(key any) any {
-	if key == (ownerKey{}) && c.owner != nil {
+	switch {
+	case key == ownerKey{} && c.owner != nil:
 		return c.owner
+	case tree.Owns(key):
+		return c.node.Value(key)
 	}
-	return c.node.Value(key)
+	return labelled(c.Values(), key).Value(key)
 }
 
-// loss says what becomes of a task of c that has not started: nothing, while
-// the result is zero. It must be called with no lock held.
-func (c *attached) loss() Outcome {
-	ended := c.node.Err() != nil // read first, or an abort that came between would pass for a skip
+// loss says what becomes of a task of c that has not started, and why: nothing,
+// while the outcome is zero. It must be called with no lock held.
+func (c *attached) loss() (Outcome, error) {
+	ended := c.Err() != nil // read first, or an abort that came between would pass for a skip
 	yield.Point()
 	switch {
-	case c.pool != nil && c.pool.owner.node.Err() != nil:
-		return OutcomeDropped
+	case c.pool != nil && c.pool.owner.Node.Err() != nil:
+		return OutcomeDropped, c.pool.owner.Node.Cause()
 	case ended:
-		return OutcomeSkipped
+		return OutcomeSkipped, c.Cause()
 	}
-	return 0
+	return 0, nil
 }

@@ -1,15 +1,15 @@
 package bobbin
 
-// Tasks that were accepted and will never run. Whoever takes one from the queue
-// to drop it takes one of Pool.holds under the same lock, so that the pool
-// cannot finish before the loss has been told.
+// Tasks that were accepted and will never run. Whoever takes one from the
+// scheduler keeps the pool from ending until the loss has been told.
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/unwind"
-	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // dropLogDelay gathers the drops of an overloaded pool into one line a second.
@@ -22,109 +22,78 @@ type Dropped struct {
 	Cause error // the abort's cause, or ErrFull
 }
 
-// shedOne drops a task for want of room, and unlocks p.mu.
-func (p *Pool) shedOne(e entry) {
-	p.shed++
-	p.countDrop(&e)
-	if p.unlogged > 0 && !p.dropLogger.set {
-		p.dropLogger.start(dropLogDelay, p.logDropsLater)
+// lose ends a task of p, which may be nil, as skipped or dropped.
+func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
+	if p != nil {
+		p.ended[loss].Add(1)
 	}
-	p.holds++
-	p.unlock()
-	defer p.release()
-	p.tellDrop(&e, ErrFull)
+	err := cause
+	if loss == OutcomeDropped && (t.Go == nil || p.tracer != nil) {
+		err = because(ErrDropped, cause)
+	}
+	switch g, j := groupOf(t), jobOf(t); {
+	case g != nil:
+		g.noteLoss(loss)
+		g.tracer.taskLost(g, p, t, loss, err)
+	case j != nil:
+		defer j.abandon(err)
+		p.tracer.taskLost(j, p, t, loss, err)
+	default:
+		if p.cfg.OnDrop == nil {
+			p.drops.add(p)
+		}
+		if p.cfg.OnDrop == nil && p.tracer == nil {
+			return
+		}
+		ctx := context.WithoutCancel(t.Ctx)
+		if p.cfg.OnDrop != nil {
+			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
+			defer p.hook(func() { p.cfg.OnDrop(ctx, d) })
+		}
+		p.tracer.taskLost(ctx, p, t, loss, err)
+	}
 }
 
-// countDrop requires p.mu.
-func (p *Pool) countDrop(e *entry) {
-	p.tally.dropped++
-	if e.task != nil && p.cfg.OnDrop == nil {
-		p.unlogged++
-	}
-}
-
-// dropQueue carries out an abort. Only the first call finds anything to do.
-func (p *Pool) dropQueue() {
-	yield.Point()
-	p.mu.Lock()
-	if p.aborted || p.dismissed {
-		p.mu.Unlock()
-		return
-	}
-	p.aborted = true
-	p.queue.seal(true)
-	p.refuseBlocked()
-	lost := make([]entry, 0, p.queue.len())
-	for e := (entry{}); p.queue.pop(&e); {
-		p.countDrop(&e)
-		lost = append(lost, e)
-	}
-	p.queue.refit()
-	p.holds++
-	p.unlock()
-
-	defer p.release()
-	defer p.logDrops()
-	p.owner.stop()
-	p.tellDrops(lost, p.owner.node.Cause())
-}
-
-// tellDrops tells of every task in lost, even if a hook panics or exits.
-func (p *Pool) tellDrops(lost []entry, cause error) {
+// loseAll loses every one of tasks, even if a hook panics or exits.
+func loseAll(p *Pool, tasks []sched.Task, loss Outcome, cause error) {
 	unwind.Through(func() bool {
-		if len(lost) == 0 {
+		if len(tasks) == 0 {
 			return false
 		}
-		e := &lost[0]
-		lost = lost[1:]
-		p.tellDrop(e, cause)
+		t := &tasks[0]
+		tasks = tasks[1:]
+		lose(p, t, loss, cause)
 		return true
 	})
 }
 
-func (p *Pool) tellDrop(e *entry, cause error) {
-	if j := e.job(); j != nil {
-		j.lose(OutcomeDropped, because(ErrDropped, cause))
-		return
-	}
-	if p.tracer == nil && p.cfg.OnDrop == nil {
-		return
-	}
-	ctx, task := context.WithoutCancel(valuesOf(e.ctx)), labelOf(e.name, e.task)
-	if p.tracer != nil {
-		p.tracer.taskLost(ctx, p, task, phaseOf(ctx), e.queued, OutcomeDropped)
-	}
-	if p.cfg.OnDrop != nil {
-		p.hook(func() { p.cfg.OnDrop(ctx, Dropped{Task: e.task, Name: task.String(), Cause: cause}) })
+// A dropLog counts the drops that no hook has heard of, until they are logged.
+type dropLog struct {
+	mu    sync.Mutex // a leaf lock; guards the rest
+	count int
+	timer *time.Timer // set while count is not zero; it counts in Pool.exited
+}
+
+func (l *dropLog) add(p *Pool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.count++; l.count == 1 {
+		p.exited.Add(1)
+		l.timer = time.AfterFunc(dropLogDelay, func() {
+			defer p.exited.Done()
+			l.flush(p)
+		})
 	}
 }
 
-func (p *Pool) logDropsLater() {
-	p.mu.Lock()
-	p.dropLogger.set = false
-	if p.dismissed {
-		p.mu.Unlock()
-		return
+func (l *dropLog) flush(p *Pool) {
+	l.mu.Lock()
+	count := l.count
+	if l.count = 0; count > 0 && l.timer.Stop() {
+		p.exited.Done()
 	}
-	p.exited.Add(1) // a hold would be too late for a pool that has drained
-	p.mu.Unlock()
-	defer p.exited.Done()
-	p.logDrops()
-}
-
-func (p *Pool) logDrops() {
-	p.mu.Lock()
-	count := p.unlogged
-	p.unlogged = 0
-	p.mu.Unlock()
+	l.mu.Unlock()
 	if count > 0 {
 		p.hook(func() { p.logError(p.context(), "tasks dropped", "count", count) })
 	}
-}
-
-// dropping reports whether dropQueue has nothing left to start.
-func (p *Pool) dropping() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.aborted || p.dismissed
 }

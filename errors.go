@@ -3,7 +3,12 @@ package bobbin
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/caller"
 )
 
 // Test for these with [errors.Is]: they may come wrapped together with a cause.
@@ -24,7 +29,41 @@ var (
 )
 
 // because returns an error that is both condition and cause.
-func because(condition, cause error) error { return fmt.Errorf("%w: %w", condition, cause) }
+// Two with one cause are equal, so that a summary lists them once.
+func because(condition, cause error) error {
+	if reflect.ValueOf(cause).Comparable() {
+		return causedError{condition, cause}
+	}
+	return &causedError{condition, cause}
+}
+
+type causedError struct{ condition, cause error }
+
+func (e causedError) Error() string   { return e.condition.Error() + ": " + e.cause.Error() }
+func (e causedError) Unwrap() []error { return []error{e.condition, e.cause} }
+
+// A CycleError reports a wait that could never have ended.
+type CycleError struct {
+	Tasks []string // each waits for the next, and the last for the first
+}
+
+func cycleError(labels []caller.Label) *CycleError {
+	e := new(CycleError)
+	for _, label := range labels {
+		e.Tasks = append(e.Tasks, label.String())
+	}
+	return e
+}
+
+// Error names the tasks in order, or the first twenty of them.
+func (e *CycleError) Error() string {
+	const named = 20
+	tasks := slices.Clone(e.Tasks[:min(len(e.Tasks), named)])
+	if more := len(e.Tasks) - named; more > 0 {
+		tasks = append(tasks, fmt.Sprintf("(%d more)", more))
+	}
+	return "bobbin: cycle of waits: " + strings.Join(append(tasks, tasks[:min(len(tasks), 1)]...), " -> ")
+}
 
 // A PanicError is a panic caught in a task. One that passes through nested
 // groups is not wrapped again.

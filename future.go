@@ -1,62 +1,56 @@
 package bobbin
 
 // Invariants:
-//   - Whoever takes a job from the queue, under Pool.mu, settles it: a worker, a
-//     waiter, its cancellation or a drop. A job that is refused is settled by Submit.
-//   - A future's result is written once, before done is closed.
+//   - Whoever takes a job from the scheduler settles it: a worker, a waiter, its
+//     cancellation or a drop. A job that is refused is settled by Submit.
+//   - A future's result is written once, before it settles.
 //
-// See pool.go for the lock order.
+// promise.mu is a leaf lock.
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // A Future is the result of a task given to [Submit], once that task is over.
 // Its methods are safe for concurrent use.
 type Future[T any] struct {
-	job   atomic.Pointer[job] // nil once settled, so that only the result stays reachable
-	done  chan struct{}
-	value T
-	err   error
+	promise promise
+	task    func(context.Context) (T, error) // nil once it has started or settled
+	value   T
 }
 
-// A job is the untyped side of a future, and the context of its task.
+// A promise is the part of a future that does not depend on its type.
+type promise struct {
+	job atomic.Pointer[job] // nil once settled, so that only the result stays reachable
+	err error
+
+	mu   sync.Mutex
+	done chan struct{} // guarded by mu; made when first needed
+}
+
+// A job is a future's task, and the context of that task.
 type job struct {
 	attached
-	unit    unit
-	promise promise
-	label   label
-	queued  time.Duration // by the tracer's clock, if there is one
-	ticket  *ticket       // guarded by Pool.mu; not nil while it is in the queue
+	sched  sched.Job
+	target caller.Target
+	future interface {
+		call(context.Context) error
+		settle(error)
+	}
 }
 
-// A promise is the typed side.
-type promise interface {
-	call(ctx context.Context) error
-	settle(err error)
-}
-
-type typedJob[T any] struct {
-	job
-	future *Future[T]
-	task   func(context.Context) (T, error)
-}
-
-func (j *typedJob[T]) call(ctx context.Context) (err error) {
-	j.future.value, err = j.task(ctx)
-	return err
-}
-
-func (j *typedJob[T]) settle(err error) {
-	f := j.future
-	j.future, j.task = nil, nil
-	f.err = err
-	close(f.done)
-	f.job.Store(nil)
+// jobOf returns the job that t stands for, or nil.
+func jobOf(t *sched.Task) *job {
+	if t.Go != nil || t.Backlog != nil {
+		return nil
+	}
+	return t.Ctx.(*job)
 }
 
 // Submit hands task to the pool, as [Pool.Go] does, and returns a future of its
@@ -66,7 +60,8 @@ func (j *typedJob[T]) settle(err error) {
 // The task is attached. Its context has the values, deadline and cancellation of
 // ctx, and also ends when the pool aborts and when the task is over. If it ends
 // first, the task never starts: the future settles with the cause, and its place
-// in the queue is freed, without waiting for a worker.
+// in the queue is freed, without waiting for a worker. So a future that several
+// callers share ends with the context of the one who submitted it.
 //
 // A task that is dropped settles with an error that is [ErrDropped], and also the
 // cause of the abort if there was one. A task that panics settles with a
@@ -75,197 +70,118 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 	if task == nil {
 		panic("bobbin: nil task")
 	}
-	f := &Future[T]{done: make(chan struct{})}
-	j := &typedJob[T]{future: f, task: task}
-	j.promise, j.label, j.queued = j, labelOf(nameIn(opts, ""), task), p.tracer.now()
-	f.job.Store(&j.job)
-	p.submitJob(ctx, &j.job)
+	f := &Future[T]{task: task}
+	j := &job{future: f}
+	j.sched.PC = caller.PC(task)
+	f.promise.job.Store(j)
+	p.submitJob(ctx, j, opts)
 	return f
 }
 
-func (p *Pool) submitJob(ctx context.Context, j *job) {
-	j.init(ctx, p, j)
-	if j.loss() != 0 {
-		p.skipUnqueued(ctx, j)
-		return
-	}
-	yield.Point()
-	if err := p.admit(ctx, &entry{ctx: &ticket{j}}, p.cfg.WhenFull); err != nil {
-		j.settle(err)
-		return
-	}
-	yield.Point()
-	if j.node.Ended() {
-		j.Ended() // the hook may have come before the job was queued
+func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
+	j.sched.Ctx, j.sched.Name, j.sched.Queued = j, nameIn(opts, ""), p.tracer.now()
+	j.sched.Target, j.target.Pool, j.hook = &j.target, &p.owner.Owner.Owner, j
+	values, parent, owner := j.prepare(ctx, p)
+	j.InitShared(&p.parents, values, parent, owner, &j.hook)
+	var t sched.Task
+	t.Fill(&j.sched)
+	if loss, cause := j.loss(); loss == 0 {
+		yield.Point()
+		if err := p.admit(ctx, &t, p.cfg.WhenFull); err != nil {
+			j.abandon(err)
+		} else if yield.Point(); j.node.Ended() {
+			j.Ended() // the hook may have come before the job was queued
+		}
+	} else if p.sched.Lose() {
+		defer p.sched.Repay()
+		lose(p, &t, loss, cause)
+	} else {
+		j.abandon(p.refuse(ctx))
 	}
 }
 
-// skipUnqueued settles a job whose context had ended before it was submitted.
-func (p *Pool) skipUnqueued(ctx context.Context, j *job) {
-	caller := currentVisit()
-	p.mu.Lock()
-	if !p.admits(caller) {
-		p.mu.Unlock()
-		j.settle(p.refuse(ctx))
-		return
+// Ended frees the place of a queued job whose context has ended.
+func (j *job) Ended() {
+	if p := j.pool; p.sched.Withdraw(&j.sched) {
+		defer p.sched.Repay()
+		var t sched.Task
+		t.Fill(&j.sched)
+		loss, cause := j.loss()
+		lose(p, &t, loss, cause)
 	}
-	p.tally.accepted++
-	j.loseAndUnlock(OutcomeSkipped)
+}
+
+// abandon settles a job that will not run.
+func (j *job) abandon(err error) {
+	defer j.settle(err)
+	j.Close()
+}
+
+func (j *job) call(ctx context.Context) error { return j.future.call(ctx) }
+
+func (j *job) settle(err error) {
+	f := j.future
+	j.future = nil // the task may have left its context somewhere
+	f.settle(err)
+}
+
+func (f *Future[T]) call(ctx context.Context) (err error) {
+	f.value, err = f.task(ctx)
+	return err
+}
+
+func (f *Future[T]) settle(err error) {
+	p := &f.promise
+	f.task, p.err = nil, err
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.done != nil {
+		close(p.done)
+	}
+	p.job.Store(nil)
 }
 
 // Wait returns the task's result. If ctx ends first, Wait returns its cause and
 // leaves the task alone.
 //
 // Inside a task of the same pool, Wait runs the task itself if that is still
-// queued, and helps with the groups that it opens. It cannot give up while it
-// is running one of those tasks.
-func (f *Future[T]) Wait(ctx context.Context) (T, error) {
-	if j := f.job.Load(); j != nil && !j.await(ctx, f.done) {
-		var zero T
-		return zero, context.Cause(ctx)
+// queued, and helps with the groups that it opens. It cannot give up while it is
+// running one of those. So if ctx can end apart from the waiting task's context,
+// Wait leaves them to another worker for as long as one is free.
+//
+// A wait that would close a cycle of tasks on one pool returns a [*CycleError],
+// and leaves the task alone. A task counts as waiting for the groups that it has
+// open. A cycle is not reported if a wait in it has a deadline that will break it.
+func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
+	if j := f.promise.job.Load(); j != nil {
+		if err := j.await(ctx, &f.promise); err != nil {
+			return value, err
+		}
 	}
-	return f.value, f.err
+	return f.value, f.promise.err
 }
 
 // Done returns a channel that is closed once the task is over, or is sure never
 // to start. Inside a task prefer [Future.Wait]: a receive does not help, so it
 // can leave the task with no worker to run on.
-func (f *Future[T]) Done() <-chan struct{} { return f.done }
+func (f *Future[T]) Done() <-chan struct{} { return f.promise.channel() }
+
+func (p *promise) channel() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.done == nil {
+		if p.done = make(chan struct{}); p.job.Load() == nil {
+			close(p.done)
+		}
+	}
+	return p.done
+}
 
 // Cancel ends the task's context with cause, or with [context.Canceled] if that
 // is nil. A task that has not started is skipped. One that is running goes on
 // until it returns, and the future gets its result.
 func (f *Future[T]) Cancel(cause error) {
-	if j := f.job.Load(); j != nil {
+	if j := f.promise.job.Load(); j != nil {
 		j.node.Cancel(cause)
 	}
-}
-
-// await reports whether done was closed before ctx ended.
-func (j *job) await(ctx context.Context, done <-chan struct{}) bool {
-	p, caller := j.pool, currentVisit()
-	r := caller.runnerIn(p)
-	if r == nil || p.sureToGrow() {
-		pause := caller.pause()
-		defer pause.resume()
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-		return isClosed(done)
-	}
-	if ctx.Err() == nil {
-		p.mu.Lock()
-		mine := p.queue.withdraw(j)
-		p.unlock()
-		if mine {
-			r.runJob(j, r.top.unit)
-		}
-	}
-	for !isClosed(done) && ctx.Err() == nil {
-		j.unit.wait(r, func() bool { return false }, done, ctx.Done())
-	}
-	return isClosed(done)
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
-}
-
-// runJob runs a job that r has taken from the queue, for the waiter's unit if
-// there is one.
-func (r *runner) runJob(j *job, waiter *unit) {
-	p := r.pool
-	yield.Point()
-	if loss := j.loss(); loss != 0 {
-		p.mu.Lock()
-		j.loseAndUnlock(loss)
-		return
-	}
-	j.unit.parent = waiter
-	if f := r.push(&j.unit); !f.label.same(j.label) {
-		r.setLabel(f, j.label)
-	}
-	var err error
-	defer func() { j.promise.settle(err) }()
-	defer r.leaveJob()
-	defer j.node.Close()
-
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		var panicked *PanicError
-		panicked, err = crashError(recover(), j.label.String())
-		r.panicked.Add(1)
-		r.endSpan(OutcomePanicked)
-		if panicked != nil {
-			r.hook(func() { p.reportPanic(j, panicked) })
-		}
-	}()
-	if observed(p.tracer) {
-		r.beginSpan(j, p.tracer, phaseOf(j), j.queued)
-	}
-	err = j.promise.call(j)
-	returned = true
-	r.completed.Add(1)
-	if err != nil {
-		r.endSpan(OutcomeFailed)
-	} else {
-		r.endSpan(OutcomeCompleted)
-	}
-}
-
-func (r *runner) leaveJob() {
-	r.pool.noteIfAborted()
-	r.pop()
-	if w := r.visit.worker; w != nil && r.top == nil {
-		w.vacate()
-	}
-}
-
-// Ended frees the place of a queued job whose context has ended.
-func (j *job) Ended() {
-	p, loss := j.pool, j.loss()
-	p.mu.Lock()
-	if !p.queue.withdraw(j) {
-		p.mu.Unlock()
-		return
-	}
-	j.loseAndUnlock(loss)
-}
-
-// loseAndUnlock counts a job as skipped or dropped by an abort, unlocks Pool.mu
-// and settles it.
-func (j *job) loseAndUnlock(loss Outcome) {
-	p := j.pool
-	p.tally.count(loss, 1)
-	p.holds++
-	p.unlock()
-	defer p.release()
-	if loss == OutcomeDropped {
-		j.lose(loss, because(ErrDropped, p.owner.node.Cause()))
-	} else {
-		j.lose(loss, j.node.Cause())
-	}
-}
-
-// lose settles an accepted job that will never run.
-func (j *job) lose(loss Outcome, err error) {
-	defer j.settle(err)
-	if p := j.pool; p.tracer != nil {
-		p.tracer.taskLost(j, p, j.label, phaseOf(j), j.queued, loss)
-	}
-}
-
-// settle ends a job that did not run.
-func (j *job) settle(err error) {
-	j.node.Close()
-	j.promise.settle(err)
 }

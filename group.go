@@ -1,24 +1,22 @@
 package bobbin
 
-// A group's life: open, run the body, join, and report. Its tasks wait in
-// backlog.go, and its waiter helps in help.go.
+// A group's life: open, run the body, join, and report. Its waits are in wait.go.
 //
-// Invariants:
-//   - A group closes only under its lane's lock, with nothing queued or running.
-//   - A group opened inside a task of its pool uses that runner's lane, and
-//     costs the pool's lock nothing. Any other has a lane of its own, which keeps
-//     the pool from finishing.
+// Invariant: once a group's context has ended, whatever is queued is flushed by
+// the node's hook, or by the Go that came after it.
 //
-// See pool.go for the lock order.
+// group.mu is a leaf lock.
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/bobbin/bobbin/cancellation"
-	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
 // A Group is a set of tasks that end together. [Pool.Group] and [RunGroup] hand
@@ -28,27 +26,19 @@ type Group struct{ g group }
 // A group is also the context of its body and tasks.
 type group struct {
 	attached
-	unit unit
+	backlog sched.Backlog
 
 	// Set when it opens.
-	lane      *lane
 	tracer    *tracer
-	ties      []tie // those of its opener
-	body      level
 	name      string
-	limit     int
 	keepGoing bool
 
-	// Guarded by lane.mu.
-	closed    bool
-	running   int
-	backlog   backlog
-	readyLink list.Link[group]
-	trouble   *trouble // nil while all is well
+	mu     sync.Mutex
+	report *report // guarded by mu; nil while all is well
 }
 
-// trouble is what has gone wrong in a group. Skips and echoes leave it empty.
-type trouble struct {
+// A report is what has gone wrong in a group. Skips and echoes leave it empty.
+type report struct {
 	failures []failure
 	panicked *PanicError
 	dropped  bool
@@ -57,6 +47,14 @@ type trouble struct {
 type failure struct {
 	order int64 // of submission; -1 for the body
 	err   error
+}
+
+// groupOf returns the group that t belongs to, or nil.
+func groupOf(t *sched.Task) *group {
+	if t.Backlog == nil {
+		return nil
+	}
+	return t.Backlog.Group.(*group)
 }
 
 // Group calls body with a new group, whose tasks run on the pool. It returns
@@ -103,57 +101,91 @@ func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	if task == nil {
 		panic("bobbin: nil task")
 	}
-	g.g.add(task, nameIn(opts, g.g.name))
+	g.g.add(task, &sched.Origin{Name: nameIn(opts, g.g.name), Queued: g.g.tracer.now()})
 }
 
-func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) error, opts []GroupOption) (err error) {
+func (g *group) add(task func(context.Context) error, origin *sched.Origin) {
+	added := g.backlog.Add(task, origin, false)
+	if added == sched.NoRoom {
+		added = g.addWhenRoom(task, origin)
+	}
+	switch {
+	case added == sched.Closed:
+		panic("bobbin: Go on a Group that has ended")
+	case g.node.Ended():
+		g.Ended()
+	case added == sched.Limited:
+		g.Arm() // nobody may come to ask whether its context has ended
+	}
+}
+
+func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) error, opts []GroupOption) error {
 	if body == nil {
 		panic("bobbin: nil body")
 	}
-	caller := currentVisit()
-	settings := option.ForGroup(opts)
-	public := new(Group)
-	g := &public.g
-	g.name, g.limit, g.keepGoing = settings.Name, cmp.Or(settings.Limit, Unlimited), settings.KeepGoing
-	g.ties, g.body, g.tracer = caller.ties(p), caller.level(), groupTracer(ctx, p)
-
-	var r *runner
-	if p != nil {
-		r = caller.runnerIn(p)
-	}
+	var (
+		c      = caller.Current()
+		r      = p.runnerIn(c)
+		public *Group
+		lane   *sched.Lane
+		pool   *caller.Owner
+	)
 	switch {
-	case p != nil && p.owner.node.Err() != nil:
+	case p == nil:
+		own := new(struct {
+			Group
+			lane sched.Lane
+		})
+		public, lane = &own.Group, &own.lane
+	case p.owner.Node.Err() != nil:
 		return ErrStopped
 	case r != nil:
-		g.lane, g.unit.parent = &r.lane, r.top.unit
-	case p == nil:
-		g.lane = new(lane)
+		public, lane, pool = new(Group), r.sched.Lane(), r.Owner
 	default:
-		outside := new(outsideGroup)
-		if !p.openOutside(outside, caller) {
+		if lane = p.sched.EnterGroup(c); lane == nil {
 			return ErrStopped
 		}
-		defer p.closeOutside(outside)
-		g.lane = &outside.lane
+		outside := new(struct {
+			Group
+			body caller.Caller
+		})
+		public, pool = &outside.Group, &p.owner.Owner.Owner
+		outside.body.Owner = pool
+		outside.body.Begin()
+		defer p.leaveGroup(&outside.body)
 	}
-	g.init(ctx, p, g)
+	g, settings := &public.g, option.ForGroup(opts)
+	g.name, g.keepGoing, g.tracer = settings.Name, settings.KeepGoing, groupTracer(ctx, p)
+	g.backlog.Group, g.hook = g, g
+	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
+	g.backlog.Target.Open(c, pool)
+	values, parent, owner := g.prepare(ctx, p)
+	if g.Init(values, parent, owner, &g.hook); p != nil {
+		g.Arm()
+	}
 	g.runBody(r, body, public)
 	return g.result()
 }
 
-// runBody runs the body and joins the group. r is the runner that the caller is
-// inside a task of, if any.
+func (p *Pool) leaveGroup(body *caller.Caller) {
+	body.End()
+	p.noteIfAborted()
+	p.sched.LeaveGroup()
+}
+
+// runBody runs the body and joins the group. r is the runner by which the caller
+// is inside a task of the group's pool, if it is.
 func (g *group) runBody(r *runner, body func(context.Context, *Group) error, public *Group) {
 	returned := false
 	if r != nil {
-		r.top.nested++
+		r.Top().Aside++
 	}
 	defer func() {
 		if r != nil {
-			r.top.nested--
+			r.Top().Aside--
 		}
 		if returned {
-			g.join(r)
+			g.join(r, true)
 		} else {
 			g.abandon(recover())
 		}
@@ -170,136 +202,82 @@ func (g *group) abandon(recovered any) {
 		defer panic(recovered)
 	}
 	defer func() {
-		g.join(nil)
-		if t := g.trouble; t != nil && t.panicked != nil {
-			g.reportPanic(t.panicked) // there is no caller left to raise it in
+		g.join(nil, false)
+		if g.report != nil && g.report.panicked != nil {
+			g.pool.reportPanic(g, g.report.panicked) // there is no caller left to raise it in
 		}
 	}()
 	_, cause := crashError(recovered, "the body of a group")
-	g.node.Cancel(cause)
+	g.Cancel(cause)
 }
 
-func (g *group) reportPanic(err *PanicError) {
-	if g.pool == nil {
-		g.pool.reportPanic(g, err)
-		return
-	}
-	g.pool.hook(func() { g.pool.reportPanic(g, err) })
-}
-
-// An outsideGroup is what a group needs when its opener is no task of the pool.
-type outsideGroup struct {
-	lane lane
-	body visit
-}
-
-func (p *Pool) openOutside(o *outsideGroup, caller *visit) bool {
-	p.mu.Lock()
-	if !p.admits(caller) {
-		p.mu.Unlock()
-		return false
-	}
-	p.groups.PushBack(&o.lane.openLink, &o.lane)
-	p.unlock()
-	o.body.owner = &p.owner
-	o.body.begin()
-	return true
-}
-
-func (p *Pool) closeOutside(o *outsideGroup) {
-	o.body.end()
-	p.noteIfAborted()
-	p.mu.Lock()
-	p.groups.Remove(&o.lane.openLink)
-	p.forgetLane(&o.lane)
-	p.unlock()
-}
-
-// run runs a task that r has claimed. It returns the outcome to pass to
-// advance, or zero if it has passed that on itself.
-func (g *group) run(r *runner, m *member) (outcome Outcome) {
-	if g.node.Err() != nil || g.pool != nil && g.pool.owner.node.Err() != nil {
-		return g.skip(m, g.loss())
-	}
-	f := r.push(&g.unit)
-	f.group = g
-	if l := labelOf(m.name, m.task); !f.label.same(l) {
-		r.setLabel(f, l)
-	}
-	defer func() {
-		if outcome == 0 {
-			g.crashed(r, m, recover())
+// Serve is a goroutine of RunGroup.
+func (g *group) Serve() {
+	r := new(runner)
+	r.Host = r
+	r.Do(func() {
+		var t sched.Task
+		defer r.sched.Finish(&t)
+		for g.backlog.Next(&t) {
+			r.run(&t)
 		}
-	}()
-	if observed(g.tracer) {
-		r.beginSpan(g, g.tracer, g.tracer.phaseOrNil(), m.queued)
-	}
-	ending := OutcomeCompleted
-	if err := m.task(g); err != nil {
-		ending = OutcomeFailed
-		g.fail(m.order, err)
-	}
-	r.endSpan(ending)
-	r.pop()
-	return ending
+	})
 }
 
-// skip is run for a task whose context ended after it was claimed.
-func (g *group) skip(m *member, loss Outcome) (outcome Outcome) {
-	defer func() {
-		if outcome == 0 {
-			g.advance(loss, nil, asRunner) // a hook panicked or called Goexit
-		}
-	}()
-	g.traceLoss(m, loss)
-	return loss
+// Ended flushes the backlog of a group whose context has ended.
+func (g *group) Ended() {
+	g.backlog.Flush(func(tasks []sched.Task) {
+		loss, cause := g.loss()
+		loseAll(g.pool, tasks, loss, cause)
+	})
 }
 
-// crashed ends a task that panicked or called Goexit.
-func (g *group) crashed(r *runner, m *member, recovered any) {
-	defer g.advance(OutcomePanicked, nil, asRunner)
-	defer r.pop()
-	defer r.endSpan(OutcomePanicked)
-	panicked, err := crashError(recovered, r.top.label.String())
-	if panicked == nil {
-		g.fail(m.order, err)
-		return
+// note changes g's report.
+func (g *group) note(change func(*report)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.report == nil {
+		g.report = new(report)
 	}
-	g.lane.mu.Lock()
-	t := g.troubled()
-	t.panicked = cmp.Or(t.panicked, panicked)
-	first := t.panicked == panicked
-	g.lane.mu.Unlock()
-	g.node.Cancel(err)
-	if !first {
-		g.reportPanic(panicked) // only one can be raised
-	}
+	change(g.report)
+}
+
+func (g *group) noteLoss(loss Outcome) {
+	g.note(func(r *report) { r.dropped = r.dropped || loss == OutcomeDropped })
 }
 
 // fail records an error of the body or a task.
 func (g *group) fail(order int64, err error) {
-	echo := g.node.Echoes(err)
-	g.lane.mu.Lock()
-	if t := g.troubled(); !echo {
-		t.failures = append(t.failures, failure{order, err})
-	}
-	g.lane.mu.Unlock()
+	echo := g.Echoes(err)
+	g.note(func(r *report) {
+		if !echo {
+			r.failures = append(r.failures, failure{order, err})
+		}
+	})
 	if !g.keepGoing {
-		g.node.Cancel(err)
+		g.Cancel(err)
 	}
 }
 
-// troubled requires lane.mu.
-func (g *group) troubled() *trouble {
-	if g.trouble == nil {
-		g.trouble = new(trouble)
+// crashed records a task's panic, or its Goexit if that is nil.
+func (g *group) crashed(order int64, panicked *PanicError) {
+	if panicked == nil {
+		g.fail(order, ErrGoexit)
+		return
 	}
-	return g.trouble
+	var first bool
+	g.note(func(r *report) {
+		r.panicked = cmp.Or(r.panicked, panicked)
+		first = r.panicked == panicked
+	})
+	if g.Cancel(panicked); !first {
+		g.pool.reportPanic(g, panicked) // only one can be raised
+	}
 }
 
 // result is the outcome of a group that has closed.
 func (g *group) result() error {
-	t := g.trouble
+	t := g.report
 	if t == nil {
 		return nil
 	}
@@ -312,10 +290,10 @@ func (g *group) result() error {
 		errs = append(errs, f.err)
 	}
 	if t.dropped {
-		errs = append(errs, because(ErrDropped, g.pool.owner.node.Cause()))
+		errs = append(errs, because(ErrDropped, g.pool.owner.Node.Cause()))
 	}
 	if len(errs) == 0 {
-		return g.node.Cause()
+		return g.Cause()
 	}
 	return cancellation.Summarize(errs...)
 }

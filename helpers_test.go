@@ -1,6 +1,7 @@
 package bobbin_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -345,4 +346,64 @@ func wantRefused(t *testing.T, ctx context.Context, p *bobbin.Pool) {
 
 func failAfter(d time.Duration, err error) func(context.Context) error {
 	return func(context.Context) error { time.Sleep(d); return err }
+}
+
+// sleepFor is a task that takes d, whatever becomes of its context.
+func sleepFor(d time.Duration) func(context.Context) error { return failAfter(d, nil) }
+
+// within returns a context that ends after d, or with the test.
+func within(t *testing.T, ctx context.Context, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(ctx, d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func awaitWith(ctx context.Context, f *bobbin.Future[int]) error {
+	_, err := f.Wait(ctx)
+	return err
+}
+
+func wantBetween[T cmp.Ordered](t *testing.T, what string, got, least, most T) {
+	t.Helper()
+	if got < least || got > most {
+		t.Errorf("%s: got %v, want %v to %v", what, got, least, most)
+	}
+}
+
+// repeating is a group body that adds task n times.
+func repeating(n int, task func(context.Context) error, opts ...bobbin.TaskOption) groupBody {
+	return func(_ context.Context, g *bobbin.Group) error {
+		for range n {
+			g.Go(task, opts...)
+		}
+		return nil
+	}
+}
+
+// parkings are the bobbin calls in which a task can park. Each needs other, a
+// pool of one busy worker and no queue, to become free, or else takes an hour.
+var parkings = map[string]func(ctx context.Context, other *bobbin.Pool) error{
+	"Go":    func(ctx context.Context, other *bobbin.Pool) error { return other.Go(ctx, nop) },
+	"Group": func(ctx context.Context, other *bobbin.Pool) error { return other.Group(ctx, running(succeed)) },
+	"full backlog": func(ctx context.Context, other *bobbin.Pool) error {
+		return other.Group(ctx, repeating(2*groupBacklog, succeed))
+	},
+	"Close": func(_ context.Context, other *bobbin.Pool) error { return other.Close() },
+	"RunGroup": func(ctx context.Context, _ *bobbin.Pool) error {
+		return bobbin.RunGroup(ctx, running(sleepFor(time.Hour)))
+	},
+	"Wait": func(ctx context.Context, _ *bobbin.Pool) error {
+		p, err := bobbin.NewPool(bg, bobbin.Config{})
+		if err != nil {
+			return err
+		}
+		return errors.Join(awaitWith(ctx, submit(ctx, p, sleepFor(time.Hour))), p.Close())
+	},
+}
+
+// busyForAnHour returns the pool that parkings need.
+func busyForAnHour(t *testing.T) *bobbin.Pool {
+	p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+	mustGo(t, p, hangOnPurpose)
+	return p
 }

@@ -199,3 +199,67 @@ func TestBusyWorkerForgetsAFinishedTasksContext(t *testing.T) {
 	release()
 	wantErr(t, await(f), nil)
 }
+
+func TestBurstOfAttachedWorkLeavesNothingBehind(t *testing.T) {
+	n := max(scaled(50_000), 10_000)
+	for name, burst := range map[string]func(ctx context.Context, p *bobbin.Pool){
+		"futures": func(ctx context.Context, p *bobbin.Pool) {
+			for range n {
+				submit(ctx, p, succeed)
+			}
+		},
+		"backlog": func(ctx context.Context, p *bobbin.Pool) {
+			go func() {
+				_ = p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(func(ctx context.Context) error { return repeating(n, succeed)(ctx, g) })
+					return nil
+				})
+			}()
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1, QueueSize: bobbin.Unlimited})
+			release := occupy(t, p, 1)
+			before := liveHeap()
+			burst(t.Context(), p)
+			release()
+			pass(time.Minute)
+			wantBetween(t, "Completed", int(p.Stats().Completed), n+1, n+2)
+			wantHeapWithin(t, before, heapSlack)
+		})
+	}
+}
+
+func TestSkippedFuturesDoNotPileUpBehindABusyWorker(t *testing.T) {
+	p := poolOf(t, 1)
+	occupy(t, p, 1)
+	mustGo(t, p, nop)
+	before := liveHeap()
+	for range max(scaled(200_000), 50_000) {
+		submit(t.Context(), p, mustNotRun(t)).Cancel(nil)
+	}
+	wantHeapWithin(t, before, 8*heapSlack) // as much as a full queue of them
+}
+
+func TestSettledFutureKeepsNothingOfItsTask(t *testing.T) {
+	for _, skipped := range []bool{false, true} {
+		bubble(t, skipped, func(t *testing.T) {
+			p := poolOf(t, 1)
+			release := occupy(t, p, 1)
+			value, captured := new([64]byte), new([64]byte)
+			held := map[string]weak.Pointer[[64]byte]{"value": weak.Make(value), "variable": weak.Make(captured)}
+			f := submit(context.WithValue(t.Context(), ctxKey{}, value), p, func(context.Context) error { captured[0]++; return nil })
+			if skipped {
+				f.Cancel(nil)
+			}
+			release()
+			<-f.Done()
+			synctest.Wait()
+			runtime.GC()
+			for name, pointer := range held {
+				wantEqual(t, "the task's "+name+" is reachable", pointer.Value() != nil, false)
+			}
+			runtime.KeepAlive(f)
+		})
+	}
+}

@@ -65,3 +65,61 @@ func TestWorkerKeepsItsLabelsAfterATaskSetsItsOwn(t *testing.T) {
 		}
 	})
 }
+
+// ownLabels returns the profile labels of the calling goroutine, as a profile prints them.
+func ownLabels() string {
+	var profile strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1)
+	for record := range strings.SplitSeq(profile.String(), "\n\n") {
+		if strings.Contains(record, "ownLabels") {
+			_, labels, _ := strings.Cut(record, "# labels: ")
+			labels, _, _ = strings.Cut(labels, "\n")
+			return labels
+		}
+	}
+	return ""
+}
+
+const firstWorkersLabels = `{"pool":"labelled", "worker":"labelled-1"}`
+
+func TestGoTaskAddsItsLabelsToItsWorkers(t *testing.T) {
+	for name, ctx := range map[string]context.Context{
+		"background": bg,
+		"with value": context.WithValue(t.Context(), ctxKey{}, 1),
+		"labelled":   pprof.WithLabels(bg, pprof.Labels("request", "first")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, bg, bobbin.Config{Name: "labelled", Workers: 1})
+			own := []string{`"pool":"labelled"`, `"worker":"labelled-1"`}
+			for range 2 {
+				wantErr(t, p.Go(ctx, func(ctx context.Context) {
+					pprof.Do(ctx, pprof.Labels("step", "parse"), func(context.Context) {
+						wantText(t, ownLabels(), append(own, `"step":"parse"`)...)
+					})
+					wantText(t, ownLabels(), own...)
+				}), nil)
+			}
+			inTask(t, p, func(context.Context) { wantEqual(t, "labels in the next task", ownLabels(), firstWorkersLabels) })
+		})
+	}
+}
+
+func TestWorkerKeepsItsLabelsAfterAnAttachedTaskSetsItsOwn(t *testing.T) {
+	label := func(ctx context.Context) error { pprof.Do(ctx, pprof.Labels("step", "parse"), nop); return nil }
+	check := func(context.Context) error { wantEqual(t, "labels", ownLabels(), firstWorkersLabels); return nil }
+	ctx := pprof.WithLabels(bg, pprof.Labels("request", "first"))
+	p := newPool(t, bg, bobbin.Config{Name: "labelled", Workers: 1})
+	submit(ctx, p, label)
+	wantErr(t, await(submit(ctx, p, check)), nil)
+	wantErr(t, p.Group(ctx, running(label, check)), nil)
+	inTask(t, p, func(context.Context) { wantErr(t, p.Group(ctx, running(label, check)), nil) })
+}
+
+func TestTaskThatItsCallerRunsLeavesTheCallersLabels(t *testing.T) {
+	p := newPool(t, bg, runOnCaller)
+	occupy(t, p, 1)
+	pprof.Do(bg, pprof.Labels("request", "first"), func(ctx context.Context) {
+		wantErr(t, p.Go(ctx, func(ctx context.Context) { pprof.Do(ctx, pprof.Labels("step", "parse"), nop) }), nil)
+		wantEqual(t, "labels", ownLabels(), `{"request":"first"}`)
+	})
+}

@@ -33,7 +33,8 @@ func Limit(n int) GroupOption {
 }
 
 // KeepGoing makes an error cancel nothing: every task of the group runs, and
-// all their errors come back. A panic still cancels the group.
+// all their errors come back, so a group that lives long keeps every one. A panic
+// still cancels the group.
 func KeepGoing() GroupOption { return option.KeepGoing{} }
 
 // nameIn returns the name that opts give, or else fallback.

@@ -1,16 +1,5 @@
 package bobbin
 
-// Invariants:
-//   - Whoever changes what Pool.mu guards leaves through Pool.unlock, which
-//     admits blocked submitters, wakes a worker if work waits, and publishes the
-//     flags that the lock-free paths read.
-//   - The queue is sealed while the pool is stopping or overstaffed, or a
-//     submitter is blocked, so that every submit then takes the lock.
-//   - occupied <= workers, and no worker starts while workers >= limit.
-//
-// Lock order: Pool.mu, then any one of lane.mu, runner.mu and owner.family.
-// No lock is held across user code, nor while a context is cancelled.
-
 import (
 	"cmp"
 	"context"
@@ -19,9 +8,9 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/tree"
 )
 
 // A Task is a unit of work for [Pool.Go].
@@ -34,68 +23,24 @@ type Task = func(ctx context.Context)
 // goroutine submits leave the queue in order, as do those of one group, except
 // that a waiter may take the task that it awaits out of turn.
 type Pool struct {
-	owner owner
-
 	// Set by NewPool.
-	cfg       Config
-	queueSize int // 0 for NoQueue
-	epoch     time.Time
-	tracer    *tracer // nil unless traced
-	info      PoolInfo
-	exited    sync.WaitGroup // counts the goroutines that may call user code
+	cfg     Config
+	tracer  *tracer // nil unless traced
+	info    PoolInfo
+	started chan error // hears from each of the first workers
 
-	queue     queue
-	flags     atomic.Uint32             // written under mu
-	cores     atomic.Int32              // written under mu: how many workers can run at one instant
-	lingering atomic.Bool               // a worker has yielded, and will look at the queue when it is back
-	helpers   atomic.Int32              // waiters parked inside tasks, who want to hear of nested work
-	stunted   signal                    // broadcast when cannotGrow is set
-	cut       atomic.Bool               // an abort found a task running or a group open
-	spare     atomic.Pointer[submitter] // saves the next blocked submitter an allocation
-	_         [64]byte                  // keeps the rest away from what every task reads
+	// These guard themselves.
+	owner    owner
+	sched    sched.Scheduler
+	parents  tree.Shared    // of futures
+	exited   sync.WaitGroup // counts the goroutines that may call user code
+	drops    dropLog
+	cleanups cleanupLog
 
-	stalled atomic.Int32 // submitters that gave up their core to a full queue, and are not yet back
-
-	mu sync.Mutex // guards the rest
-
-	limit    int // the most workers
-	workers  int // started, and not yet gone
-	leaving  int // of those: told to exit
-	cleaning int // of those: exiting, with a cleanup
-	starting int // of those: hired with a WorkerInit, and yet to look for work
-	parked   int // of those: in idle
-	occupied int // of those: running tasks
-	serial   int // of the newest worker
-	peak     int
-	searcher *worker           // on its way to look for work; while there is one, unlock wakes no other
-	idle     list.List[worker] // parked, longest idle first
-	runners  list.List[runner] // workers, and submitters that are running a task
-	callers  int               // such submitters
-	paused   int               // runners parked in a bobbin call
-
-	blocked     list.List[submitter]
-	blockedSize int
-
-	groups list.List[lane]    // one for each open group that was opened outside
-	ready  [2]list.List[lane] // lanes that may have work, by laneKind
-	lanes  int                // in ready
-
-	holds     int    // hooks and settlements under way outside any worker
-	gate      *owner // the innermost stopped owner, the pool's own included
-	reported  load   // as the owners know it
-	aborted   bool   // the queue has been dropped
-	dismissed bool   // workers are to exit
-
-	cancelAcquire context.CancelFunc // of the searcher's pending Slots.Acquire
-	sweeper       alarm              // retires idle workers and shrinks the queue
-	retrier       alarm              // ends the pause after WorkerInit has failed
-	backoff       time.Duration      // the length of the last such pause
-	dropLogger    alarm              // logs unlogged
-	unlogged      int                // drops that no OnDrop heard of
-	shed          uint64             // drops by a full queue, as against an abort
-	rejected      uint64
-	tally         tally // of what no live runner or lane counts
-	cleanupErrs   []error
+	ended    [outcomes]atomic.Uint64 // tasks, but for those that simply completed
+	rejected atomic.Uint64
+	shed     atomic.Uint64 // drops that are not an abort's
+	cut      atomic.Bool   // an abort found a task running or a group open
 }
 
 // NewPool makes a pool. If ctx comes from a [Scope], the pool belongs to that
@@ -111,28 +56,36 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{cfg: cfg, queueSize: max(cfg.QueueSize, 0), limit: cfg.workerLimit(), epoch: time.Now()}
-	p.cores.Store(coresFor(p.limit))
-	if p.elastic() {
-		p.queue.init(Unlimited)
-	} else {
-		p.queue.init(p.queueSize)
+	p := &Pool{cfg: cfg, tracer: newTracer(tracesOf(ctx))}
+	p.sched.Init(p.schedConfig())
+	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
+		if cause := context.Cause(ctx); cause != nil {
+			return nil, because(ErrStopped, cause)
+		}
+		return nil, ErrStopped
 	}
-	p.tracer = newTracer(tracesOf(ctx))
-	p.owner.pool = p
-	if err := p.owner.init(ctx, cfg.Name); err != nil {
-		return nil, err
-	}
-	p.info = PoolInfo{Name: p.owner.name, Scope: p.owner.parent.scopeInfo(), Stats: p.Stats}
-	p.owner.born(func() {
-		p.tracer.poolStart(p)
-		p.closeGate() // its scope may be stopping already
+	p.info = PoolInfo{Name: p.owner.Name, Scope: p.owner.info, Stats: p.Stats}
+	p.owner.Start(func() {
+		p.hook(func() { notify(p.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
 		err = p.startFirstWorkers()
 	})
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+func (p *Pool) schedConfig() sched.Config {
+	c := &p.cfg
+	queueSize := max(c.QueueSize, 0)
+	if c.workerLimit() == Unlimited {
+		queueSize = Unlimited
+	}
+	return sched.Config{
+		Owner: &p.owner.Owner, Spawn: p.spawn,
+		Workers: c.workerLimit(), MinWorkers: c.MinWorkers, IdleTimeout: c.IdleTimeout, QueueSize: queueSize,
+		Elastic: c.Workers == Unlimited, SlowStart: c.WorkerInit != nil, Slots: c.Slots != nil,
+	}
 }
 
 // Resize sets the most tasks that run at once. Growing takes effect at once,
@@ -147,34 +100,25 @@ func (p *Pool) Resize(workers int) error {
 	case workers < p.cfg.MinWorkers:
 		return fmt.Errorf("bobbin: cannot resize Workers to %d, which is below MinWorkers (%d)", workers, p.cfg.MinWorkers)
 	}
-	p.mu.Lock()
-	p.limit = workers
-	p.cores.Store(coresFor(workers))
-	for p.staff() > p.limit && !p.idle.Empty() {
-		p.retire(p.idle.Front().Value)
-	}
-	p.unlock()
+	p.sched.Resize(workers)
 	return nil
 }
-
-// staff is the number of workers that are staying. It requires p.mu.
-func (p *Pool) staff() int { return p.workers - p.leaving }
 
 // logError logs on the pool's behalf. The pool may be nil.
 func (p *Pool) logError(ctx context.Context, msg string, args ...any) {
 	var log *slog.Logger
 	if p != nil {
-		log, args = p.cfg.Logger, append([]any{"pool", p.owner.name}, args...)
+		log, args = p.cfg.Logger, append([]any{"pool", p.owner.Name}, args...)
 	}
 	cmp.Or(log, slog.Default()).ErrorContext(ctx, "bobbin: "+msg, args...)
 }
 
 // hook runs user code on the pool's behalf, such that it cannot join the pool.
-func (p *Pool) hook(f func()) { p.owner.hook(f) }
-
-// release gives back one of p.holds.
-func (p *Pool) release() {
-	p.mu.Lock()
-	p.holds--
-	p.unlock()
+// The pool may be nil.
+func (p *Pool) hook(f func()) {
+	if p == nil {
+		f()
+	} else {
+		p.owner.Hook(f)
+	}
 }

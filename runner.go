@@ -1,149 +1,188 @@
 package bobbin
 
-// Invariants:
-//   - A runner belongs to one goroutine. It has a frame for each task in
-//     progress there: more than one while a waiter helps.
-//   - Other goroutines read only the atomic counters and, under runner.mu, the
-//     labels of the frames. The runner takes that lock only to change a label.
-//
-// See pool.go for the lock order.
+// Running a task. A runner belongs to one goroutine.
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
-	"unsafe"
 
-	"github.com/bobbin/bobbin/internal/funcname"
-	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
-// A runner runs tasks on one goroutine: a worker, a submitter under CallerRuns,
-// or a goroutine of RunGroup, which has no pool.
+// A runner runs tasks: it is a worker, a submitter under CallerRuns, or a
+// goroutine of RunGroup, which has no pool.
 type runner struct {
+	caller.Caller
 	pool     *Pool
-	visit    visit
-	link     list.Link[runner] // guarded by Pool.mu
-	lane     lane              // of the groups that its tasks open on pool
+	sched    *sched.Runner // nil with no pool
+	worker   *worker
 	contexts contextCache
-	top      *frame // nil between tasks
-	pauses   int
-	yields   int // how often it may yet linger
-	clock    spanClock
-
-	depth     atomic.Int32 // frames in use
-	completed atomic.Uint64
-	panicked  atomic.Uint64
-
-	mu   sync.Mutex
-	base frame
+	clock    *spanClock // made when first needed
+	parks    int        // more than one if a hook that Park calls waits in turn
 }
 
-// A frame is a task in progress. Frames are reused.
-type frame struct {
-	label label  // written under runner.mu
-	above *frame // written under runner.mu
-	below *frame
-
-	unit   *unit  // the group or future that the task belongs to, if any
-	group  *group // the same, if it is a group
-	nested int    // hooks and group bodies that the task is in the middle of
-	span   *span  // made when first needed
-}
-
-// A label is enough to name a task later.
-type label struct {
-	name string
-	pc   uintptr
-}
-
-func labelOf[F any](name string, f F) label {
-	// A func value points to a record that starts with its code address.
-	// reflect reads the same word, at a cost that shows in the benchmarks.
-	return label{name, **(**uintptr)(unsafe.Pointer(&f))}
-}
-
-// same is a quick ==, which may miss equal names that lie apart in memory.
-func (l label) same(other label) bool {
-	return l.pc == other.pc && len(l.name) == len(other.name) && unsafe.StringData(l.name) == unsafe.StringData(other.name)
-}
-
-func (l label) String() string {
-	if l.name != "" {
-		return l.name
+// runnerOf returns the runner behind c, or nil.
+func runnerOf(c *caller.Caller) *runner {
+	if c == nil {
+		return nil
 	}
-	return funcname.At(l.pc)
+	r, _ := c.Host.(*runner)
+	return r
 }
 
-func (r *runner) init(p *Pool, w *worker) {
-	r.pool = p
-	r.lane.kind = nestedLane
-	r.visit = visit{runner: r, worker: w}
-	if p != nil {
-		r.visit.owner = &p.owner
+// runnerIn returns the runner by which c is inside a task of p, or nil. p may be nil.
+func (p *Pool) runnerIn(c *caller.Caller) *runner {
+	if p == nil {
+		return nil
 	}
+	return runnerOf(c.InTask(&p.owner.Owner.Owner))
 }
 
-// push opens a frame for a task of u.
-func (r *runner) push(u *unit) *frame {
-	f := &r.base
-	if r.top != nil {
-		if r.top.above == nil {
-			r.mu.Lock()
-			r.top.above = &frame{below: r.top}
-			r.mu.Unlock()
-		}
-		f = r.top.above
+// run runs a task that r has claimed. Only Goexit, or a panic in a hook, gets past it.
+func (r *runner) run(t *sched.Task) {
+	var (
+		ctx    context.Context
+		of     *caller.Target
+		tracer *tracer
+		loss   Outcome
+		err    error
+	)
+	g, j := groupOf(t), jobOf(t)
+	switch {
+	case g != nil:
+		ctx, of, tracer = g, &g.backlog.Target, g.tracer
+		loss, err = g.loss()
+	case j != nil:
+		ctx, of, tracer = j, &j.target, r.pool.tracer
+		loss, err = j.loss()
+	case r.contexts.current.is(&t.Ctx, nil):
+		ctx, tracer = r.contexts.current, r.pool.tracer
+	default:
+		ctx, tracer = r.contexts.get(r.pool, t.Ctx), r.pool.tracer
 	}
-	f.unit, r.top = u, f
-	r.depth.Add(1)
-	return f
-}
-
-func (r *runner) pop() {
-	f := r.top
-	f.unit, f.group, f.nested = nil, nil, 0
-	r.top = f.below
-	r.depth.Add(-1)
-}
-
-// setLabel says which task f stands for.
-func (r *runner) setLabel(f *frame, l label) {
-	r.mu.Lock()
-	f.label = l
-	r.mu.Unlock()
-}
-
-// hook runs user code for the current task, such that it cannot join the pool.
-func (r *runner) hook(f func()) {
-	top := r.top
-	top.nested++
-	defer func() { top.nested-- }()
-	f()
-}
-
-// runEntry runs a task of Go or Submit.
-func (r *runner) runEntry(e *entry) {
-	if j := e.job(); j != nil {
-		r.runJob(j, nil)
+	if loss != 0 {
+		lose(r.pool, t, loss, err)
 		return
 	}
-	r.runDetached(e, false)
+
+	r.Push(ctx, t.Label(), of)
+	outcome := OutcomePanicked
+	defer func() {
+		if outcome == OutcomePanicked {
+			r.crashed(t, recover())
+		}
+	}()
+	if observed(tracer) {
+		ctx = r.beginSpan(ctx, tracer, t)
+	}
+	switch {
+	case g != nil:
+		if err = t.Func(ctx); err != nil {
+			g.fail(t.Order, err)
+		}
+	case j != nil:
+		err = j.call(ctx)
+	default:
+		t.Go(ctx)
+	}
+	ending := OutcomeCompleted
+	if err != nil {
+		ending = OutcomeFailed
+	}
+	if r.clock != nil {
+		r.endSpan(ending, err)
+	}
+	if j != nil {
+		j.Close()
+	}
+	outcome = ending
+	r.leave(j, outcome, err)
+}
+
+// crashed ends the task t, which panicked or called Goexit.
+func (r *runner) crashed(t *sched.Task, recovered any) {
+	p, f, g, j := r.pool, r.Top(), groupOf(t), jobOf(t)
+	panicked, err := crashError(recovered, f.Label().String())
+	if panicked != nil && t.Go != nil && p.cfg.OnPanic == nil {
+		// Raised here, the panic could be recovered by a submitter under CallerRuns,
+		// and unwinding would let Close return and main exit before the crash.
+		go panic(panicked)
+		select {}
+	}
+	f.Aside++
+	defer r.leave(j, OutcomePanicked, err)
+	if j != nil {
+		defer j.Close()
+	}
+	defer r.endSpan(OutcomePanicked, err)
+	switch {
+	case g != nil:
+		g.crashed(t.Order, panicked)
+	case panicked != nil:
+		p.reportPanic(f.Ctx, panicked)
+	case j == nil:
+		p.logError(f.Ctx, "task did not return", "task", f.Label().String(), "error", err)
+	}
+}
+
+// leave counts the innermost task as ended, and then settles j, unless that is nil.
+func (r *runner) leave(j *job, outcome Outcome, err error) {
+	f := r.Top()
+	if outcome == OutcomePanicked {
+		r.Discard()
+	} else {
+		r.Pop()
+	}
+	if p := r.pool; p != nil {
+		if p.noteIfAborted(); outcome != OutcomeCompleted {
+			p.ended[outcome].Add(1)
+		}
+	}
+	if j != nil {
+		if r.worker != nil && r.Top() == nil {
+			r.worker.sched.Vacate()
+		}
+		j.settle(err)
+	}
+	if r.worker != nil {
+		r.worker.left(f)
+	}
+}
+
+// Park implements [caller.Host].
+func (r *runner) Park() {
+	if r.parks++; r.parks > 1 {
+		return
+	}
+	r.clock.park()
+	if r.sched != nil && r.Top() != nil {
+		r.sched.SetParked(true)
+	}
+	if r.worker != nil {
+		r.worker.park()
+	}
+}
+
+// Resume implements [caller.Host].
+func (r *runner) Resume() {
+	defer func() { r.parks-- }()
+	if r.parks > 1 {
+		return
+	}
+	if r.sched != nil {
+		r.sched.SetParked(false)
+	}
+	if r.worker != nil {
+		r.worker.resume()
+	}
+	r.clock.resume()
 }
 
 // reportPanic gives a panic to OnPanic, or else to the log. The pool may be nil.
 func (p *Pool) reportPanic(ctx context.Context, err *PanicError) {
 	if p != nil && p.cfg.OnPanic != nil {
-		p.cfg.OnPanic(ctx, err)
+		p.hook(func() { p.cfg.OnPanic(ctx, err) })
 		return
 	}
 	p.logError(ctx, "task panicked", "task", err.Task, "panic", err.Value, "stack", string(err.Stack))
-}
-
-// forget drops a runner that has ended, and keeps its counts. It requires p.mu.
-func (p *Pool) forget(r *runner) {
-	p.runners.Remove(&r.link)
-	p.tally.completed += r.completed.Load()
-	p.tally.panicked += r.panicked.Load()
-	p.forgetLane(&r.lane)
 }

@@ -1,15 +1,9 @@
 package bobbin
 
-// A scope's own part of stopping: the join and the cleanups. The drain that
-// comes first is in owner.go, with the lock order.
-//
-// Invariant: one goroutine, whichever sets finishing, runs a scope's cleanups.
-
 import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 )
 
@@ -22,16 +16,7 @@ import (
 // once they have ended. Two live pools of one name in one scope are told apart
 // as "io" and "io#2".
 type Scope struct {
-	owner    owner
-	info     ScopeInfo
-	tracer   *tracer
-	bodyDone chan struct{} // nil unless made by RunScope
-
-	// Guarded by owner.family.
-	seats     seats
-	cleanups  []func() error
-	finishing bool
-	cleaned   bool // the cleanups have been taken
+	owner owner
 }
 
 // NewScope makes a scope, and the context from which to make its members. An
@@ -43,16 +28,18 @@ func NewScope(ctx context.Context, name string) (context.Context, *Scope) {
 	return (*scopeContext)(s), s
 }
 
-func newScope(ctx context.Context, name string, bodyDone chan struct{}) *Scope {
-	s := &Scope{tracer: newTracer(tracesOf(ctx))}
-	s.owner.scope = s
-	if s.owner.init(ctx, cmp.Or(name, "scope")) != nil {
-		s.owner.addLoad(oneCall) // it belongs to nobody, and ends as soon as it is born
+// newScope makes a scope whose cleanups wait until body, unless nil, is closed.
+func newScope(ctx context.Context, name string, body chan struct{}) *Scope {
+	s, tracer, info := new(Scope), newTracer(tracesOf(ctx)), new(ScopeInfo)
+	o := &s.owner
+	last := func() { notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd }) }
+	if o.init(ctx, cmp.Or(name, "scope"), nil, last) {
+		info.Parent = o.info
 	}
-	s.info = ScopeInfo{Name: s.owner.name, Parent: s.owner.parent.scopeInfo()}
-	s.owner.born(func() {
-		s.tracer.scopeStart(s)
-		s.bodyDone = bodyDone
+	info.Name, o.scope, o.info = o.Name, &o.Owner, info
+	o.Start(func() {
+		o.Hook(func() { notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeStart }) })
+		o.DelayCleanups(body)
 	})
 	return s
 }
@@ -67,7 +54,8 @@ func RunScope(ctx context.Context, name string, body func(ctx context.Context, s
 	if body == nil {
 		panic("bobbin: nil body")
 	}
-	s := newScope(ctx, name, make(chan struct{}))
+	bodyDone := make(chan struct{})
+	s := newScope(ctx, name, bodyDone)
 	returned := false
 	defer func() {
 		if !returned {
@@ -75,27 +63,26 @@ func RunScope(ctx context.Context, name string, body func(ctx context.Context, s
 			if recovered != nil {
 				defer panic(recovered)
 			}
-			_, err = crashError(recovered, "the body of scope "+s.owner.name)
+			_, err = crashError(recovered, "the body of scope "+s.owner.Name)
 		}
-		defer func() { err = s.conclude(err) }()
+		defer func() { err = s.conclude(bodyDone, err) }()
 		if err != nil {
 			s.Abort(err)
 		}
 	}()
-	s.owner.hook(func() { err = body((*scopeContext)(s), s) })
+	s.owner.Hook(func() { err = body((*scopeContext)(s), s) })
 	returned = true
 	return err
 }
 
 // conclude joins the scope of a RunScope whose body has ended with bodyErr.
-func (s *Scope) conclude(bodyErr error) error {
+func (s *Scope) conclude(bodyDone chan struct{}, bodyErr error) error {
 	s.Stop()
-	close(s.bodyDone)
+	close(bodyDone)
 	if err := s.Close(); bodyErr == nil {
 		return err
 	}
-	cleanupErrs, _ := s.owner.report()
-	s.logCleanup(errors.Join(cleanupErrs...))
+	s.logCleanup(errors.Join(s.owner.Report().CleanupErrs...))
 	return bodyErr
 }
 
@@ -109,29 +96,29 @@ func (s *Scope) Defer(cleanup func() error) {
 	if cleanup == nil {
 		panic("bobbin: nil cleanup")
 	}
-	s.owner.family.Lock()
-	late := s.cleaned
-	if !late {
-		s.cleanups = append(s.cleanups, cleanup)
+	guarded := func() error {
+		result := make(chan error, 1)
+		// On a goroutine of its own, so that Goexit costs no other cleanup.
+		go s.owner.Hook(func() { guard("a cleanup of scope "+s.owner.Name, cleanup, func(err error) { result <- err }) })
+		return <-result
 	}
-	s.owner.family.Unlock()
-	if late {
+	if !s.owner.Defer(guarded) {
 		s.logCleanup(cleanup())
 	}
 }
 
 func (s *Scope) logCleanup(err error) {
 	if err != nil {
-		(*Pool)(nil).logError((*scopeContext)(s), "cleanup failed", "scope", s.owner.name, "error", err)
+		(*Pool)(nil).logError((*scopeContext)(s), "cleanup failed", "scope", s.owner.Name, "error", err)
 	}
 }
 
 // Stats describes every live pool below the scope.
 func (s *Scope) Stats() []Stats {
-	pools := s.owner.pools()
+	pools := s.owner.Pools()
 	stats := make([]Stats, len(pools))
 	for i, p := range pools {
-		stats[i] = p.Stats()
+		stats[i] = (*Pool)(p.(*poolLife)).Stats()
 	}
 	return stats
 }
@@ -143,11 +130,11 @@ func (s *Scope) Stats() []Stats {
 //
 // When all is quiet, every worker is told to exit and then all are joined. Then
 // the cleanups run, and then the scope's context ends.
-func (s *Scope) Stop() { s.owner.stop() }
+func (s *Scope) Stop() { s.owner.Stop() }
 
 // Abort ends the scope's context at once, with cause, and aborts every pool
 // below it as [Pool.Abort] does. Cleanups still wait for the workers.
-func (s *Scope) Abort(cause error) { s.owner.abort(cause) }
+func (s *Scope) Abort(cause error) { s.owner.Abort(cause) }
 
 // Shutdown stops the scope and joins it, with all that [Pool.Shutdown] says of a
 // pool. Its result covers the scope's cleanups, and what an abort cost any
@@ -160,70 +147,22 @@ func (s *Scope) Close() error { return s.Shutdown(context.Background()) }
 
 // Done returns a channel that is closed once the scope's workers have exited,
 // its cleanups have run and its context has ended.
-func (s *Scope) Done() <-chan struct{} { return s.owner.done }
-
-// startFinishing requires family.
-func (s *Scope) startFinishing() {
-	if !s.finishing {
-		s.finishing = true
-		go s.finish()
-	}
-}
-
-// finish joins a scope that has drained, and runs its cleanups.
-func (s *Scope) finish() {
-	o := &s.owner
-	for _, p := range o.pools() {
-		<-p.Done()
-	}
-	if s.bodyDone != nil {
-		<-s.bodyDone
-	}
-	for _, member := range o.scopesBelow() {
-		o.family.Lock()
-		member.startFinishing()
-		o.family.Unlock()
-		<-member.Done()
-	}
-
-	o.family.Lock()
-	cleanups := s.cleanups
-	s.cleanups, s.cleaned = nil, true
-	o.family.Unlock()
-	var errs []error
-	for _, cleanup := range slices.Backward(cleanups) {
-		result := make(chan error, 1)
-		// On a goroutine of its own, so that Goexit costs no other cleanup.
-		go o.hook(func() { guard("a cleanup of scope "+o.name, cleanup, func(err error) { result <- err }) })
-		if err := <-result; err != nil {
-			errs = append(errs, err)
-		}
-	}
-	o.end(nil, errs, func() { s.tracer.scopeEnd(s) })
-}
-
-// scopeInfo accepts a nil owner.
-func (o *owner) scopeInfo() *ScopeInfo {
-	if o == nil {
-		return nil
-	}
-	return &o.scope.info
-}
+func (s *Scope) Done() <-chan struct{} { return s.owner.Done() }
 
 // A scopeContext is a scope, seen as a context.
 type scopeContext Scope
 
-func (c *scopeContext) Deadline() (time.Time, bool) { return c.owner.node.Deadline() }
-func (c *scopeContext) Done() <-chan struct{}       { return c.owner.node.Done() }
-func (c *scopeContext) Err() error                  { return c.owner.node.Err() }
-func (c *scopeContext) String() string              { return "bobbin.Scope(" + c.owner.name + ")" }
+func (c *scopeContext) Deadline() (time.Time, bool) { return c.owner.Node.Deadline() }
+func (c *scopeContext) Done() <-chan struct{}       { return c.owner.Node.Done() }
+func (c *scopeContext) Err() error                  { return c.owner.Node.Err() }
+func (c *scopeContext) String() string              { return "bobbin.Scope(" + c.owner.Name + ")" }
 
 func (c *scopeContext) Value(key any) any {
 	switch key {
 	case ownerKey{}:
 		return &c.owner
 	case phaseKey{}:
-		return &c.info
+		return c.owner.info
 	}
-	return c.owner.node.Value(key)
+	return c.owner.Node.Value(key)
 }

@@ -174,3 +174,30 @@ func TestShutdownFromAHookOrBodyReturnsAtOnce(t *testing.T) {
 		j.want(t, "OnPanic OnDrop body cleanup PoolEnd")
 	})
 }
+
+func TestShutdownInsideATaskDoesNotWaitForParkedWorkers(t *testing.T) {
+	for name, park := range parkings {
+		t.Run(name, func(t *testing.T) {
+			eachOwner(t, func(t *testing.T, open poolMaker) {
+				p, other, start := open(bg, bobbin.Config{Workers: 2}), busyForAnHour(t), time.Now()
+				parked := submit(bg, p.Pool, func(ctx context.Context) error { time.Sleep(time.Second); return park(ctx, other) })
+				wantErr(t, await(submit(bg, p.Pool, func(context.Context) error { return p.owner.Close() })), bobbin.ErrSelfJoin)
+				wantEqual(t, "waited", time.Since(start), time.Second)
+				wantEqual(t, "Done while a task is parked", isClosed(p.owner.Done()), false)
+				wantErr(t, await(parked), nil)
+			})
+		})
+	}
+}
+
+func TestShutdownInsideATaskDoesNotWaitForTheOthersCleanups(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		p := open(bg, bobbin.Config{Workers: 3, MinWorkers: 3, WorkerInit: onWorkerExit(func() error { time.Sleep(time.Hour); return nil })})
+		start := time.Now()
+		mustGo(t, p.Pool, detached(sleepFor(time.Second)))
+		wantErr(t, await(submit(bg, p.Pool, func(context.Context) error { return p.owner.Close() })), bobbin.ErrSelfJoin)
+		wantEqual(t, "waited", time.Since(start), time.Second)
+		<-p.owner.Done()
+		wantEqual(t, "ended after", time.Since(start), time.Hour+time.Second)
+	})
+}

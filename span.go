@@ -7,129 +7,148 @@ import (
 	"context"
 	"runtime/trace"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
-// A span is the observed part of a frame.
+// A span is a task in progress that is being observed. Spans are reused.
 type span struct {
-	ctx     context.Context // nil unless the span is open
-	tracer  *tracer
+	frame   *caller.Frame
+	ctx     context.Context
+	tracer  *tracer // nil if only the execution tracer is watching
 	region  *trace.Region
+	label   caller.Label // what info.Name was made from
 	info    TaskInfo
 	started time.Duration // by the tracer's clock
 	away    time.Duration // spanClock.away at the start
-
-	label label // the last that was named here, and its name
-	name  string
 }
 
 // A spanClock keeps a waiter's time apart from that of the tasks that it runs.
 type spanClock struct {
-	resume time.Duration // in a streak of Go tasks, when the last one ended; else 0
-	open   int           // traced spans
-	away   time.Duration // in all: time parked, and the own time of tasks that have ended
+	spans    []*span // those from open on are spare
+	open     int
+	away     time.Duration // in all: time parked, and the own time of tasks that have ended
+	parkedAt time.Time
+
+	// When the last span ended, and by whose clock. If the next follows at once,
+	// that saves reading the clock.
+	ended   time.Duration
+	endedBy *tracer
 }
 
 // observed reports whether a task that is about to start needs a span.
 func observed(t *tracer) bool { return t != nil || trace.IsEnabled() }
 
-// beginSpan observes the task of r's top frame. t may be nil.
-func (r *runner) beginSpan(ctx context.Context, t *tracer, phase *ScopeInfo, queued time.Duration) {
-	f := r.top
-	if f.span == nil {
-		f.span = new(span)
+// beginSpan observes the innermost task, and returns the context to give it. tr may be nil.
+func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) context.Context {
+	if r.clock == nil {
+		r.clock = new(spanClock)
 	}
-	s := f.span
-	if !s.label.same(f.label) {
-		s.label, s.name = f.label, f.label.String()
+	c, f := r.clock, r.Top()
+	if c.open == len(c.spans) {
+		c.spans = append(c.spans, new(span))
 	}
-	s.ctx, s.tracer = ctx, t
-	if trace.IsEnabled() {
-		s.region = trace.StartRegion(ctx, s.name)
-	}
-	if t == nil {
-		return
-	}
-	r.clock.open++
-	// Field by field, and before the clock is read: copying the struct for the hooks
-	// stalls on stores that are still in flight.
+	s := c.spans[c.open]
+	c.open++
 	info := &s.info
-	info.Name, info.Scope, info.Pool, info.Worker = s.name, phase, nil, nil
-	info.Run, info.Self, info.Outcome = 0, 0, 0
-	if r.pool != nil {
+	if !s.label.Same(f.Label()) {
+		s.label, info.Name = f.Label(), f.Label().String()
+	}
+	s.frame, s.ctx, s.tracer = f, ctx, tr
+	if trace.IsEnabled() {
+		s.region = trace.StartRegion(ctx, info.Name)
+	}
+	if tr == nil {
+		return ctx
+	}
+	if info.Scope = tr.phaseFor(ctx); r.pool != nil {
 		info.Pool = &r.pool.info
 	}
-	if w := r.visit.worker; w != nil {
-		info.Worker = &w.info
+	if r.worker != nil {
+		info.Worker = &r.worker.info
 	}
-	if r.clock.resume > queued {
-		s.started = r.clock.resume
-	} else {
-		s.started = t.now()
+	info.Run, info.Self, info.Outcome = 0, 0, 0
+	if s.started = c.ended; c.endedBy != tr || c.ended < t.Queued || c.open > 1 || r.worker == nil || !r.worker.sched.Brisk() {
+		s.started = tr.now()
 	}
-	s.away, r.clock.resume = r.clock.away, 0
-	info.Start, info.Wait = t.epoch.Add(s.started), s.started-queued
-	f.nested++
-	for _, t := range t.traces {
-		if t.TaskStart != nil {
-			t.TaskStart(ctx, s.info)
+	s.away = c.away
+	info.Start, info.Wait = tr.epoch.Add(s.started), s.started-t.Queued
+	f.Aside++
+	for _, hooks := range tr.traces {
+		if hooks.TaskContext != nil {
+			s.ctx = hooks.TaskContext(s.ctx, *info)
+		}
+		if hooks.TaskStart != nil {
+			hooks.TaskStart(s.ctx, *info)
 		}
 	}
-	f.nested--
+	f.Aside--
+	return s.ctx
 }
 
-// endSpan closes the span of r's top frame, if that has one open.
-func (r *runner) endSpan(outcome Outcome) {
-	if s := r.top.span; s != nil && s.ctx != nil {
-		r.closeSpan(s, outcome)
+// endSpan closes the span of the innermost task, if that has one open.
+func (r *runner) endSpan(outcome Outcome, err error) {
+	c, f := r.clock, r.Top()
+	if c == nil || c.open == 0 || c.spans[c.open-1].frame != f {
+		return
 	}
-}
-
-func (r *runner) closeSpan(s *span, outcome Outcome) {
-	ctx, t := s.ctx, s.tracer
+	c.open--
+	s := c.spans[c.open]
+	ctx, tr := s.ctx, s.tracer
 	s.ctx, s.tracer = nil, nil
 	if s.region != nil {
 		s.region.End()
 		s.region = nil
 	}
-	if t == nil {
+	if c.endedBy = tr; tr == nil {
 		return
 	}
-	r.clock.open--
-	s.info.Run = t.now() - s.started
-	s.info.Self = s.info.Run - (r.clock.away - s.away)
-	s.info.Outcome = outcome
-	r.visit.discount(s.info.Self)
-	r.top.nested++
-	t.taskEnd(ctx, &s.info)
-	r.top.nested--
+	c.ended = tr.now()
+	info := s.info // a hook that helps would reuse s
 	s.info.Scope = nil
+	info.Run, info.Outcome, info.Err = c.ended-s.started, outcome, err
+	info.Self = info.Run - (c.away - s.away)
+	for at := &r.Caller; at != nil; at = at.Outer() {
+		if below := runnerOf(at); below != nil && below.clock != nil {
+			below.clock.away += info.Self
+		}
+	}
+	f.Aside++
+	tr.taskEnd(ctx, &info)
+	f.Aside--
 }
 
-// discount takes d off the own time of every task in progress on the goroutine.
-func (v *visit) discount(d time.Duration) {
-	for ; v != nil; v = v.outer {
-		if v.runner != nil {
-			v.runner.clock.away += d
-		}
+// park and resume do nothing to a nil clock.
+func (c *spanClock) park() {
+	if c != nil && c.open > 0 {
+		c.parkedAt = time.Now()
+	}
+}
+
+func (c *spanClock) resume() {
+	if c != nil && c.open > 0 {
+		c.away += time.Since(c.parkedAt)
 	}
 }
 
 func (t *tracer) taskEnd(ctx context.Context, info *TaskInfo) {
-	for _, t := range t.traces {
-		if t.TaskEnd != nil {
-			t.TaskEnd(ctx, *info)
+	for _, hooks := range t.traces {
+		if hooks.TaskEnd != nil {
+			hooks.TaskEnd(ctx, *info)
 		}
 	}
 }
 
-// taskLost reports a task of p, which may be nil, that will never run.
-func (t *tracer) taskLost(ctx context.Context, p *Pool, task label, phase *ScopeInfo, queued time.Duration, loss Outcome) {
-	now := t.now()
-	info := TaskInfo{Name: task.String(), Scope: phase, Start: t.epoch.Add(now), Wait: now - queued, Outcome: loss}
-	if p == nil {
-		t.taskEnd(ctx, &info)
+// taskLost reports a task of p that will never run. Either of t and p may be nil.
+func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss Outcome, err error) {
+	if t == nil {
 		return
 	}
-	info.Pool = &p.info
+	now := t.now()
+	info := TaskInfo{Name: task.Label().String(), Scope: t.phaseFor(ctx), Start: t.epoch.Add(now), Wait: now - task.Queued, Outcome: loss, Err: err}
+	if p != nil {
+		info.Pool = &p.info
+	}
 	p.hook(func() { t.taskEnd(ctx, &info) })
 }

@@ -23,72 +23,28 @@ type Stats struct {
 	// is at rest. A task that returns an error has completed, and one that calls
 	// Goexit has panicked.
 	Completed, Panicked, Skipped, Dropped uint64
+
+	// Failed counts those of Completed that returned an error.
+	Failed uint64
+
+	// Parked counts those of Busy that are blocked in a bobbin call.
+	Parked int
 }
 
-// A tally counts tasks.
-type tally struct{ accepted, completed, panicked, skipped, dropped uint64 }
-
-func (t *tally) add(other *tally) {
-	t.accepted += other.accepted
-	t.completed += other.completed
-	t.panicked += other.panicked
-	t.skipped += other.skipped
-	t.dropped += other.dropped
-}
-
-func (t *tally) count(outcome Outcome, n uint64) {
-	switch outcome {
-	case OutcomeCompleted, OutcomeFailed:
-		t.completed += n
-	case OutcomePanicked:
-		t.panicked += n
-	case OutcomeSkipped:
-		t.skipped += n
-	case OutcomeDropped:
-		t.dropped += n
-	}
-}
-
-// Stats describes the pool. It takes time in proportion to the workers and the
-// open groups.
+// Stats describes the pool. It takes time in proportion to the workers.
 func (p *Pool) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	// These are read first, so that endings never outnumber the tasks accepted.
 	s := Stats{
-		Name:        p.owner.name,
-		MaxWorkers:  p.limit,
-		QueueSize:   p.cfg.QueueSize,
-		Workers:     p.workers,
-		Blocked:     p.blockedSize,
-		PeakWorkers: p.peak,
-		Rejected:    p.rejected,
+		Name: p.owner.Name, QueueSize: p.cfg.QueueSize, Rejected: p.rejected.Load(),
+		Failed: p.ended[OutcomeFailed].Load(), Panicked: p.ended[OutcomePanicked].Load(),
+		Skipped: p.ended[OutcomeSkipped].Load(), Dropped: p.ended[OutcomeDropped].Load(),
 	}
+	now := p.sched.Stats()
+	s.MaxWorkers, s.Workers, s.PeakWorkers = now.MaxWorkers, now.Workers, now.PeakWorkers
+	s.Busy, s.Parked, s.Queued, s.Blocked = now.Busy, now.Parked, now.Queued, now.Blocked
+	s.Accepted, s.Completed = now.Accepted, now.Completed
 	if p.cfg.Workers == Unlimited {
 		s.MaxWorkers = Unlimited
 	}
-	// Beyond QueueSize, a task that a free worker is about to take is not waiting.
-	queued := p.queue.len()
-	s.Queued = max(min(queued, p.queueSize), queued-(p.room()-p.queueSize))
-
-	total := p.tally
-	addLane := func(l *lane) {
-		l.mu.Lock()
-		total.add(&l.tally)
-		s.Queued += l.queued
-		l.mu.Unlock()
-	}
-	for r := range p.runners.All() {
-		total.completed += r.completed.Load()
-		total.panicked += r.panicked.Load()
-		if r.depth.Load() > 0 {
-			s.Busy++
-		}
-		addLane(&r.lane)
-	}
-	for l := range p.groups.All() {
-		addLane(l)
-	}
-	s.Accepted = total.accepted + p.queue.accepted() // read last, so that endings never outnumber it
-	s.Completed, s.Panicked, s.Skipped, s.Dropped = total.completed, total.panicked, total.skipped, total.dropped
 	return s
 }

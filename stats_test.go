@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/bobbin/bobbin"
 )
@@ -15,7 +16,7 @@ func TestStatsCountEveryEnding(t *testing.T) {
 		wantErr(t, await(submit(bg, p, failWith(errBoom))), errBoom)
 		wantPanicError(t, await(submit(bg, p, explode)), errBoom)
 		synctest.Wait()
-		want := bobbin.Stats{Name: "io", MaxWorkers: 2, QueueSize: 2, Workers: 2, PeakWorkers: 2, Accepted: 2, Completed: 1, Panicked: 1}
+		want := bobbin.Stats{Name: "io", MaxWorkers: 2, QueueSize: 2, Workers: 2, PeakWorkers: 2, Accepted: 2, Completed: 1, Panicked: 1, Failed: 1}
 		wantEqual(t, "idle", p.Stats(), want)
 
 		release := occupy(t, p, 2)
@@ -50,5 +51,88 @@ func TestWorkerBetweenBriskTasksIsNotBusy(t *testing.T) {
 		if busy > rounds/2 { // a worker may be preempted on its way out of a task, but seldom
 			t.Errorf("the worker was busy after %d of %d tasks", busy, rounds)
 		}
+	})
+}
+
+func TestStatsCountFailuresThatNobodyReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		want := func(completed, failed uint64) {
+			t.Helper()
+			synctest.Wait()
+			s := p.Stats()
+			wantEqual(t, "Completed and Failed", [2]uint64{s.Completed, s.Failed}, [2]uint64{completed, failed})
+		}
+		submit(bg, p, failWith(errBoom))
+		submit(bg, p, succeed)
+		mustGo(t, p, nop)
+		want(3, 1)
+		_ = p.Group(bg, running(failWith(errBoom), succeed, failWith(errBoom)), bobbin.KeepGoing())
+		want(6, 3)
+		inTask(t, p, func(ctx context.Context) { _ = await(submit(ctx, p, failWith(errBoom))) })
+		want(8, 4)
+
+		// Neither a panic, a skip, a body's error nor a task with no pool counts.
+		submit(bg, p, explode)
+		inTask(t, p, func(ctx context.Context) {
+			submit(ctx, p, succeed).Cancel(errBoom)
+			_ = p.Group(ctx, func(context.Context, *bobbin.Group) error { return errBoom })
+			_ = bobbin.RunGroup(ctx, running(failWith(errBoom)))
+		})
+		want(9, 4)
+		pass(time.Minute) // the worker retires
+		want(9, 4)
+	})
+}
+
+func TestStatsCountFailuresOfTasksThatCallersRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, runOnCaller)
+		occupy(t, p, 1)
+		submit(bg, p, failWith(errBoom))
+		wantEqual(t, "Failed", p.Stats().Failed, 1)
+	})
+}
+
+func wantBusyAndParked(t *testing.T, p *bobbin.Pool, busy, parked int) {
+	t.Helper()
+	synctest.Wait()
+	s := p.Stats()
+	wantEqual(t, "Busy and Parked", [2]int{s.Busy, s.Parked}, [2]int{busy, parked})
+}
+
+func TestStatsCountWorkersThatAreParked(t *testing.T) {
+	for name, park := range parkings {
+		bubble(t, name, func(t *testing.T) {
+			p, other := poolOf(t, 3), busyForAnHour(t)
+			occupy(t, p, 1)
+			mustGo(t, p, func(ctx context.Context) {
+				wantErr(t, park(ctx, other), nil)
+				time.Sleep(time.Minute)
+			})
+			wantBusyAndParked(t, p, 2, 1)
+			pass(time.Hour)
+			wantBusyAndParked(t, p, 2, 0)
+		})
+	}
+}
+
+func TestWaiterIsNotParkedWhileItHelps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		slow := submit(bg, p, sleepFor(time.Hour))
+		mustGo(t, p, func(ctx context.Context) {
+			wantErr(t, p.Group(ctx, running(func(ctx context.Context) error {
+				time.Sleep(time.Minute)
+				return awaitWith(ctx, slow)
+			})), nil)
+		})
+		outsider := spawn(func() error { return await(slow) })
+		pass(time.Second)
+		wantBusyAndParked(t, p, 2, 0)
+		pass(time.Minute)
+		wantBusyAndParked(t, p, 2, 1)
+		wantErr(t, <-outsider, nil)
+		wantBusyAndParked(t, p, 0, 0)
 	})
 }

@@ -1,9 +1,14 @@
 package bobbin
 
-// How a pool stops. The rules that it shares with scopes are in owner.go.
+// How a pool stops. Package lifetime has the rules that it shares with scopes.
 
 import (
 	"context"
+	"fmt"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/lifetime"
 )
 
 // Stop starts to drain the pool, and waits for nothing. From now on it refuses
@@ -12,14 +17,14 @@ import (
 // own tasks may still submit, and open groups run to their end.
 //
 // Stop is safe anywhere, any number of times.
-func (p *Pool) Stop() { p.owner.stop() }
+func (p *Pool) Stop() { p.owner.Stop() }
 
 // Abort refuses all further work, drops the queue, and cancels the contexts of
 // running tasks with cause, or with [context.Canceled] if that is nil. It waits
 // for no task. Cancellation callbacks and OnDrop run on its caller, with no lock held.
 //
 // Abort is safe anywhere, any number of times, and may follow [Pool.Stop].
-func (p *Pool) Abort(cause error) { p.owner.abort(cause) }
+func (p *Pool) Abort(cause error) { p.owner.Abort(cause) }
 
 // Shutdown stops the pool, as [Pool.Stop] does, and joins it. Once it has
 // joined, no task, hook or cleanup is running or will run, the pool's timers are
@@ -27,8 +32,9 @@ func (p *Pool) Abort(cause error) { p.owner.abort(cause) }
 // That holds for every caller.
 //
 // Lost work never looks like success. If an abort cut work short, Shutdown
-// returns its cause, in an error that is also [ErrDropped] if tasks were dropped.
-// The errors of workers' cleanups are joined to that.
+// returns its cause. If tasks were dropped, the error is also [ErrDropped], and
+// gives the pool's name and their count. The errors of workers' cleanups are
+// joined to that.
 //
 // If ctx ends first, Shutdown returns a [*StuckError]. The pool goes on draining,
 // and Shutdown may be called again.
@@ -48,68 +54,69 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 
 // Done returns a channel that is closed once the pool has stopped and all that
 // [Pool.Shutdown] promises holds.
-func (p *Pool) Done() <-chan struct{} { return p.owner.done }
-
-// closeGate applies the stop of p or of a scope above it, if there is one.
-func (p *Pool) closeGate() {
-	p.mu.Lock()
-	p.gate = p.owner.innermostStopped()
-	p.refuseBlocked()
-	p.unlock() // seals the queue before it looks whether that is empty
-}
-
-// report tells the owners of a stopping pool how loaded it is. It requires p.mu.
-func (p *Pool) report() {
-	var now load
-	running := p.occupied + p.callers
-	if running > 0 || p.holds > 0 || !p.groups.Empty() || p.queue.len() > 0 {
-		now.busy = 1
-	}
-	// These will soon look for work, or exit and make way for a worker that does.
-	underWay := p.workers - p.occupied - p.parked - p.cleaning
-	if running > p.paused || underWay > 0 && p.hasWork(1) {
-		now.active = 1
-	}
-	if now != p.reported {
-		p.owner.addLoad(load{now.busy - p.reported.busy, now.active - p.reported.active})
-		p.reported = now
-	}
-}
+func (p *Pool) Done() <-chan struct{} { return p.owner.Done() }
 
 // noteIfAborted is called as work ends: if the pool has been aborted by then,
 // that work may have been cut short.
 func (p *Pool) noteIfAborted() {
-	if p.owner.node.Err() != nil {
+	if p.owner.Node.Err() != nil {
 		p.cut.Store(true)
 	}
 }
 
-// finish dismisses and joins the workers of a pool that has drained.
-func (p *Pool) finish() {
-	p.mu.Lock()
-	p.dismissed = true
-	for w := range p.idle.All() {
-		p.retire(w)
-	}
-	p.sweeper.stop()
-	p.retrier.stop()
-	p.dropLogger.stop()
-	p.unlock()
-	p.exited.Wait()
+// A poolLife is a pool, seen as a [lifetime.Pool].
+type poolLife Pool
 
-	p.mu.Lock()
-	p.queue.refit()
-	dropped, cleanupErrs := p.tally.dropped > p.shed, p.cleanupErrs
-	p.mu.Unlock()
-	var loss error
-	switch {
-	case dropped:
-		loss = because(ErrDropped, p.owner.node.Cause())
-	case p.cut.Load():
-		loss = p.owner.node.Cause()
+func (l *poolLife) Gate(o *caller.Owner) { l.sched.Gate(o) }
+
+func (l *poolLife) Drop() {
+	p := (*Pool)(l)
+	if lost, first := p.sched.Drop(); first {
+		defer p.sched.Repay()
+		defer p.drops.flush(p)
+		p.Stop()
+		loseAll(p, lost, OutcomeDropped, p.owner.Node.Cause())
 	}
-	p.owner.end(loss, cleanupErrs, func() {
-		p.logDrops()
-		p.tracer.poolEnd(p)
-	})
+}
+
+func (l *poolLife) Join() lifetime.Report {
+	p := (*Pool)(l)
+	p.sched.Dismiss()
+	p.drops.flush(p)
+	p.exited.Wait()
+	report, cause := lifetime.Report{CleanupErrs: p.cleanups.errs}, p.owner.Node.Cause()
+	if n := p.ended[OutcomeDropped].Load() - p.shed.Load(); n > 0 {
+		report.Losses = []error{fmt.Errorf("%w: %d of pool %s: %w", ErrDropped, n, p.owner.Name, cause)}
+	} else if p.cut.Load() {
+		report.Losses = []error{cause}
+	}
+	return report
+}
+
+func (p *Pool) last() {
+	notify(p.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolEnd })
+}
+
+// A cleanupLog keeps the errors of workers' cleanups for Shutdown.
+type cleanupLog struct {
+	mu   sync.Mutex // a leaf lock
+	errs []error    // guarded by mu
+}
+
+// noteCleanup logs err instead of keeping it if many are kept already, since
+// workers may come and go for years.
+func (p *Pool) noteCleanup(err error) {
+	const most = 256
+	if l := &p.cleanups; err != nil && !l.keep(err, most, isClosed(p.owner.Stopping())) {
+		p.logError(p.context(), "cleanup failed", "error", err)
+	}
+}
+
+func (l *cleanupLog) keep(err error, most int, always bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if always = always || len(l.errs) < most; always {
+		l.errs = append(l.errs, err)
+	}
+	return always
 }

@@ -1,17 +1,21 @@
 package bobbin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"runtime"
+	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/caller"
 )
 
 // A StuckError reports a shutdown whose context ended before the join. The
 // drain goes on.
 type StuckError struct {
 	// Tasks lists the tasks that were running, those that were waiting for others
-	// included. It is empty if only hooks, cleanups or groups' bodies were.
+	// included, and the tasks of the calls of RunGroup and package parallel that they
+	// had made. It is empty if only hooks, cleanups or groups' bodies were.
 	Tasks []StuckTask
 
 	name string
@@ -20,7 +24,7 @@ type StuckError struct {
 
 // A StuckTask is a task that had not ended in time.
 type StuckTask struct {
-	Worker string // for a task under CallerRuns, the pool's name and "-caller"
+	Worker string // off the workers, the pool's name and "-caller" or, for RunGroup, "-group"
 	Task   string
 	Stack  string // of its goroutine; empty for a task under CallerRuns that has over 50 calls both below and above it
 }
@@ -43,73 +47,18 @@ func (e *StuckError) Error() string {
 func (e *StuckError) Unwrap() error { return e.err }
 
 func (o *owner) stuck(ctx context.Context) error {
-	e := &StuckError{name: o.name, err: ctx.Err()}
-	var marks []string
-	for _, p := range o.pools() {
-		p.mu.Lock()
-		for r := range p.runners.All() {
-			for _, task := range r.tasks() {
-				e.Tasks = append(e.Tasks, StuckTask{Worker: r.name(), Task: task.String()})
-				marks = append(marks, fmt.Sprintf("%p", r))
+	e := &StuckError{name: o.Name, err: ctx.Err()}
+	var stacks caller.Stacks
+	for c := range caller.All() {
+		for _, t := range c.TasksBelow(&o.Owner.Owner) {
+			if stacks == nil {
+				stacks = caller.TakeStacks()
 			}
-		}
-		p.mu.Unlock()
-	}
-	if len(marks) > 0 {
-		stacks := markedStacks()
-		for i, mark := range marks {
-			e.Tasks[i].Stack = stacks[mark]
+			e.Tasks = append(e.Tasks, StuckTask{cmp.Or(c.Name, t.Owner.Name+"-group"), t.Label.String(), stacks.Of(c)})
 		}
 	}
+	slices.SortStableFunc(e.Tasks, func(a, b StuckTask) int {
+		return cmp.Or(cmp.Compare(len(a.Worker), len(b.Worker)), cmp.Compare(a.Worker, b.Worker))
+	})
 	return e
-}
-
-// tasks returns the labels of the tasks in progress on r, outermost first.
-func (r *runner) tasks() (labels []label) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for f, n := &r.base, r.depth.Load(); n > 0; f, n = f.above, n-1 {
-		if f.label.pc != 0 {
-			labels = append(labels, f.label)
-		}
-	}
-	return labels
-}
-
-// name may be called by other goroutines only once r has started a task.
-func (r *runner) name() string {
-	if w := r.visit.worker; w != nil {
-		return w.info.Name
-	}
-	return r.pool.owner.name + "-caller"
-}
-
-// marked calls f under a frame that shows r's address in a stack trace. That is
-// how a runner's stack is found: asking for the goroutine's number instead would
-// add microseconds to the start of every worker.
-//
-//go:noinline
-func (r *runner) marked(f func()) {
-	f()
-	runtime.KeepAlive(r)
-}
-
-// markedStacks returns the stacks of all runners, by their addresses.
-func markedStacks() map[string]string {
-	dump := make([]byte, 1<<16)
-	for {
-		n := runtime.Stack(dump, true)
-		if n < len(dump) {
-			dump = dump[:n]
-			break
-		}
-		dump = make([]byte, 4*len(dump))
-	}
-	stacks := map[string]string{}
-	for stack := range strings.SplitSeq(string(dump), "\n\n") {
-		for _, call := range strings.Split(stack, ".(*runner).marked(")[1:] {
-			stacks[call[:strings.IndexAny(call, ",?)")]] = strings.Clone(stack)
-		}
-	}
-	return stacks
 }

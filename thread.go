@@ -18,6 +18,9 @@ const maxElasticThreads = 2048
 // Elsewhere Shutdown waits only until the thread has left bobbin's code, and
 // less holds: docs/threads.md has the table.
 //
+// On Linux, the end of a thread signals the child processes that it started with
+// Pdeathsig, so a worker that retires can kill them.
+//
 // A setting that the OS refuses or lacks is an error from [NewPool]. A pool of
 // [Unlimited] workers stops at 2048 threads, and then refuses tasks with [ErrFull].
 type ThreadConfig struct {

@@ -30,6 +30,10 @@ type Trace struct {
 	// waiter helps. A task that is skipped or dropped gets TaskEnd alone, on any
 	// goroutine.
 	TaskStart, TaskEnd func(ctx context.Context, task TaskInfo)
+
+	// TaskContext comes just before TaskStart. It returns the context for the task
+	// and for the hooks that follow: ctx, or one that adds values to it.
+	TaskContext func(ctx context.Context, task TaskInfo) context.Context
 }
 
 // WithTrace returns a context whose pools, groups and scopes report to t, after
@@ -80,6 +84,7 @@ type TaskInfo struct {
 	Run     time.Duration // from Start to its end; about one call of each hook falls within it
 	Self    time.Duration // Run, less the tasks that it ran while waiting and its time parked in bobbin calls
 	Outcome Outcome
+	Err     error // what it returned, or else why it did not
 }
 
 // An Outcome is how a task ended.
@@ -91,14 +96,17 @@ const (
 	OutcomePanicked                     // it panicked or called Goexit
 	OutcomeSkipped                      // its context ended before it could start
 	OutcomeDropped                      // an abort or a full queue dropped it
+
+	outcomes = iota + 1
 )
 
-// String returns "completed", "failed", "panicked", "skipped" or "dropped".
+// String returns "completed", "failed", "panicked", "skipped" or "dropped", and
+// "running" for the zero value.
 func (o Outcome) String() string {
-	if o < OutcomeCompleted || o > OutcomeDropped {
+	if o >= outcomes {
 		return "Outcome(" + strconv.Itoa(int(o)) + ")"
 	}
-	return [...]string{"completed", "failed", "panicked", "skipped", "dropped"}[o-1]
+	return [...]string{"running", "completed", "failed", "panicked", "skipped", "dropped"}[o]
 }
 
 // A tracer calls the hooks of some traces. It never changes, and its methods
@@ -153,11 +161,12 @@ func (t *tracer) all() []*Trace {
 	return t.traces
 }
 
-func (t *tracer) phaseOrNil() *ScopeInfo {
-	if t == nil {
-		return nil
+// phaseFor returns the phase of a task whose context is ctx.
+func (t *tracer) phaseFor(ctx context.Context) *ScopeInfo {
+	if _, ok := ctx.(*group); ok {
+		return t.phase
 	}
-	return t.phase
+	return phaseOf(ctx)
 }
 
 func (t *tracer) now() time.Duration {
@@ -174,32 +183,4 @@ func notify[Info any](t *tracer, info *Info, pick func(*Trace) func(*Info)) {
 			hook(info)
 		}
 	}
-}
-
-func (t *tracer) scopeStart(s *Scope) {
-	if t != nil {
-		s.owner.hook(func() { notify(t, &s.info, func(t *Trace) func(*ScopeInfo) { return t.ScopeStart }) })
-	}
-}
-
-func (t *tracer) scopeEnd(s *Scope) {
-	notify(t, &s.info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd })
-}
-
-func (t *tracer) poolStart(p *Pool) {
-	if t != nil {
-		p.hook(func() { notify(t, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
-	}
-}
-
-func (t *tracer) poolEnd(p *Pool) {
-	notify(t, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolEnd })
-}
-
-func (t *tracer) workerStart(w *WorkerInfo) {
-	notify(t, w, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
-}
-
-func (t *tracer) workerEnd(w *WorkerInfo) {
-	notify(t, w, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
 }

@@ -1,27 +1,24 @@
 package bobbin
 
-// A worker's loop. It claims a first task under Pool.mu, and is then occupied:
-// it goes on taking tasks from the same place, without that lock, until there
-// are none or Pool.flags calls it back. See dispatch.go for parking and waking.
+// A worker's loop. Only the worker's own goroutine uses its fields.
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"runtime/pprof"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/osthread"
-	"github.com/bobbin/bobbin/internal/yield"
+	"github.com/bobbin/bobbin/internal/proflabel"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
 // Worker describes one of a pool's workers.
 type Worker struct {
 	// Name joins the names of the pool's scopes, the pool's name and a number
 	// from 1, as in "compile-parse-io-3". The worker's goroutine carries it as the
-	// pprof label "worker", and the pool's full name as "pool". If a task changes
-	// them, they come back when the worker next looks for work.
+	// pprof label "worker", and the pool's full name as "pool". [pprof.Do] with a
+	// task's context keeps both, and each task starts with those alone.
 	Name string
 	// State is what WorkerInit returned. The tasks that a waiter runs share it
 	// with that waiter, so leave it consistent across a wait.
@@ -32,178 +29,110 @@ type Worker struct {
 // false on any other goroutine, even one that was handed the task's context,
 // and in a task that [CallerRuns] runs away from its pool's workers.
 func WorkerOf(ctx context.Context) (Worker, bool) {
-	w := currentVisit().onWorker(ctx)
-	if w == nil {
+	w, innermost := currentWorker()
+	if w == nil || innermost.pool != w.pool && ownerOf(ctx) != &w.pool.owner {
 		return Worker{}, false
 	}
 	return Worker{Name: w.info.Name, State: w.state}, true
 }
 
-type worker struct {
-	runner runner
-	wake   chan struct{} // gets one value each time the worker is taken off the idle list
+// currentWorker returns the calling goroutine's worker, if it is one, and the
+// runner that is innermost there.
+func currentWorker() (w *worker, innermost *runner) {
+	for c := caller.Current(); c != nil; c = c.Outer() {
+		if r := runnerOf(c); r != nil {
+			if w = r.worker; innermost == nil {
+				innermost = r
+			}
+		}
+	}
+	return w, innermost
+}
 
-	// Used by the worker's goroutine alone.
+// labelled returns values, with the calling worker's labels if key asks for
+// those. [pprof.Do] leaves a goroutine with the labels of the context that it was given.
+func labelled(values context.Context, key any) context.Context {
+	if proflabel.IsKey(key) {
+		if w, _ := currentWorker(); w != nil {
+			w.labelledIn = w.Top()
+			return w.label(values)
+		}
+	}
+	return values
+}
+
+type worker struct {
+	runner
+	sched   *sched.Worker
 	info    WorkerInfo
-	labels  context.Context // for pprof
 	state   any
 	cleanup func() error
 	thread  *osthread.Thread
-	slot    func() // gives back the slot that it holds, if any
-	turn    int    // where it looks for work next
-	served  bool   // it got as far as its loop
 
-	// Guarded by Pool.mu.
-	idleLink  list.Link[worker]
-	idleSince time.Duration
-	starting  bool
-	occupied  bool
-	leaving   bool
+	labels     context.Context
+	labelledIn *caller.Frame // the last task to ask its context for labels
+
+	slot      func() // gives back the slot that it holds, if any
+	slotSince time.Time
+	slotOwed  bool // it gave one back to park
+}
+
+func (w *worker) label(ctx context.Context) context.Context {
+	return pprof.WithLabels(ctx, pprof.Labels("pool", w.pool.owner.Name, "worker", w.info.Name))
 }
 
 func (w *worker) loop() {
+	var t sched.Task
+	defer w.sched.Finish(&t)
 	for {
-		var a assignment
-		if !w.next(&a) {
-			return
-		}
-		switch {
-		case a.group != nil:
-			w.serveGroup(&a)
-		case a.entry.task != nil:
-			w.runner.runDetached(&a.entry, true)
-			if w.runner.pool.needsRefill() {
-				runtime.Gosched()
+		switch w.sched.Next(&t, w.slot != nil) {
+		case sched.Run:
+			if t.Go == nil {
+				w.contexts.rest()
 			}
-		default:
-			w.runner.contexts.rest()
-			w.runner.runJob(a.entry.job(), nil)
-		}
-		pprof.SetGoroutineLabels(w.labels) // pprof.Do in a task leaves its submitter's behind
-	}
-}
-
-// serveGroup runs a's task, and then more of its group while nothing else waits.
-func (w *worker) serveGroup(a *assignment) {
-	r, g := &w.runner, a.group
-	p := r.pool
-	r.contexts.rest()
-	for streak := 1; ; streak++ {
-		outcome := g.run(r, &a.member)
-		if p.wantsBackFrom(g.lane) {
-			w.vacate()
-			g.advance(outcome, nil, asWorker)
-			return
-		}
-		yield.Point()
-		claimed, _ := g.advance(outcome, &a.member, asWorker)
-		if !claimed && streak >= shortStreak {
-			fallBehind()
-			if streak = 0; !p.wantsBackFrom(g.lane) {
-				claimed, _ = g.advance(0, &a.member, asWorker)
+			w.run(&t)
+			if w.turnIsOver() {
+				w.sched.Finish(&t)
+				w.releaseSlot()
 			}
-		}
-		if !claimed {
+		case sched.Acquire:
+			w.acquireSlot(w.sched.Wanted())
+		case sched.Release:
+			w.releaseSlot()
+		case sched.Sleep:
+			w.contexts.rest()
+			w.Rest()
+			w.sched.Sleep()
+		case sched.Exit:
 			return
 		}
 	}
 }
 
-// wantsBackFrom reports whether a worker that serves l must claim under Pool.mu.
-func (p *Pool) wantsBackFrom(l *lane) bool {
-	flags := p.flags.Load()
-	otherLane := flags&manyLanes != 0 || flags&oneLane != 0 && !l.listed.Load()
-	return p.queueSize == 0 || flags&overstaffed != 0 || otherLane || !p.queue.looksEmpty()
-}
-
-// vacate counts w as free before the end of its task is made known. Otherwise a
-// pool with no queue could refuse the very next task of whoever waited for it.
-func (w *worker) vacate() {
-	p := w.runner.pool
-	if p.queueSize > 0 || p.elastic() {
-		return
+// left is called once the task of f has ended.
+func (w *worker) left(f *caller.Frame) {
+	helped := w.Top() != nil
+	if !helped || w.labelledIn == f { // a waiter may have labels of its own
+		pprof.SetGoroutineLabels(w.labels)
+		w.labelledIn = nil
 	}
-	p.mu.Lock()
-	if p.blocked.Empty() && p.gate == nil {
-		w.setOccupied(false)
-		p.searcher = cmp.Or(p.searcher, w)
-	}
-	p.unlock()
-}
-
-// setOccupied requires Pool.mu.
-func (w *worker) setOccupied(on bool) {
-	switch p := w.runner.pool; {
-	case on && !w.occupied:
-		p.occupied++
-	case w.occupied && !on:
-		p.occupied--
-	}
-	w.occupied = on
-}
-
-// next waits until w has claimed a task. It returns false if w is to exit.
-func (w *worker) next(a *assignment) bool {
-	p := w.runner.pool
-	for {
-		_ = p.owner.node.Err() // notices at once that NewPool's context has ended
-		p.mu.Lock()
-		wasFree := !w.occupied
-		w.setOccupied(false)
-		w.stopSearching()
-		switch {
-		case w.leaving || p.dismissed || p.staff() > p.limit:
-			w.leave()
-			p.unlock()
-			return false
-		case p.cfg.Slots != nil && w.slot == nil:
-			if p.searcher == nil && p.hasWork(1) {
-				w.awaitSlot()
-				continue
-			}
-		case p.claim(w, wasFree, a):
-			w.setOccupied(true)
-			p.unlock()
-			return true
-		case w.slot != nil:
-			w.giveSlotBack()
-			continue
-		}
+	if helped && w.turnIsOver() {
 		w.park()
+		w.resume()
 	}
 }
 
-// stopSearching requires Pool.mu.
-func (w *worker) stopSearching() {
-	p := w.runner.pool
-	if p.searcher == w {
-		p.searcher = nil
-	}
-	if w.starting {
-		w.starting = false
-		p.starting--
-	}
-}
-
-// leave requires Pool.mu.
-func (w *worker) leave() {
-	if !w.leaving {
-		w.leaving = true
-		w.runner.pool.leaving++
-	}
-}
-
-// park unlocks Pool.mu and sleeps until w is summoned or retired. If work has
-// come meanwhile, that same unlock summons w.
+// park is called as w is about to block in a bobbin call.
 func (w *worker) park() {
-	p := w.runner.pool
-	now := time.Since(p.epoch)
-	w.runner.yields = p.yieldsAfter(now - w.idleSince)
-	w.idleSince = now
-	p.idle.PushBack(&w.idleLink, w)
-	p.parked++
-	p.scheduleSweep(w.idleSince)
-	p.unlock()
-	w.runner.contexts.rest()
-	<-w.wake
+	if w.Top() == nil {
+		w.sched.StandAside() // its cleanup may be waiting for a task that needs its place
+	}
+	w.slotOwed = w.releaseSlot()
+}
+
+func (w *worker) resume() {
+	if w.slotOwed {
+		// Not even an abort excuses it, since the task would go on beyond the budget.
+		w.acquireSlot(context.WithoutCancel(w.pool.context()))
+	}
 }

@@ -2,9 +2,11 @@ package bobbin_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -156,4 +158,37 @@ func TestUnlimitedThreadsLetANestedGroupsTasksBlockOnEachOther(t *testing.T) {
 			return nil
 		})
 	})), nil)
+}
+
+func TestRetiringWorkersCleanupMayUseItsPool(t *testing.T) {
+	for name, roundTrip := range roundTrips {
+		for _, size := range []int{0, bobbin.NoQueue} {
+			t.Run(fmt.Sprint(name, "/queue ", size), func(t *testing.T) {
+				bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
+					var cleanups atomic.Int32
+					made, used := make(chan *bobbin.Pool, 1), make(chan error)
+					p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: size, Thread: thread, WorkerInit: onWorkerExit(func() error {
+						if cleanups.Add(1) == 1 {
+							used <- roundTrip(<-made)
+						}
+						return nil
+					})})
+					made <- p
+					wantErr(t, <-used, nil)
+					wantErr(t, p.Close(), nil)
+					wantEqual(t, "cleanups", cleanups.Load(), 2)
+				})
+			})
+		}
+	}
+}
+
+func TestSlowCleanupOfARetiringWorkerDelaysNoTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, WorkerInit: onWorkerExit(func() error { time.Sleep(time.Hour); return nil })})
+		pass(time.Minute)
+		start := time.Now()
+		inTask(t, p, nop)
+		wantEqual(t, "waited", time.Since(start), 0)
+	})
 }

@@ -9,6 +9,7 @@ package goid
 // The table's locks are leaves.
 
 import (
+	"iter"
 	"sync"
 	"sync/atomic"
 )
@@ -30,9 +31,6 @@ type Entry[T any] struct {
 	value *T
 	next  atomic.Pointer[Entry[T]]
 }
-
-// ID returns the goroutine that added e.
-func (e *Entry[T]) ID() ID { return e.id }
 
 func bucketOf(id ID) uint64 { return uint64(id) * 0x9e3779b97f4a7c15 >> (64 - bucketBits) }
 
@@ -67,4 +65,18 @@ func (t *Table[T]) Remove(e *Entry[T]) {
 	}
 	at.Store(e.next.Load())
 	t.locks[b%lockCount].Unlock()
+}
+
+// All yields the values of all goroutines, with no lock held. It may miss those
+// that come, and yield those that go, meanwhile.
+func (t *Table[T]) All() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for b := range t.buckets {
+			for e := t.buckets[b].Load(); e != nil; e = e.next.Load() {
+				if !yield(e.value) {
+					return
+				}
+			}
+		}
+	}
 }

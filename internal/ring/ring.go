@@ -1,16 +1,19 @@
-// Package ring is a lock-free queue of fixed capacity, for many producers and
-// many consumers, with a side door for one caller who holds an outer lock.
+// Package ring is a queue of fixed capacity that an outer lock governs. While the
+// lock holder allows it, producers and consumers use the queue without that lock.
 package ring
 
 // A position is a lap number above a cell index, so any capacity works with no
-// division. Each cell's stamp is the lap that it is in, plus its content.
+// division. A cell's stamp is the lap that it is in, plus one if it is full.
 //
 // Invariants:
 //   - Winning the compare-and-swap on tail or head gives sole use of that cell
-//     until its stamp is stored.
-//   - tail-head is the exact length. A cell that is half written or half read is
-//     neither room nor a value: who needs it waits.
-//   - While the sealed bit of tail is set, only the lock holder pushes.
+//     until its stamp changes. Whoever needs the cell next waits for that.
+//   - tail holds the credit: how many more values may be pushed without the lock.
+//     It never reaches past the free cells or the end of the lap.
+//   - head holds the seal. While that is set, only the lock holder pops.
+//
+// Since each permission shares a word with its position, taking it away is one
+// atomic step, after which nobody is still acting on it.
 
 import (
 	"math/bits"
@@ -21,15 +24,13 @@ import (
 )
 
 const (
-	sealed = 1 << 63
+	creditBits = 11
+	maxCredit  = 1<<creditBits - 1
+	sealed     = 1
+	full       = 1
 
-	// A cell's content.
-	vacant  = 0
-	open    = 1 // anyone may pop it
-	guarded = 2 // only the lock holder may
-
-	minCapacity = 4 // leaves a stamp room for the content
-	eagerTries  = 3 // before a producer that keeps colliding gives way
+	minCapacity = 2   // leaves a stamp room for the full bit
+	patience    = 200 // loads of a stamp, after which its cell's user must have been preempted
 )
 
 // A Cell is the place of one value.
@@ -47,203 +48,175 @@ type Ring[T any] struct {
 	mask  uint64 // of a position's index
 	shift uint   // of a position's lap
 
-	limit int // for callers without the lock
-
 	_    pad
-	tail atomic.Uint64
-	stop atomic.Uint64 // below it tail is within the limit and the lap, so producers need not read head
+	tail atomic.Uint64 // position<<creditBits | credit
 	_    pad
-	head atomic.Uint64
+	head atomic.Uint64 // position<<1 | sealed
 	_    pad
 }
 
-// New returns an empty, sealed ring with at least the given capacity. Callers
-// without the lock may fill it to limit.
-func New[T any](capacity, limit int) *Ring[T] {
+// New returns an empty, sealed ring with no credit.
+func New[T any](capacity int) *Ring[T] {
 	capacity = max(capacity, minCapacity)
 	shift := uint(bits.Len(uint(capacity - 1)))
-	r := &Ring[T]{cells: make([]Cell[T], capacity), mask: 1<<shift - 1, shift: shift, limit: limit}
-	r.tail.Store(sealed)
+	r := &Ring[T]{cells: make([]Cell[T], capacity), mask: 1<<shift - 1, shift: shift}
+	r.head.Store(sealed)
 	return r
 }
 
 // count returns the number of positions before pos.
-func (r *Ring[T]) count(pos uint64) int64 {
-	pos &^= sealed
-	return int64(pos>>(r.shift&63))*int64(len(r.cells)) + int64(pos&r.mask)
+func (r *Ring[T]) count(pos uint64) uint64 {
+	return pos>>(r.shift&63)*uint64(len(r.cells)) + pos&r.mask
 }
 
-func (r *Ring[T]) after(pos uint64) uint64 {
-	if int(pos&r.mask)+1 < len(r.cells) {
-		return pos + 1
+// wrap turns the position past a lap's last cell into the first of the next.
+func (r *Ring[T]) wrap(pos uint64) uint64 {
+	if int(pos&r.mask) < len(r.cells) {
+		return pos
 	}
 	return pos | r.mask + 1
 }
 
-// Reserve claims the next cell, or returns nil if the ring is sealed, is full or
-// is at its limit. The caller fills in Value and calls [Cell.Publish] at once.
-// Filling the cell in place, rather than copying a value just built, spares the
-// processor a stall that costs as much as all the rest.
-func (r *Ring[T]) Reserve() *Cell[T] { return r.reserve(r.limit, sealed) }
-
-// QuickReserve is the common case of Reserve, small enough to be inlined. If it
-// fails, Reserve may yet succeed.
-func (r *Ring[T]) QuickReserve() *Cell[T] {
-	tail := r.tail.Load()
-	c := &r.cells[tail&r.mask]
-	if tail < r.stop.Load() && c.stamp.Load() == tail&^r.mask && r.tail.CompareAndSwap(tail, tail+1) {
-		return c
-	}
-	return nil
-}
-
-// Publish lets consumers have a reserved cell.
-func (c *Cell[T]) Publish() { c.stamp.Add(open) }
-
-// PushLocked appends *v for the lock holder, whom the seal does not stop. If
-// guard is set, only [Ring.PopLocked] takes the value out.
-func (r *Ring[T]) PushLocked(v *T, limit int, guard bool) bool {
-	c := r.reserve(limit, 0)
-	if c == nil {
-		return false
-	}
-	if c.Value = *v; guard {
-		c.stamp.Add(guarded)
-	} else {
-		c.Publish()
-	}
-	return true
-}
-
-func (r *Ring[T]) reserve(limit int, barred uint64) *Cell[T] {
-	for tries := 1; ; tries++ {
-		tail := r.tail.Load()
-		if tail&barred != 0 {
-			return nil
-		}
-		length := r.count(tail) - r.count(r.head.Load())
-		if length >= int64(min(limit, len(r.cells))) {
-			return nil
-		}
-		index := tail & r.mask
-		c, lap := &r.cells[index], tail&^(r.mask|sealed)
-		yield.Point()
-		if c.stamp.Load() == lap+vacant && r.tail.CompareAndSwap(tail, r.after(tail)) {
-			// Head only advances, so a stop that is stored late is merely cautious.
-			room := min(int64(min(r.limit, len(r.cells)))-length, int64(len(r.cells)-1)-int64(index))
-			r.stop.Store(lap + index + uint64(max(room, 0)))
-			yield.Point()
-			return c
-		}
-		if tries >= eagerTries {
+func (c *Cell[T]) await(stamp uint64) {
+	for tries := 0; c.stamp.Load() != stamp; tries++ {
+		if tries >= patience {
 			runtime.Gosched()
 		}
 	}
 }
 
-// Pop moves the oldest value to *v. It gives up if the ring is empty, or if that
-// value is guarded or half written. Each time that another consumer gets there
-// first it calls giveWay with the count so far, since two that keep colliding are
-// slower than one.
-func (r *Ring[T]) Pop(v *T, giveWay func(losses int)) bool { return r.pop(v, open, giveWay) }
-
-// QuickClaim is the common case of Pop, small enough to be inlined. The caller
-// reads Value and calls [Ring.Release] at once. If it fails, Pop may yet succeed.
-func (r *Ring[T]) QuickClaim() *Cell[T] {
-	head := r.head.Load()
-	i := head & r.mask
-	if c := &r.cells[i]; int(i)+1 < len(r.cells) && c.stamp.Load() == head-i+open && r.head.CompareAndSwap(head, head+1) {
-		return c
+// Reserve takes the next cell, or returns nil if there is no credit. The caller
+// fills in Value and calls [Cell.Publish] at once. Filling the cell in place,
+// rather than copying a value just built, spares the processor a stall.
+func (r *Ring[T]) Reserve() *Cell[T] {
+	for tail := r.tail.Load(); tail&maxCredit != 0; tail = r.tail.Load() {
+		yield.Point()
+		if r.tail.CompareAndSwap(tail, tail+1<<creditBits-1) {
+			pos := tail >> creditBits
+			c := &r.cells[pos&r.mask]
+			c.await(pos &^ r.mask)
+			yield.Point()
+			return c
+		}
 	}
 	return nil
 }
 
-// Release empties a claimed cell and hands it to the next lap.
-func (r *Ring[T]) Release(c *Cell[T]) {
+// Publish lets consumers have a reserved cell.
+func (c *Cell[T]) Publish() { c.stamp.Add(full) }
+
+// A Result says how a pop without the lock went.
+type Result uint8
+
+const (
+	Popped Result = iota
+	Empty         // or the oldest value is half written
+	Sealed
+	Lost // another consumer got there first
+)
+
+// TryPop moves the oldest value to *v.
+func (r *Ring[T]) TryPop(v *T) Result {
+	head := r.head.Load()
+	if head&sealed != 0 {
+		return Sealed
+	}
+	return r.pop(head, v)
+}
+
+func (r *Ring[T]) pop(head uint64, v *T) Result {
+	pos := head >> 1
+	c, lap := &r.cells[pos&r.mask], pos&^r.mask
+	if c.stamp.Load() < lap+full {
+		return Empty
+	}
+	yield.Point()
+	if !r.head.CompareAndSwap(head, r.wrap(pos+1)<<1|head&sealed) {
+		return Lost
+	}
+	yield.Point()
 	var zero T
-	c.Value = zero
-	c.stamp.Add(r.mask + 1 - open)
+	*v, c.Value = c.Value, zero
+	c.stamp.Store(lap + r.mask + 1)
+	return Popped
 }
 
-// PopLocked is Pop for the lock holder. It fails only if the ring is empty.
-func (r *Ring[T]) PopLocked(v *T) bool {
-	for !r.pop(v, guarded, func(int) {}) {
-		if r.Empty() {
-			return false
-		}
-		runtime.Gosched()
-	}
-	return true
-}
-
-func (r *Ring[T]) pop(v *T, most int64, giveWay func(losses int)) bool {
-	for losses := 0; ; {
-		head := r.head.Load()
-		c, lap := &r.cells[head&r.mask], head&^r.mask
-		content := int64(c.stamp.Load() - lap)
-		if content > guarded {
-			continue // head has moved on
-		}
-		if content <= vacant || content > most {
-			return false
-		}
-		yield.Point()
-		if r.head.CompareAndSwap(head, r.after(head)) {
-			yield.Point()
-			var zero T
-			*v, c.Value = c.Value, zero
-			c.stamp.Store(lap + r.mask + 1)
-			return true
-		}
-		losses++
-		giveWay(losses)
-	}
-}
-
-// Move returns a new sealed ring with the values of r that pass keep, guarded as
-// they were. The capacity must exceed their number. r must be sealed, and must
-// not be used again. Its values are claimed all at once, so that no consumer
-// gets one out of order.
-func (r *Ring[T]) Move(capacity int, keep func(*T) bool) *Ring[T] {
-	next, n := New[T](capacity, r.limit), uint64(0)
-	tail := r.tail.Load() &^ sealed
-	for pos := r.head.Swap(tail); pos != tail; pos = r.after(pos) {
-		c, lap := &r.cells[pos&r.mask], pos&^r.mask
-		for int64(c.stamp.Load()-lap) <= vacant {
-			runtime.Gosched() // half written
-		}
-		if keep(&c.Value) {
-			next.cells[n].Value = c.Value
-			next.cells[n].stamp.Store(c.stamp.Load() - lap)
-			n++
-		}
-	}
-	next.tail.Store(sealed | n)
-	return next
-}
-
-// Seal sets whether Reserve is refused. Only the lock holder may call it.
-func (r *Ring[T]) Seal(on bool) {
-	switch is := r.tail.Load()&sealed != 0; {
-	case on && !is:
-		r.tail.Or(sealed)
-	case is && !on:
-		r.tail.And(^uint64(sealed))
-	}
-}
-
-// Len returns the number of values. If pushes race with it, the result may be
-// low, but it counts every value that was there throughout the call.
+// Len returns the number of values. It counts every value that was there
+// throughout the call.
 func (r *Ring[T]) Len() int {
-	pushed := r.count(r.tail.Load())
-	return int(max(0, pushed-r.count(r.head.Load())))
+	pushed := r.Pushed()
+	return int(pushed - min(pushed, r.Popped()))
 }
 
-// Empty is a quicker Len() == 0.
-func (r *Ring[T]) Empty() bool { return r.tail.Load()&^sealed <= r.head.Load() }
+// Pushed returns the number of values ever pushed.
+func (r *Ring[T]) Pushed() uint64 { return r.count(r.tail.Load() >> creditBits) }
+
+// Popped returns the number of values ever popped.
+func (r *Ring[T]) Popped() uint64 { return r.count(r.head.Load() >> 1) }
 
 // Cap returns the capacity.
 func (r *Ring[T]) Cap() int { return len(r.cells) }
 
-// Pushed returns the number of values ever pushed.
-func (r *Ring[T]) Pushed() uint64 { return uint64(r.count(r.tail.Load())) }
+// The rest is for the lock holder.
+
+// Push appends *v. There must be room, and no credit.
+func (r *Ring[T]) Push(v *T) {
+	pos := r.wrap(r.tail.Load() >> creditBits)
+	c := &r.cells[pos&r.mask]
+	c.await(pos &^ r.mask)
+	c.Value = *v
+	r.tail.Store((pos + 1) << creditBits)
+	c.Publish()
+}
+
+// Pop moves the oldest value to *v, sealed or not. It fails only if there is none.
+func (r *Ring[T]) Pop(v *T) bool {
+	for tries := 0; r.pop(r.head.Load(), v) != Popped; tries++ {
+		if r.Len() == 0 {
+			return false
+		}
+		if tries >= patience {
+			runtime.Gosched()
+		}
+	}
+	return true
+}
+
+// Grant lets up to n values be pushed without the lock. There must be no credit.
+func (r *Ring[T]) Grant(n int) {
+	pos := r.wrap(r.tail.Load() >> creditBits)
+	if n = min(n, maxCredit, len(r.cells)-r.Len(), len(r.cells)-int(pos&r.mask)); n > 0 {
+		r.tail.Store(pos<<creditBits | uint64(n))
+	}
+}
+
+// Revoke takes away what credit is left.
+func (r *Ring[T]) Revoke() {
+	if r.tail.Load()&maxCredit != 0 {
+		r.tail.And(^uint64(maxCredit))
+	}
+}
+
+// Seal sets whether TryPop is refused.
+func (r *Ring[T]) Seal(on bool) {
+	if on {
+		r.head.Or(sealed)
+	} else {
+		r.head.And(^uint64(sealed))
+	}
+}
+
+// Move returns a new ring, as New does, with the values of r. That must be sealed
+// and have no credit, and stays so. The capacity must be enough.
+func (r *Ring[T]) Move(capacity int) *Ring[T] {
+	next, n, pos := New[T](capacity), r.Len(), r.head.Load()>>1
+	for i := range n {
+		c := &r.cells[pos&r.mask]
+		c.await(pos&^r.mask + full)
+		next.cells[i].Value = c.Value
+		next.cells[i].stamp.Store(full)
+		pos = r.wrap(pos + 1)
+	}
+	next.tail.Store(uint64(n) << creditBits)
+	return next
+}

@@ -1,0 +1,73 @@
+package caller
+
+// Finding cycles of waits.
+//
+// The walk reads other goroutines' frames without their locks. That is safe
+// because it starts from the walker's own frame, and reaches only frames that
+// cannot end before one that it has reached already: the frame under it, the
+// opener of its group, and the waiters of its future, who need the lock that the
+// walker holds in order to leave.
+
+import "slices"
+
+// Behind is the set of tasks that cannot end before a first one has, each with
+// the step by which it waits for that one.
+type Behind struct {
+	pool   *Owner
+	steps  []Step
+	frames map[*Frame]bool
+}
+
+// A Step is a task, and the index of the one that it waits for.
+type Step struct {
+	Frame *Frame // nil if it has not started
+	Label Label
+	Next  int // -1 for the first
+}
+
+// Find makes b the set behind first, following the futures of pool alone. It
+// requires the lock of that pool's scheduler, for as long as b is used.
+func (b *Behind) Find(first *Frame, pool *Owner) {
+	b.pool, b.frames = pool, map[*Frame]bool{}
+	b.Add(first, -1)
+}
+
+// Add records that f waits for the task at index next, and adds all behind f.
+func (b *Behind) Add(f *Frame, next int) {
+	at := len(b.steps)
+	for b.add(f, next); at < len(b.steps); at++ {
+		f := b.steps[at].Frame
+		if t := f.Of; t != nil {
+			if b.add(t.opener, at); t.Pool == b.pool {
+				for w := range t.waits.All() {
+					if !w.Bounded {
+						b.add(w.Frame, at)
+					}
+				}
+			}
+		}
+		b.add(f.under(), at)
+	}
+}
+
+func (b *Behind) add(f *Frame, next int) {
+	if f != nil && !b.frames[f] {
+		b.frames[f] = true
+		b.steps = append(b.steps, Step{f, f.label, next})
+	}
+}
+
+// Index returns the index of a task of t, or -1.
+func (b *Behind) Index(t *Target) int {
+	return slices.IndexFunc(b.steps, func(s Step) bool { return s.Frame != nil && s.Frame.Of == t })
+}
+
+// Cycle lists the first task, and then those from index at on. If the first
+// waited for the one at that index, each would wait for the next.
+func (b *Behind) Cycle(at int) []Label {
+	cycle := []Label{b.steps[0].Label}
+	for ; at > 0; at = b.steps[at].Next {
+		cycle = append(cycle, b.steps[at].Label)
+	}
+	return cycle
+}

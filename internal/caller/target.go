@@ -1,0 +1,70 @@
+package caller
+
+import "github.com/bobbin/bobbin/internal/list"
+
+// A Target is something to wait for: a group or a future. Targets form trees. A
+// group lies below what its opener was part of, and a future below what the
+// waiter that runs it was part of, so none can end before all below it have.
+type Target struct {
+	Pool *Owner // nil for RunGroup
+
+	// Set before any of its tasks starts.
+	parent *Target
+	skip   *Target // an ancestor, so chosen that any other is a logarithm of steps away
+	depth  int
+	opener *Frame // of a group that was opened inside a task
+	ties   *tie
+
+	waits list.List[Wait] // on a future, by parked tasks; guarded by the lock of Pool's scheduler
+}
+
+// Open makes t a group that c opens on pool, which may be nil. The caller must
+// defer Close.
+func (t *Target) Open(c *Caller, pool *Owner) {
+	t.Pool, t.ties = pool, c.bequest(pool)
+	if f := c.Frame(); f != nil {
+		t.PlaceBelow(f)
+		t.opener, f.open = f, t
+	}
+}
+
+// Close undoes Open, once all the group's tasks have ended.
+func (t *Target) Close() {
+	if f := t.opener; f != nil {
+		if f.open = t.parent; f.open == f.Of {
+			f.open = nil
+		}
+	}
+}
+
+// Opener returns the task that opened the group t, or nil.
+func (t *Target) Opener() *Frame { return t.opener }
+
+// PlaceBelow makes t part of what f is doing, or of nothing if f is nil.
+func (t *Target) PlaceBelow(f *Frame) {
+	var p *Target
+	if f != nil {
+		if p = f.open; p == nil {
+			p = f.Of
+		}
+	}
+	if t.parent, t.skip, t.depth = p, p, 0; p == nil {
+		return
+	}
+	t.depth = p.depth + 1
+	if s := p.skip; s != nil && s.skip != nil && p.depth-s.depth == s.depth-s.skip.depth {
+		t.skip = s.skip
+	}
+}
+
+// Within reports whether t is ancestor or lies below it.
+func (t *Target) Within(ancestor *Target) bool {
+	for t.depth > ancestor.depth {
+		if t.skip.depth >= ancestor.depth {
+			t = t.skip
+		} else {
+			t = t.parent
+		}
+	}
+	return t == ancestor
+}

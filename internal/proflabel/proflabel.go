@@ -1,0 +1,27 @@
+// Package proflabel recognizes the context key under which runtime/pprof keeps labels.
+package proflabel
+
+import (
+	"context"
+	"runtime/pprof"
+)
+
+// A probe is a context that notes the key that it is asked for.
+type probe struct {
+	context.Context
+	key any
+}
+
+func (p *probe) Value(key any) any {
+	p.key = key
+	return nil
+}
+
+var labelKey = func() any {
+	p := &probe{Context: context.Background()}
+	pprof.Label(p, "")
+	return p.key
+}()
+
+// IsKey reports whether key asks a context for its pprof labels.
+func IsKey(key any) bool { return key == labelKey }

@@ -1,0 +1,211 @@
+// Package rank is a queue ordered by priority, in which nothing starves. Values
+// carry their own entries, so adding one allocates nothing.
+package rank
+
+import (
+	"iter"
+
+	"github.com/bobbin/bobbin/internal/heap"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/shrink"
+)
+
+// Period is how often a turn goes to a priority that is being passed over.
+const Period = 32
+
+const maxSpareLevels = 64
+
+// An Entry places a value in at most one queue.
+type Entry[T any] struct {
+	prev, next *Entry[T]
+	level      *level[T]
+	Value      T
+}
+
+// Listed reports whether e is in a queue.
+func (e *Entry[T]) Listed() bool { return e.level != nil }
+
+// Priority returns the priority of an entry that is listed.
+func (e *Entry[T]) Priority() int { return e.level.priority }
+
+// A level is a ring of the entries of one priority.
+type level[T any] struct {
+	front    *Entry[T]
+	priority int
+	position int32
+	turn     list.Link[level[T]]
+}
+
+func (l *level[T]) Position() *int32 { return &l.position }
+
+// A Queue is first in, first out within each priority. Its zero value is empty.
+// It must not be copied.
+type Queue[T any] struct {
+	len    int
+	zero   level[T]
+	levels *levels[T] // nil until a priority other than 0 is used
+}
+
+// levels orders the levels that have entries.
+type levels[T any] struct {
+	byPriority shrink.Map[int, *level[T]]
+	highest    heap.Heap[*level[T]]
+	turns      list.List[level[T]] // the next to be given a turn comes first
+	passes     int                 // turns in a row that went to the highest
+	spare      []*level[T]
+}
+
+// Len returns the number of entries.
+func (q *Queue[T]) Len() int { return q.len }
+
+// Push adds e behind the others of its priority.
+func (q *Queue[T]) Push(e *Entry[T], priority int) {
+	l := &q.zero
+	if priority != 0 {
+		l = q.level(priority)
+	}
+	q.len++
+	if e.level = l; l.front != nil {
+		e.prev, e.next = l.front.prev, l.front
+		e.prev.next, e.next.prev = e, e
+		return
+	}
+	e.prev, e.next, l.front = e, e, e
+	if q.levels != nil {
+		q.levels.add(l)
+	}
+}
+
+func (q *Queue[T]) level(priority int) *level[T] {
+	if q.levels == nil {
+		if q.levels = new(levels[T]); q.zero.front != nil {
+			q.levels.add(&q.zero)
+		}
+	}
+	ls := q.levels
+	l := ls.byPriority.Get(priority)
+	if l == nil {
+		if last := len(ls.spare) - 1; last >= 0 {
+			l, ls.spare = ls.spare[last], ls.spare[:last]
+		} else {
+			l = new(level[T])
+		}
+		l.priority = priority
+		ls.byPriority.Set(priority, l)
+	}
+	return l
+}
+
+func (ls *levels[T]) add(l *level[T]) {
+	ls.highest.Push(^int64(l.priority), l)
+	ls.turns.PushBack(&l.turn, l)
+}
+
+func (ls *levels[T]) remove(l *level[T]) {
+	ls.highest.Remove(l)
+	ls.turns.Remove(&l.turn)
+	if l.priority != 0 {
+		ls.byPriority.Delete(l.priority)
+		if len(ls.spare) < maxSpareLevels {
+			ls.spare = append(ls.spare, l)
+		}
+	}
+}
+
+// Remove takes e out of q. It does nothing if e is in no queue.
+func (q *Queue[T]) Remove(e *Entry[T]) {
+	l := e.level
+	switch {
+	case l == nil:
+		return
+	case e.next != e:
+		if e.prev.next, e.next.prev = e.next, e.prev; l.front == e {
+			l.front = e.next
+		}
+	default:
+		if l.front = nil; q.levels != nil {
+			q.levels.remove(l)
+		}
+	}
+	q.len--
+	e.prev, e.next, e.level = nil, nil, nil
+}
+
+// Advance moves e, which is in q, ahead of the others of its priority.
+func (q *Queue[T]) Advance(e *Entry[T]) {
+	if l := e.level; l.front != e {
+		q.Remove(e)
+		q.Push(e, l.priority)
+		l.front = e
+	}
+}
+
+// Highest returns the first entry of the highest priority, or nil.
+func (q *Queue[T]) Highest() *Entry[T] {
+	if q.levels == nil || q.len == 0 {
+		return q.zero.front
+	}
+	_, l := q.levels.highest.Min()
+	return l.front
+}
+
+// Next returns the entry whose turn it is, or nil. That is the highest, except
+// that every Period-th turn goes to a lower priority, each in turn.
+func (q *Queue[T]) Next() *Entry[T] {
+	e, ls := q.Highest(), q.levels
+	if ls == nil || ls.passes < Period-1 || ls.highest.Len() < 2 {
+		return e
+	}
+	if ls.turns.Front().Value == e.level {
+		ls.turns.Rotate()
+	}
+	return ls.turns.Front().Value.front
+}
+
+// Served records that e, which Next returned, has had its turn, and moves it
+// behind the others of its priority.
+func (q *Queue[T]) Served(e *Entry[T]) {
+	switch ls := q.levels; {
+	case ls == nil:
+	case ls.highest.Len() < 2:
+		ls.passes = 0
+	case e == q.Highest():
+		ls.passes++
+	default:
+		ls.passes = 0
+		ls.turns.Rotate()
+	}
+	if e.level.front == e {
+		e.level.front = e.next
+	}
+}
+
+// All yields the values, in order within each priority. The loop may remove the
+// current one.
+func (q *Queue[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if q.levels == nil {
+			q.zero.each(yield)
+			return
+		}
+		for l := range q.levels.turns.All() {
+			if !l.each(yield) {
+				return
+			}
+		}
+	}
+}
+
+func (l *level[T]) each(yield func(T) bool) bool {
+	for e := l.front; e != nil; {
+		next := e.next
+		if next == l.front {
+			next = nil
+		}
+		if !yield(e.Value) {
+			return false
+		}
+		e = next
+	}
+	return true
+}

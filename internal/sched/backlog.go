@@ -1,0 +1,292 @@
+package sched
+
+// How the tasks of a group wait, start and end. The lock of a backlog's lane
+// guards it; see lane.go.
+//
+// Invariants:
+//   - A backlog closes only with nothing queued or running.
+//   - Each claim wakes one of those who wait for room, so their number costs nothing.
+//   - With no scheduler, one goroutine at a time is on its way to claim a task, and
+//     starts the next before it runs that. So no task waits for another to end.
+
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
+)
+
+const (
+	// BacklogSize is how many tasks fill a backlog.
+	BacklogSize = 1024
+
+	smallBuffer = 4
+	maxBuffers  = 128 // bounds what a lane keeps after very deep nesting
+)
+
+// A Backlog holds the tasks of a group.
+type Backlog struct {
+	caller.Target
+
+	// Serve is called on a new goroutine, if the backlog has no scheduler. It must
+	// run tasks for as long as [Backlog.Next] gives any.
+	Group interface{ Serve() }
+
+	lane  *Lane
+	limit int
+
+	link      list.Link[Backlog] // in Lane.ready
+	members   []member           // circular, with a length that is a power of two
+	taken     int64
+	len       int
+	running   int
+	joiner    *Wait
+	crowd     list.List[Wait] // waiting for room
+	searching bool            // a call of Serve is on its way
+	flushed   bool
+	closed    bool
+}
+
+type member struct {
+	f func(context.Context) error
+	Origin
+}
+
+// Open prepares b to run at most limit tasks at once, in l.
+func (b *Backlog) Open(l *Lane, limit int) { b.lane, b.limit = l, limit }
+
+// Lane returns the lane for the groups that r's tasks open.
+func (r *Runner) Lane() *Lane { return &r.lane }
+
+// EnterGroup returns the lane for a group that c opens outside the scheduler's
+// tasks, or nil if c may add no work. The scheduler cannot drain before LeaveGroup.
+func (s *Scheduler) EnterGroup(c *caller.Caller) *Lane {
+	entered := false
+	if !s.gated.Load() { // else a crowd of refused callers could keep it from draining
+		s.groups.Add(1)
+		if entered = !s.gated.Load(); !entered {
+			s.groups.Add(-1)
+		}
+	}
+	if !entered {
+		s.mu.Lock()
+		defer s.unlock()
+		if !s.admits(c) {
+			return nil
+		}
+		s.groups.Add(1)
+	}
+	if c.Frame() != nil {
+		return &s.adopted
+	}
+	return &s.outside
+}
+
+// LeaveGroup undoes EnterGroup.
+func (s *Scheduler) LeaveGroup() {
+	if s.groups.Add(-1); s.gated.Load() {
+		s.poke()
+	}
+}
+
+// An Added says how adding to a backlog went.
+type Added uint8
+
+const (
+	Runnable Added = iota
+	Limited        // it must wait for another task of the backlog to end
+	NoRoom         // it was not added
+	Closed         // it was not added
+)
+
+// Add queues a task. If force is set, it does so even if b is full.
+func (b *Backlog) Add(f func(context.Context) error, origin *Origin, force bool) Added {
+	l := b.lane
+	l.mu.Lock()
+	if b.closed {
+		l.mu.Unlock()
+		return Closed
+	}
+	if b.full() && !force {
+		l.mu.Unlock()
+		return NoRoom
+	}
+	if b.len == len(b.members) {
+		b.grow()
+	}
+	m := b.at(b.len)
+	m.f, m.Name, m.Queued, m.Parent = f, origin.Name, origin.Queued, origin.Parent
+	b.len++
+	l.queued++
+	l.accepted++
+	added := Runnable
+	if b.len > b.limit-b.running {
+		added = Limited
+	}
+	l.unlock(b)
+	return added
+}
+
+func (b *Backlog) full() bool  { return b.len >= BacklogSize && !b.flushed }
+func (b *Backlog) quiet() bool { return b.len == 0 && b.running == 0 }
+
+func (b *Backlog) at(i int) *member {
+	return &b.members[(b.taken+int64(i))&int64(len(b.members)-1)]
+}
+
+func (b *Backlog) grow() {
+	if l := b.lane.listing; b.len == 0 && l != nil && len(l.buffers) > 0 {
+		last := len(l.buffers) - 1
+		b.members, l.buffers = l.buffers[last], l.buffers[:last]
+		return
+	}
+	old := Backlog{members: b.members, taken: b.taken}
+	b.members = make([]member, max(2*b.len, smallBuffer))
+	for i := range b.len {
+		*b.at(i) = *old.at(i)
+	}
+}
+
+// claim moves the next task to t, which is zero or a task of a backlog, if one can start.
+func (b *Backlog) claim(t *Task) bool {
+	if b.len == 0 || b.running >= b.limit {
+		return false
+	}
+	m := b.at(0)
+	// Field by field: a block copy stalls the reads that follow it.
+	t.Func, t.Name, t.Queued, t.Parent, t.Order, t.Backlog = m.f, m.Name, m.Queued, m.Parent, b.taken, b
+	m.f, m.Name = nil, ""
+	b.taken++
+	b.len--
+	b.lane.queued--
+	b.running++
+	if !b.crowd.Empty() && !b.full() {
+		b.wakeFirst()
+	}
+	return true
+}
+
+func (b *Backlog) wakeFirst() {
+	w := b.crowd.Front().Value
+	b.crowd.Remove(&w.crowdLink)
+	b.lane.woken.add(w.wake)
+}
+
+// refresh acts on a change to b, and reports whether that made it ready.
+func (b *Backlog) refresh() (fresh bool) {
+	l := b.lane
+	if b.len > 0 && b.running < b.limit {
+		if fresh = !b.link.Listed(); fresh {
+			l.ready.PushBack(&b.link, b)
+		}
+		return fresh
+	}
+	l.ready.Remove(&b.link)
+	if b.joiner != nil && b.quiet() {
+		l.woken.add(b.joiner.wake)
+		b.joiner = nil
+	}
+	return false
+}
+
+func (b *Backlog) finish(*Task) {
+	b.lane.mu.Lock()
+	b.running--
+	b.lane.unlock(b)
+}
+
+// Next is for Serve. It finishes t, which is zero in the first call, and claims
+// the next task.
+func (b *Backlog) Next(t *Task) bool {
+	l := b.lane
+	if !l.mu.TryLock() {
+		fallBehind()
+		l.mu.Lock()
+	}
+	if t.Backlog == nil {
+		b.searching = false
+	} else {
+		b.running--
+	}
+	t.Backlog = nil
+	claimed := b.claim(t)
+	l.unlock(b)
+	return claimed
+}
+
+// Join is for the opener of b. It finishes t, which is zero or a task of b, and
+// closes b if that was the last. Otherwise, if help is set, it tries to claim the next.
+func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) {
+	l := b.lane
+	l.mu.Lock()
+	if t.Backlog != nil {
+		b.running--
+		t.Backlog = nil
+	}
+	if closed = b.quiet(); closed {
+		b.close()
+	} else {
+		claimed = help && b.claim(t)
+	}
+	l.unlock(b)
+	return claimed, closed
+}
+
+func (b *Backlog) close() {
+	if l := b.lane.listing; l != nil && len(b.members) <= 4*smallBuffer && b.members != nil && len(l.buffers) < maxBuffers {
+		l.buffers = append(l.buffers, b.members)
+	}
+	b.closed, b.members, b.joiner = true, nil, nil
+	for !b.crowd.Empty() {
+		b.wakeFirst()
+	}
+}
+
+// Flush takes out the queued tasks, and from then on b is never full. It calls lose
+// if there were any, and b cannot close before that has returned.
+func (b *Backlog) Flush(lose func([]Task)) {
+	l := b.lane
+	l.mu.Lock()
+	lost := make([]Task, b.len)
+	for i := range lost {
+		m := b.at(i)
+		lost[i].Func, lost[i].Origin, lost[i].Backlog = m.f, m.Origin, b
+		*m = member{}
+	}
+	l.queued -= b.len
+	b.taken, b.len, b.flushed = b.taken+int64(b.len), 0, true
+	for !b.crowd.Empty() {
+		b.wakeFirst()
+	}
+	if len(lost) == 0 {
+		l.unlock(b)
+		return
+	}
+	b.running++
+	l.unlock(b)
+	defer b.finish(nil)
+	lose(lost)
+}
+
+// enroll has w woken when what it waits for comes about, or reports false if it has.
+func (b *Backlog) enroll(w *Wait) bool {
+	b.lane.mu.Lock()
+	defer b.lane.mu.Unlock()
+	switch {
+	case w.Kind == caller.ForGroup:
+		b.joiner = w
+		return !b.quiet()
+	case w.Kind != caller.ForBacklog:
+		return true
+	case b.full() && !w.crowdLink.Listed():
+		b.crowd.PushBack(&w.crowdLink, w)
+	}
+	return b.full()
+}
+
+// withdraw takes w out of the line for room.
+func (b *Backlog) withdraw(w *Wait) {
+	b.lane.mu.Lock()
+	defer b.lane.mu.Unlock()
+	b.crowd.Remove(&w.crowdLink)
+}

@@ -1,0 +1,281 @@
+package sched
+
+// How many workers there are: starting, summoning, retiring and ending them.
+//
+// Invariants:
+//   - A worker counts against the limit until it has ended or stands aside, so
+//     what workers hold, such as threads, does not outnumber the limit.
+//   - One timer serves all idle workers, and is set only while there is a worker
+//     to retire or a ring to shrink.
+//
+// Unexported methods here require Scheduler.mu, except those that a timer calls.
+
+import (
+	"math"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/list"
+)
+
+const (
+	// After a failure to start, the next attempt waits, for twice as long each time.
+	minBackoff = 10 * time.Millisecond
+	maxBackoff = time.Second
+
+	// With no worker left, this many attempts are made in about a second.
+	lastAttempts = 5
+	lastBackoff  = 64 * time.Millisecond
+
+	shrinkDelay = time.Second // the longest that an idle scheduler keeps an oversized ring
+)
+
+type state uint8
+
+const (
+	gone      state = iota
+	starting        // slowly; it will search
+	searching       // on its way to claim a task
+	occupied
+	idle
+	leaving
+	cleaning // leaving, and running user code
+	aside    // cleaning, and its place may be taken
+	states
+)
+
+// A crew is the workers of a scheduler. Scheduler.mu guards it.
+type crew struct {
+	limit  int
+	count  [states]int
+	serial int // of the newest
+	peak   int
+	idle   list.List[Worker] // longest idle first
+
+	runners   list.List[Runner]
+	callers   int    // runners that are no workers
+	parked    int    // runners whose task is parked
+	accepted  uint64 // tasks that neither the queue nor a live lane counts
+	completed uint64 // by runners that have ended
+
+	sweeper  alarm
+	retrier  alarm // no worker is started while it is set
+	backoff  time.Duration
+	failures int // to start, in a row, that left no worker
+}
+
+// staff counts the workers that are staying.
+func (c *crew) staff() int {
+	return c.count[starting] + c.count[searching] + c.count[occupied] + c.count[idle]
+}
+
+func (c *crew) alive() int { return c.staff() + c.count[leaving] + c.count[cleaning] + c.count[aside] }
+
+func (s *Scheduler) setState(w *Worker, to state) {
+	from := w.state
+	s.crew.count[from]--
+	s.crew.count[to]++
+	if w.state = to; from == starting || to == starting {
+		s.watch()
+	}
+}
+
+func (s *Scheduler) overstaffed() bool { return s.crew.staff() > s.crew.limit }
+
+func (s *Scheduler) canHire() bool {
+	c := &s.crew
+	return c.staff()+c.count[leaving]+c.count[cleaning] < c.limit && !c.retrier.set && !s.stop.dismissed
+}
+
+func (s *Scheduler) canSummon() bool {
+	return s.crew.count[searching] == 0 && (s.crew.count[idle] > 0 || s.canHire())
+}
+
+// hasFreeWorker reports whether a worker would soon come for a new task.
+func (s *Scheduler) hasFreeWorker() bool {
+	return s.crew.count[searching]+s.crew.count[starting] > 0 || s.canSummon()
+}
+
+// freeWorkers counts the workers, started or not, that could take a task at once.
+func (s *Scheduler) freeWorkers() int {
+	switch c := &s.crew; {
+	case s.cfg.Slots && s.cfg.QueueSize > 0:
+		return 0 // they may not get a slot
+	case c.retrier.set && !s.cfg.Elastic:
+		return max(min(c.staff(), c.limit)-c.count[occupied], 0)
+	default:
+		return max(c.limit-c.count[occupied], 0)
+	}
+}
+
+// summon gets a worker on its way. The newest idle one goes first, so that a
+// surplus grows old and retires.
+func (s *Scheduler) summon() {
+	if newest := s.crew.idle.Back(); newest != nil {
+		s.rouse(newest.Value, searching)
+		return
+	}
+	if !s.cfg.SlowStart {
+		s.hire()
+		return
+	}
+	// After a failure, one worker tries for all.
+	for c := &s.crew; s.canHire() && (c.backoff == 0 || c.count[starting] == 0) && s.hasWorkFor(c.count[starting]+1); {
+		s.hire()
+	}
+}
+
+func (s *Scheduler) rouse(w *Worker, to state) {
+	s.crew.idle.Remove(&w.idleLink)
+	s.setState(w, to)
+	s.woken.add(w.wake)
+}
+
+func (s *Scheduler) hire() {
+	c := &s.crew
+	c.serial++
+	w := &Worker{Serial: c.serial, wake: make(chan struct{}, 1)}
+	if s.cfg.SlowStart {
+		s.setState(w, starting)
+	} else {
+		s.setState(w, searching)
+	}
+	c.peak = max(c.peak, c.alive())
+	s.addRunner(&w.Runner)
+	s.cfg.Spawn(w)
+}
+
+// Hire starts n workers, whether or not there is work for them.
+func (s *Scheduler) Hire(n int) {
+	s.mu.Lock()
+	defer s.unlock()
+	for range n {
+		s.hire()
+	}
+}
+
+// Resize sets the most workers.
+func (s *Scheduler) Resize(workers int) {
+	s.mu.Lock()
+	defer s.unlock()
+	s.crew.limit = workers
+	for s.overstaffed() && !s.crew.idle.Empty() {
+		s.rouse(s.crew.idle.Front().Value, leaving)
+	}
+}
+
+// Started records that w, which might have failed to, is able to work.
+func (w *Worker) Started() {
+	s := w.s
+	s.mu.Lock()
+	defer s.unlock()
+	s.crew.backoff, s.crew.failures = 0, 0
+}
+
+// FailedToStart holds off the next attempt, and reports whether all hope of having
+// a worker is lost.
+func (w *Worker) FailedToStart() (hopeless bool) {
+	s, c := w.s, &w.s.crew
+	s.mu.Lock()
+	defer s.unlock()
+	s.setState(w, leaving)
+	switch {
+	case c.staff() == 0:
+		c.backoff = lastBackoff << min(c.failures, lastAttempts)
+		c.failures++
+	case c.retrier.set:
+		return false
+	default:
+		c.backoff = min(max(2*c.backoff, minBackoff), maxBackoff)
+	}
+	if !s.stop.dismissed {
+		c.retrier.start(c.backoff, s.retry)
+	}
+	return c.failures >= lastAttempts
+}
+
+func (s *Scheduler) retry() {
+	s.mu.Lock()
+	defer s.unlock()
+	s.crew.retrier.set = false
+}
+
+// Leave records that w will claim no more tasks, and whether it has a cleanup to run.
+func (w *Worker) Leave(cleanup bool) {
+	s := w.s
+	s.mu.Lock()
+	defer s.unlock()
+	if s.setState(w, leaving); cleanup {
+		s.setState(w, cleaning)
+	}
+	if w.wanted != nil {
+		s.stopAcquiring(w)
+	}
+}
+
+// StandAside lets another worker take the place of w, if that is cleaning up. Any
+// goroutine may call it.
+func (w *Worker) StandAside() {
+	w.s.mu.Lock()
+	defer w.s.unlock()
+	if w.state == cleaning {
+		w.s.setState(w, aside)
+	}
+}
+
+// End frees the place of a worker that has left. Any goroutine may call it. If
+// replace is set, the scheduler keeps up its MinWorkers.
+func (w *Worker) End(replace bool) {
+	s := w.s
+	s.mu.Lock()
+	defer s.unlock()
+	s.setState(w, gone)
+	s.removeRunner(&w.Runner)
+	if replace && s.crew.staff() < s.cfg.MinWorkers && s.canHire() {
+		s.hire()
+	}
+}
+
+// rest puts w on the idle list.
+func (s *Scheduler) rest(w *Worker) {
+	s.setState(w, idle)
+	w.idleSince = time.Since(s.epoch)
+	s.crew.idle.PushBack(&w.idleLink, w)
+	s.scheduleSweep(w.idleSince)
+}
+
+// scheduleSweep makes sure that sweep runs when it next has something to do.
+func (s *Scheduler) scheduleSweep(now time.Duration) {
+	const never = time.Duration(math.MaxInt64)
+	c, wait := &s.crew, never
+	if w := s.nextToRetire(); w != nil && s.cfg.IdleTimeout != never {
+		wait = s.cfg.IdleTimeout - (now - w.idleSince)
+	}
+	if wait > shrinkDelay && !c.idle.Empty() && s.queue.oversized() {
+		wait = shrinkDelay
+	}
+	if due := now + wait; wait < never-now && (!c.sweeper.set || due < c.sweeper.due) {
+		c.sweeper.due = due
+		c.sweeper.start(wait, s.sweep)
+	}
+}
+
+func (s *Scheduler) nextToRetire() *Worker {
+	if s.crew.idle.Empty() || s.crew.staff() <= s.cfg.MinWorkers {
+		return nil
+	}
+	return s.crew.idle.Front().Value
+}
+
+func (s *Scheduler) sweep() {
+	s.mu.Lock()
+	defer s.unlock()
+	s.crew.sweeper.set = false
+	now := time.Since(s.epoch)
+	for w := s.nextToRetire(); w != nil && now-w.idleSince >= s.cfg.IdleTimeout; w = s.nextToRetire() {
+		s.rouse(w, leaving)
+	}
+	if s.queue.oversized() {
+		s.queue.refit()
+	}
+	s.scheduleSweep(now)
+}

@@ -1,0 +1,202 @@
+package sched
+
+// A lane is the source for groups. It has a lock of its own, so that a group which
+// its opener runs through costs the scheduler's lock nothing.
+//
+// Invariants:
+//   - A backlog is in its lane's ready list exactly while one of its tasks could start.
+//   - Whoever changes a lane without Scheduler.mu leaves through Lane.unlock, which
+//     tells the scheduler what it needs to know.
+//
+// Lock order: Scheduler.mu, then Lane.mu.
+
+import (
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// anyLane stands for whichever lane a worker is serving, while no source is listed.
+var anyLane = new(Lane)
+
+// A Lane holds the backlogs of some groups. The zero value belongs to no
+// scheduler, and serves one backlog.
+type Lane struct {
+	*listing // nil with no scheduler
+
+	mu       sync.Mutex // guards the rest, and the backlogs
+	woken    signals
+	ready    list.List[Backlog]
+	queued   int
+	accepted uint64
+}
+
+// A listing is a lane's place in a scheduler.
+type listing struct {
+	s        *Scheduler
+	awaited  bool // a waiter may help with its tasks
+	rotating bool // its groups take turns; else the oldest goes first, having the most work below it
+
+	entry      rank.Entry[source] // guarded by Scheduler.mu
+	nestedLink list.Link[Lane]    // guarded by Scheduler.mu
+	listed     bool               // written under both locks
+	buffers    [][]member         // guarded by Lane.mu: from closed backlogs, for the next
+}
+
+func (l *Lane) init(s *Scheduler, awaited, rotating bool) {
+	l.listing = &listing{s: s, awaited: awaited, rotating: rotating}
+	l.entry.Value = l
+}
+
+func (l *Lane) counts() (accepted uint64, queued int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.accepted, l.queued
+}
+
+// unlock unlocks l, in which b may have changed.
+func (l *Lane) unlock(b *Backlog) {
+	fresh := b.refresh()
+	woken := l.woken.take()
+	if l.listing == nil {
+		spawn := b.link.Listed() && !b.searching
+		b.searching = b.searching || spawn
+		l.mu.Unlock()
+		if woken.send(); spawn {
+			go b.Group.Serve()
+		}
+		return
+	}
+	unlisted := !l.listed && !l.ready.Empty()
+	l.mu.Unlock()
+	yield.Point()
+	woken.send()
+	if fresh = fresh && l.awaited; unlisted || l.s.watching.Load() || fresh && l.s.helping.Load() > 0 {
+		l.s.announce(b, fresh)
+	}
+}
+
+// announce lists the lane of b if it has work. If b has just become ready, it also
+// wakes those who could help with it.
+func (s *Scheduler) announce(b *Backlog, fresh bool) {
+	s.mu.Lock()
+	defer s.unlock()
+	if l := b.lane; l.enlist() {
+		if s.ready.Push(&l.entry, 0); l.awaited {
+			s.nested.PushBack(&l.nestedLink, l)
+		}
+	}
+	if fresh {
+		s.wakeHelpers(&b.Target)
+	}
+}
+
+func (l *Lane) enlist() (added bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	added = !l.listed && !l.ready.Empty()
+	l.listed = l.listed || added
+	return added
+}
+
+// leave unlocks l for a holder of Scheduler.mu, and delists it if it is empty.
+func (l *Lane) leave(s *Scheduler) {
+	if l.listed && l.ready.Empty() {
+		l.listed = false
+		s.ready.Remove(&l.entry)
+		s.nested.Remove(&l.nestedLink)
+	}
+	if woken := l.woken.take(); woken.first != nil {
+		s.woken.add(woken.first) // a claim wakes one at most
+	}
+	l.mu.Unlock()
+}
+
+func (l *Lane) runnable(s *Scheduler, enough int) (n int) {
+	l.mu.Lock()
+	defer l.leave(s)
+	for at := l.ready.Front(); at != nil && n < enough; at = l.ready.Next(at) {
+		n += min(at.Value.len, at.Value.limit-at.Value.running)
+	}
+	return n
+}
+
+func (l *Lane) claim(s *Scheduler, t *Task) bool {
+	l.mu.Lock()
+	if l.ready.Empty() {
+		l.leave(s)
+		return false
+	}
+	l.claimNext(t)
+	l.leave(s)
+	return true
+}
+
+// claimNext requires l.mu, and a backlog that is ready.
+func (l *Lane) claimNext(t *Task) {
+	b := l.ready.Front().Value
+	if l.rotating {
+		l.ready.Rotate()
+	}
+	b.claim(t)
+	b.refresh()
+}
+
+// claimFrom claims a task of b. It requires Scheduler.mu.
+func (l *Lane) claimFrom(b *Backlog, t *Task) bool {
+	l.mu.Lock()
+	defer l.leave(l.s)
+	defer b.refresh()
+	return b.claim(t)
+}
+
+// claimBelow claims a task of a group that lies below target. It requires Scheduler.mu.
+func (l *Lane) claimBelow(target *caller.Target, t *Task) bool {
+	l.mu.Lock()
+	defer l.leave(l.s)
+	for b := range l.ready.All() {
+		if b.Within(target) {
+			b.claim(t)
+			b.refresh()
+			return true
+		}
+	}
+	return false
+}
+
+// serve finishes t, unless that is zero, and claims the lane's next task if a
+// worker may without the scheduler's lock.
+func (l *Lane) serve(t *Task) (claimed bool) {
+	if !l.mu.TryLock() {
+		fallBehind() // with tasks this short, taking turns in bursts beats taking turns by the task
+		l.mu.Lock()
+	}
+	b := t.Backlog
+	if b != nil {
+		b.running--
+	}
+	// Read under the lock, solo is as new as any task in the lane.
+	switch solo := l.s.solo.Load(); {
+	case solo != l && solo != anyLane:
+	case !l.ready.Empty():
+		l.claimNext(t)
+		claimed = true
+	case b != nil:
+		claimed = b.claim(t) // into the place that has just come free
+	}
+	if b == nil {
+		b = t.Backlog
+	}
+	if !claimed {
+		t.Backlog = nil
+	}
+	if b == nil {
+		l.mu.Unlock()
+	} else {
+		l.unlock(b)
+	}
+	return claimed
+}

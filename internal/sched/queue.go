@@ -1,0 +1,123 @@
+package sched
+
+// The queue is the source for Go and Submit: a ring of entries, and a list of jobs.
+//
+// Invariants:
+//   - The ring has credit only while the queue is listed and has that much room.
+//   - The ring is sealed while there are jobs, so the two leave in the order
+//     in which they came.
+//   - A ring that has been replaced stays sealed, with no credit.
+//
+// Everything here but Reserve requires Scheduler.mu.
+
+import (
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/ring"
+)
+
+const minRing = 8
+
+type queue struct {
+	ring atomic.Pointer[ring.Ring[Entry]] // never nil
+	_    [64]byte                         // every task reads the above
+
+	entry    rank.Entry[source]
+	jobs     rank.Queue[source]
+	sealed   bool
+	moved    uint64 // entries popped from earlier rings
+	jobsEver uint64
+}
+
+func (q *queue) init() {
+	q.ring.Store(ring.New[Entry](minRing))
+	q.entry.Value, q.sealed = q, true
+}
+
+// Reserve returns a place in the queue if one can be had with no lock. The caller
+// must fill and publish it at once.
+func (s *Scheduler) Reserve() *ring.Cell[Entry] { return s.queue.ring.Load().Reserve() }
+
+func (q *queue) len() int { return q.ring.Load().Len() + q.jobs.Len() }
+
+// entered counts the tasks ever queued.
+func (q *queue) entered() uint64 { return q.moved + q.ring.Load().Pushed() + q.jobsEver }
+
+func (q *queue) revoke() { q.ring.Load().Revoke() }
+
+func (q *queue) seal(on bool) {
+	if q.sealed != on {
+		q.sealed = on
+		q.ring.Load().Seal(on)
+	}
+}
+
+// push adds t, room or not. The ring must have no credit.
+func (q *queue) push(s *Scheduler, t *Task) {
+	r := q.ring.Load()
+	if j := t.Job; j != nil {
+		j.entry.Value, j.after = j, q.moved+r.Pushed()
+		q.jobs.Push(&j.entry, 0)
+		q.jobsEver++
+	} else {
+		if r.Len() == r.Cap() {
+			r = q.refit()
+		}
+		r.Push(&t.Entry)
+	}
+	if !q.entry.Listed() {
+		s.ready.Push(&q.entry, 0)
+	}
+}
+
+// pop takes the oldest task.
+func (q *queue) pop(s *Scheduler, t *Task) bool {
+	r := q.ring.Load()
+	if e := q.jobs.Highest(); e != nil && e.Value.(*Job).after <= q.moved+r.Popped() {
+		return e.Value.(*Job).claim(s, t)
+	}
+	*t = Task{}
+	return r.Pop(&t.Entry)
+}
+
+func (q *queue) runnable(s *Scheduler, _ int) int {
+	aborted := s.cfg.Owner.Node.Ended() // then the tasks are Drop's to take
+	n := q.len()
+	if n == 0 || aborted {
+		q.revoke()
+		if n = q.len(); n == 0 || aborted {
+			s.ready.Remove(&q.entry)
+			return 0
+		}
+	}
+	return n
+}
+
+func (q *queue) claim(s *Scheduler, t *Task) bool {
+	for q.runnable(s, 1) > 0 {
+		if q.pop(s, t) {
+			return true
+		}
+	}
+	return false
+}
+
+// refit moves the entries to a ring with 40% more room than they need. Growing
+// no faster keeps a queued task under 96 bytes.
+func (q *queue) refit() *ring.Ring[Entry] {
+	q.revoke()
+	q.seal(true)
+	old := q.ring.Load()
+	n := old.Len()
+	next := old.Move(max(n+2*n/5, minRing))
+	q.moved += old.Popped()
+	q.ring.Store(next)
+	return next
+}
+
+// oversized reports whether refit would free much.
+func (q *queue) oversized() bool {
+	r := q.ring.Load()
+	return r.Cap() > minRing && r.Len() < r.Cap()/4
+}

@@ -1,0 +1,203 @@
+// Package sched decides which task runs next, and on which worker. It knows
+// nothing of what a task means: it never runs one, and calls no user code.
+package sched
+
+// Tasks wait in sources. A source that may have a runnable task is listed in
+// Scheduler.ready, where the sources take turns.
+//
+// Invariants:
+//   - Whoever changes what Scheduler.mu guards leaves through Scheduler.unlock,
+//     which acts on the new state. So no change can forget a wake-up.
+//   - While a source is listed, no worker can be summoned: one is searching
+//     already, or all are occupied. So adding to a listed source needs no lock,
+//     and adding to any other takes it. Only the lock holder delists a source,
+//     in one step with finding it empty. Scheduler.watching suspends this rule.
+//   - One worker at a time is summoned. When it has claimed a task, its own unlock
+//     summons the next, so a burst costs its submitter one wake-up.
+//   - A worker claims without the lock only from the source of its last task, and
+//     only while publish says that nothing else needs a say.
+//
+// Lock order: Scheduler.mu, then one of Lane.mu, a Caller's lock and an owner's.
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/lifetime"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// Config describes a scheduler. It has no defaults.
+type Config struct {
+	Owner       *lifetime.Owner
+	Workers     int
+	MinWorkers  int
+	IdleTimeout time.Duration
+	QueueSize   int  // 0 accepts a task only if a worker is free for it
+	Elastic     bool // no task should ever wait for another to free a worker
+	SlowStart   bool // a worker may take long to start, so none waits for the one before
+	Slots       bool // a worker needs a slot before it claims a task
+
+	// Spawn starts the goroutine of a new worker. It is called with the lock held.
+	Spawn func(*Worker)
+}
+
+// A Scheduler matches tasks to workers. Call [Scheduler.Init] first.
+type Scheduler struct {
+	// Set by Init.
+	cfg   Config
+	epoch time.Time
+
+	// Written under mu, and read without it.
+	queue    queue
+	solo     atomic.Pointer[Lane] // the lane that workers may keep to, or anyLane, or nil
+	watching atomic.Bool          // every change to a lane must be announced
+	gated    atomic.Bool          // gate is set
+	helping  atomic.Int32         // the length of helpers
+
+	groups atomic.Int32              // open, other than those that its tasks opened
+	spare  atomic.Pointer[submitter] // saves the next blocked submitter an allocation
+
+	outside Lane // of groups opened outside any task
+	adopted Lane // of groups opened elsewhere as part of something that a task may await
+
+	mu      sync.Mutex // guards the rest
+	woken   signals
+	ready   rank.Queue[source]
+	nested  list.List[Lane] // those in ready whose tasks a waiter may help with
+	helpers list.List[Wait] // parked, and would run what they await
+	offers  list.List[Wait] // parked, and leave that to a free worker
+	blocked line
+	crew    crew
+	stop    stopState
+
+	cancelAcquire context.CancelFunc // of the one worker that waits for a slot
+}
+
+// A source is somewhere that tasks wait. Its methods require Scheduler.mu, and
+// delist it if they find nothing.
+type source interface {
+	// runnable counts the tasks that could start. It may stop at enough.
+	runnable(s *Scheduler, enough int) int
+	// claim moves the next of them to t.
+	claim(s *Scheduler, t *Task) bool
+}
+
+// Init prepares s, which starts no worker until it has a task.
+func (s *Scheduler) Init(cfg Config) {
+	s.cfg, s.epoch, s.crew.limit = cfg, time.Now(), cfg.Workers
+	s.queue.init()
+	s.outside.init(s, false, true)
+	s.adopted.init(s, true, true)
+}
+
+// unlock acts on the scheduler's state, and then unlocks it.
+func (s *Scheduler) unlock() {
+	s.dispatch()
+	s.wakeAndUnlock()
+}
+
+func (s *Scheduler) dispatch() {
+	yield.Point()
+	if s.blocked.len > 0 {
+		s.admitBlocked()
+	}
+	if s.canSummon() && s.hasWork() {
+		s.summon()
+	}
+	if !s.offers.Empty() && !s.hasFreeWorker() && s.hasWork() {
+		s.returnOffers()
+	}
+	if s.cancelAcquire != nil && !s.hasWork() {
+		s.cancelAcquire() // a standard context of our own, so no user code runs
+	}
+	s.publish()
+	if s.stop.gate != nil {
+		s.report()
+	}
+}
+
+func (s *Scheduler) wakeAndUnlock() {
+	woken := s.woken.take()
+	s.mu.Unlock()
+	yield.Point()
+	woken.send()
+}
+
+// poke has s act on a change that was made without its lock.
+func (s *Scheduler) poke() {
+	s.mu.Lock()
+	s.unlock()
+}
+
+// publish says from where workers may claim without the lock.
+func (s *Scheduler) publish() {
+	var solo *Lane
+	queueOnly := false
+	if !s.cfg.Slots && !s.overstaffed() && s.blocked.len == 0 {
+		switch s.ready.Len() {
+		case 0:
+			solo, queueOnly = anyLane, true
+		case 1:
+			solo, _ = s.ready.Highest().Value.(*Lane)
+			queueOnly = s.queue.entry.Listed()
+		}
+	}
+	if s.solo.Load() != solo {
+		s.solo.Store(solo)
+	}
+	s.queue.seal(!queueOnly || s.queue.jobs.Len() > 0 || s.stop.aborted)
+}
+
+// watch keeps Scheduler.watching true while the number of runnable tasks matters,
+// and not just whether there are any.
+func (s *Scheduler) watch() {
+	on := s.crew.count[starting] > 0 || s.cancelAcquire != nil
+	if s.watching.Store(on); on {
+		s.queue.revoke()
+	}
+}
+
+// hasWork reports whether a task could start. If not, no source is left listed.
+func (s *Scheduler) hasWork() bool {
+	for s.ready.Len() > 0 {
+		if s.ready.Highest().Value.runnable(s, 1) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// hasWorkFor reports whether n tasks could start.
+func (s *Scheduler) hasWorkFor(n int) bool {
+	for src := range s.ready.All() {
+		if n -= src.runnable(s, n); n <= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// claim takes a task from the source whose turn it is.
+func (s *Scheduler) claim(t *Task) bool {
+	for s.ready.Len() > 0 {
+		e := s.ready.Next()
+		if e.Value.claim(s, t) {
+			if e.Listed() {
+				s.ready.Served(e)
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// admits reports whether c may add work.
+func (s *Scheduler) admits(c *caller.Caller) bool {
+	return !s.cfg.Owner.Node.Ended() && !s.stop.dismissed && (s.stop.gate == nil || c.WorksBelow(s.stop.gate))
+}

@@ -1,0 +1,58 @@
+package sched
+
+import "time"
+
+// signals holds wake-ups until a lock has been released, since waking a goroutine
+// can take a system call. Each channel has room for one value.
+type signals struct{ first, second chan struct{} }
+
+func (s *signals) add(ch chan struct{}) {
+	if s.second != nil {
+		signal(s.second)
+	}
+	s.first, s.second = ch, s.first
+}
+
+func (s *signals) take() (taken signals) {
+	if s.first != nil {
+		taken, *s = *s, signals{}
+	}
+	return taken
+}
+
+func (s signals) send() {
+	if s.first != nil {
+		if s.second != nil {
+			signal(s.second)
+		}
+		signal(s.first)
+	}
+}
+
+func signal(ch chan struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// An alarm is a timer that knows whether it is set. Its function clears set.
+type alarm struct {
+	timer *time.Timer
+	set   bool
+	due   time.Duration // since the scheduler's epoch, where its user needs that
+}
+
+func (a *alarm) start(after time.Duration, f func()) {
+	if a.set = true; a.timer == nil {
+		a.timer = time.AfterFunc(after, f)
+	} else {
+		a.timer.Reset(after)
+	}
+}
+
+func (a *alarm) stop() {
+	if a.set = false; a.timer != nil {
+		a.timer.Stop()
+	}
+}

@@ -1,0 +1,184 @@
+package sched
+
+// How a worker finds its tasks. It claims a first one under Scheduler.mu, and is
+// then occupied: it goes on with the same source, without that lock, for as long
+// as Scheduler.publish allows and there are tasks.
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/ring"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// A Worker is a scheduler's record of one of its goroutines. Only that goroutine
+// may call its methods, except where they say otherwise.
+type Worker struct {
+	Runner
+	Serial int // from 1
+
+	wake   chan struct{} // gets one value each time it is taken off the idle list
+	streak int           // tasks claimed without the lock since it last waited
+	wanted context.Context
+
+	// Guarded by Scheduler.mu.
+	state         state
+	passedBlocked bool
+	idleLink      list.Link[Worker]
+	idleSince     time.Duration
+}
+
+// An Order is what a worker must do next.
+type Order uint8
+
+const (
+	Run     Order = iota // the task
+	Acquire              // a slot, for as long as [Worker.Wanted] lasts
+	Release              // its slot
+	Sleep                // by calling [Worker.Sleep]
+	Exit
+)
+
+// Next finishes t, which is w's last task or zero, and says what to do next.
+func (w *Worker) Next(t *Task, hasSlot bool) Order {
+	switch {
+	case t.Backlog != nil:
+		if w.nextInLane(t) {
+			return Run
+		}
+	case t.Job == nil && t.Go != nil:
+		if w.nextInRing(&t.Entry) {
+			return Run
+		}
+	}
+	return w.search(t, hasSlot)
+}
+
+func (w *Worker) nextInRing(e *Entry) bool {
+	for s := w.s; !s.cfg.Owner.Node.Ended(); {
+		switch s.queue.ring.Load().TryPop(e) {
+		case ring.Popped:
+			w.streak++
+			return true
+		case ring.Lost:
+			fallBehind() // tasks this short go faster through one worker at a time
+		case ring.Empty:
+			if !w.waitForMore() {
+				return false
+			}
+		case ring.Sealed:
+			return false
+		}
+	}
+	return false
+}
+
+func (w *Worker) nextInLane(t *Task) bool {
+	l := t.Backlog.lane
+	if w.s.cfg.QueueSize == 0 {
+		w.Vacate()
+		w.Finish(t)
+		return false
+	}
+	if l.serve(t) || w.waitForMore() && l.serve(t) {
+		w.streak++
+		return true
+	}
+	return false
+}
+
+// waitForMore waits a moment, if the last tasks came fast enough for that to pay.
+func (w *Worker) waitForMore() bool {
+	const brisk = 8
+	if w.streak < brisk {
+		return false
+	}
+	w.streak = 0
+	fallBehind()
+	return true
+}
+
+// fallBehind spins for about as long as it takes to park and be woken, to let
+// another goroutine get ahead. Whoever stays on its heels takes each cache line
+// from it while it is still writing there, which halves the speed of both.
+func fallBehind() {
+	for range 8000 {
+	}
+}
+
+func (w *Worker) search(t *Task, hasSlot bool) Order {
+	s := w.s
+	_ = s.cfg.Owner.Node.Err() // notices at once that the owner's own context has ended
+	*t, w.streak = Task{}, 0
+	yield.Point()
+	s.mu.Lock()
+	defer s.unlock()
+	wasFree := w.state != occupied
+	if w.state != leaving {
+		s.setState(w, searching)
+	}
+	if w.wanted != nil {
+		s.stopAcquiring(w)
+	}
+	if w.state == leaving || s.stop.dismissed || s.overstaffed() {
+		s.setState(w, leaving)
+		return Exit
+	}
+	if s.blocked.len > 0 && s.queue.len() == 0 {
+		// With no queue this is their only way in, so they take turns with the groups.
+		if w.passedBlocked = !w.passedBlocked && s.ready.Len() > 0; !w.passedBlocked {
+			s.admitBlocked()
+			wasFree = true
+		}
+	}
+	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.len() > s.cfg.QueueSize {
+		s.ready.Advance(&s.queue.entry) // that task was accepted on the strength of a free worker
+	}
+	switch {
+	case s.cfg.Slots && !hasSlot:
+		if s.cancelAcquire == nil && s.hasWork() {
+			w.wanted, s.cancelAcquire = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
+			s.watch()
+			return Acquire
+		}
+	case s.claim(t):
+		s.setState(w, occupied)
+		return Run
+	case hasSlot:
+		return Release
+	}
+	s.rest(w)
+	return Sleep
+}
+
+func (s *Scheduler) stopAcquiring(w *Worker) {
+	s.cancelAcquire()
+	s.cancelAcquire, w.wanted = nil, nil
+	s.watch()
+}
+
+// Wanted returns a context that ends when no task needs the slot that w was told
+// to acquire.
+func (w *Worker) Wanted() context.Context { return w.wanted }
+
+// Brisk reports whether w claimed its task straight after the one before.
+func (w *Worker) Brisk() bool { return w.streak > 1 }
+
+// Sleep parks w until it is summoned or retired.
+func (w *Worker) Sleep() { <-w.wake }
+
+// Vacate counts w as free before the end of its task is made known. Otherwise a
+// scheduler with no queue could refuse the next task of whoever waited for that.
+func (w *Worker) Vacate() {
+	s := w.s
+	if s.cfg.QueueSize > 0 {
+		return
+	}
+	s.mu.Lock()
+	if s.blocked.len == 0 && s.stop.gate == nil {
+		s.setState(w, searching)
+	}
+	s.unlock()
+}

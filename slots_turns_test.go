@@ -1,0 +1,73 @@
+package bobbin_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// longWork each keep a pool busy with n tasks, and return when those have ended.
+var longWork = map[string]func(p *bobbin.Pool, n int, task func(context.Context) error) error{
+	"queue": func(p *bobbin.Pool, n int, task func(context.Context) error) error {
+		for range n {
+			if err := p.Go(bg, detached(task)); err != nil {
+				return err
+			}
+		}
+		return p.Close()
+	},
+	"group": func(p *bobbin.Pool, n int, task func(context.Context) error) error {
+		return p.Group(bg, repeating(n, task))
+	},
+	"nested group": func(p *bobbin.Pool, n int, task func(context.Context) error) error {
+		return await(submit(bg, p, func(ctx context.Context) error { return p.Group(ctx, repeating(n, task)) }))
+	},
+}
+
+func TestPoolsThatShareSlotsTakeTurns(t *testing.T) {
+	for name, work := range longWork {
+		for _, length := range []time.Duration{time.Millisecond, time.Second} {
+			for _, slots := range []int{1, 3} {
+				bubble(t, fmt.Sprint(name, "/", length, "/", slots), func(t *testing.T) {
+					cfg := bobbin.Config{Workers: 3, Slots: newSlotBudget(t, slots)}
+					greedy, modest := newPool(t, bg, cfg), newPool(t, bg, cfg)
+					busy := spawn(func() error { return work(greedy, 4000, sleepFor(length)) })
+					synctest.Wait()
+					for range 3 {
+						start := time.Now()
+						inTask(t, modest, nop)
+						// Each of the other pool's workers may be ahead in the line for a slot.
+						wantBetween(t, "waited for a slot", time.Since(start), 0, 3*max(length, 100*time.Millisecond))
+					}
+					wantErr(t, <-busy, nil)
+				})
+			}
+		}
+	}
+}
+
+// A countedSlots counts the calls of Acquire.
+type countedSlots struct {
+	bobbin.Slots
+	calls atomic.Int32
+}
+
+func (s *countedSlots) Acquire(ctx context.Context) (func(), error) {
+	s.calls.Add(1)
+	return s.Slots.Acquire(ctx)
+}
+
+func TestWorkerKeepsItsSlotForTensOfMilliseconds(t *testing.T) {
+	for name, work := range longWork {
+		bubble(t, name, func(t *testing.T) {
+			slots := &countedSlots{Slots: newSlotBudget(t, 1)}
+			wantErr(t, work(newPool(t, bg, bobbin.Config{Workers: 1, Slots: slots}), 1000, sleepFor(time.Millisecond)), nil)
+			wantBetween(t, "calls of Acquire in a second", slots.calls.Load(), 10, 101)
+		})
+	}
+}

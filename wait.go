@@ -1,0 +1,181 @@
+package bobbin
+
+// The calls that wait for tasks, and run some of them meanwhile. Which ones they
+// may run is the scheduler's to say. A wait belongs to one goroutine.
+
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/groupctx"
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
+type wait struct {
+	sched.Wait
+	runner *runner // nil if it may run nothing
+	task   sched.Task
+}
+
+// newWait begins a wait by c that helps on r, unless that is nil.
+func newWait(ctx context.Context, c *caller.Caller, r *runner, kind caller.Kind, on *caller.Target) *wait {
+	w := &wait{runner: r}
+	w.Kind, w.On = kind, on
+	if w.Begin(ctx, c); r != nil {
+		w.In, w.Runner = &r.pool.sched, r.sched
+	}
+	return w
+}
+
+// step runs one task, or else parks until there may be news or a channel is ready.
+func (w *wait) step(ready, quit <-chan struct{}) sched.Step {
+	step := w.Step(&w.task, ready, quit)
+	if step == sched.Claimed {
+		defer w.Runner.Finish(&w.task)
+		w.runner.run(&w.task)
+	}
+	return step
+}
+
+// await returns nil once p, which is j's promise, has settled.
+func (j *job) await(ctx context.Context, p *promise) error {
+	c := caller.Current()
+	r, f := j.pool.runnerIn(c), c.Frame()
+	offer := r != nil && (j.pool.cfg.Workers == Unlimited || endsApart(ctx, f.Ctx))
+	if t := (sched.Task{}); r != nil && !offer && ctx.Err() == nil && r.sched.ClaimJob(&j.sched, &t) {
+		defer r.sched.Finish(&t)
+		r.run(&t)
+		return nil
+	}
+	done := p.channel()
+	if c == nil {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	} else {
+		w := newWait(ctx, c, r, caller.ForFuture, &j.target)
+		if w.Offer = offer; f != nil {
+			w.In, w.Job = &j.pool.sched, &j.sched
+		}
+		defer w.End()
+		for !isClosed(done) && ctx.Err() == nil {
+			if w.step(done, ctx.Done()) == sched.Deadlocked {
+				return cycleError(w.Cycle)
+			}
+		}
+	}
+	if isClosed(done) {
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+// endsApart reports whether ctx can end while own goes on.
+func endsApart(ctx, own context.Context) bool {
+	return identity(&ctx) != identity(&own) && ctx.Done() != nil && ctx.Done() != own.Done()
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// newWait begins a wait for g. Outside the tasks of g's pool, it helps the pool
+// whose task it is in, since the tasks of g may open groups there.
+func (g *group) newWait(kind caller.Kind, help bool) *wait {
+	c := caller.Current()
+	var r *runner
+	if help {
+		if r = g.pool.runnerIn(c); r == nil {
+			r = innermostPoolRunner(c)
+		}
+	}
+	w := newWait(nil, c, r, kind, &g.backlog.Target) //nolint:staticcheck // nothing makes it give up
+	w.Backlog = &g.backlog
+	return w
+}
+
+func innermostPoolRunner(c *caller.Caller) *runner {
+	for ; c != nil; c = c.Outer() {
+		if r := runnerOf(c); r != nil && r.pool != nil && r.Top() != nil {
+			return r
+		}
+	}
+	return nil
+}
+
+// join waits for the group's tasks, and closes it. r is the runner by which the
+// caller is inside a task of the group's pool, if it is and may help.
+func (g *group) join(r *runner, help bool) {
+	var (
+		t      sched.Task
+		w      *wait
+		closed bool
+	)
+	defer func() {
+		if !closed { // a task that it ran called Goexit, or a hook panicked
+			(*sched.Runner)(nil).Finish(&t)
+			g.abandon(recover())
+			return
+		}
+		g.backlog.Target.Close()
+		g.Close()
+	}()
+	for {
+		var claimed bool
+		switch claimed, closed = g.backlog.Join(&t, r != nil); {
+		case closed:
+			return
+		case claimed:
+			r.run(&t)
+		default:
+			if w == nil {
+				w = g.newWait(caller.ForGroup, help)
+			}
+			w.step(nil, nil)
+		}
+	}
+}
+
+// addWhenRoom adds a task to a backlog that was full, after waiting if the caller may.
+func (g *group) addWhenRoom(task func(context.Context) error, origin *sched.Origin) sched.Added {
+	if f := caller.Current().Frame(); f != nil && f != g.backlog.Opener() {
+		return g.backlog.Add(task, origin, true)
+	}
+	g.Arm()
+	w := g.newWait(caller.ForBacklog, true)
+	// Its tasks may be waiting for those yet to be added, so help is the last resort.
+	w.Offer = w.runner != nil && w.runner.pool.cfg.Workers == Unlimited
+	defer w.End()
+	for {
+		w.step(nil, nil)
+		if added := g.backlog.Add(task, origin, false); added != sched.NoRoom {
+			return added
+		}
+	}
+}
+
+// Node implements [groupctx.Group].
+func (g *group) Node() *groupctx.Node { return &g.node }
+
+// Await implements [groupctx.Group].
+func (g *group) Await(ready <-chan struct{}, outer groupctx.Group) bool {
+	if isClosed(ready) {
+		return true
+	}
+	w := g.newWait(caller.ForResult, true)
+	if w.Offer = true; outer != nil {
+		w.On = &outer.(*group).backlog.Target
+	}
+	for g.Err() == nil {
+		if w.step(ready, g.Done()) == sched.Received || isClosed(ready) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,134 @@
+package bobbin_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// idledPool returns a pool whose workers have all retired, and whose later ones fail to start while fail says so.
+func idledPool(t *testing.T, cfg bobbin.Config, fail func(call int32) error) (*bobbin.Pool, *initLedger) {
+	ledger := &initLedger{before: func(call int32) error {
+		if call == 1 {
+			return nil
+		}
+		return fail(call)
+	}}
+	cfg.WorkerInit = ledger.init
+	p := newPool(t, bg, cfg)
+	pass(time.Minute)
+	ledger.want(t, 1, 0)
+	return p, ledger
+}
+
+// roundTrips are the ways to have a pool run one task and wait for it.
+var roundTrips = map[string]func(*bobbin.Pool) error{
+	"Submit": func(p *bobbin.Pool) error { return await(submit(bg, p, succeed)) },
+	"Group":  func(p *bobbin.Pool) error { return p.Group(bg, running(succeed)) },
+	"Go": func(p *bobbin.Pool) error {
+		ran := make(chan struct{})
+		err := p.Go(bg, func(context.Context) { close(ran) })
+		if err == nil {
+			<-ran
+		}
+		return err
+	},
+}
+
+func TestPassingFailureOfWorkerInitIsRetried(t *testing.T) {
+	for name, roundTrip := range roundTrips {
+		for _, size := range []int{0, bobbin.NoQueue} {
+			bubble(t, fmt.Sprint(name, "/queue ", size), func(t *testing.T) {
+				var log journal
+				var failures atomic.Int32
+				p, _ := idledPool(t, bobbin.Config{Workers: 1, QueueSize: size, Logger: log.logger()}, func(int32) error {
+					switch failures.Add(-1) {
+					case 0, 1:
+						return errWorkerInit
+					case 2:
+						panic(errWorkerInit)
+					case 3:
+						runtime.Goexit()
+					}
+					return nil
+				})
+				for _, n := range []int32{1, 4, 4, 4} { // a success starts the count again
+					failures.Store(n)
+					wantErr(t, roundTrip(p), nil)
+					pass(time.Minute)
+				}
+				wantErr(t, p.Close(), nil)
+				wantText(t, log.String(), errWorkerInit.Error())
+			})
+		}
+	}
+}
+
+func TestBurstOfWorkersThatFailTogetherDoesNotAbortThePool(t *testing.T) {
+	for _, workers := range []int{20, bobbin.Unlimited} {
+		bubble(t, workers, func(t *testing.T) {
+			var outageEnds time.Time
+			p, _ := idledPool(t, bobbin.Config{Workers: workers}, func(int32) error {
+				if time.Sleep(time.Millisecond); time.Now().Before(outageEnds) {
+					return errWorkerInit
+				}
+				return nil
+			})
+			outageEnds = time.Now().Add(200 * time.Millisecond)
+			wantErr(t, p.Group(bg, repeating(20, succeed)), nil)
+			wantErr(t, p.Close(), nil)
+		})
+	}
+}
+
+func TestFifthFailureOfWorkerInitInARowAbortsAPoolWithNoWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, ledger := idledPool(t, bobbin.Config{Workers: 1}, func(int32) error { return errWorkerInit })
+		start := time.Now()
+		wantErr(t, await(submit(bg, p, mustNotRun(t))), errWorkerInit, bobbin.ErrDropped)
+		wantBetween(t, "gave up after", time.Since(start), time.Second/2, 2*time.Second)
+		wantErr(t, p.Close(), errWorkerInit, bobbin.ErrDropped)
+		ledger.want(t, 1+5, 0)
+	})
+}
+
+func TestFailuresOfWorkerInitNeverAbortAPoolThatHasAWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, ledger := laterInitsFail(t, bobbin.Config{Workers: 2})
+		wantErr(t, p.Group(bg, repeating(2, sleepFor(10*time.Minute))), nil)
+		wantErr(t, p.Close(), nil)
+		wantBetween(t, "calls of WorkerInit", ledger.calls.Load(), 7, 2000)
+	})
+}
+
+func TestDrainWaitsForWorkerInitToBeRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := idledPool(t, bobbin.Config{Workers: 1}, func(call int32) error {
+			if call <= 3 {
+				return errWorkerInit
+			}
+			return nil
+		})
+		f := submit(bg, p, succeed)
+		wantErr(t, p.Close(), nil)
+		wantErr(t, await(f), nil)
+	})
+}
+
+func TestWorkerInitIsNotRetriedOnceTheWorkIsCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, ledger := idledPool(t, bobbin.Config{Workers: 1}, func(int32) error { return errWorkerInit })
+		f := submit(bg, p, mustNotRun(t))
+		synctest.Wait()
+		f.Cancel(errBoom)
+		pass(time.Hour)
+		ledger.want(t, 2, 0)
+		wantEqual(t, "ended", isClosed(p.Done()), false)
+	})
+}
