@@ -2,6 +2,7 @@ package goid_test
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -47,4 +48,63 @@ func TestEachGoroutineFindsItsOwnNewestValue(t *testing.T) {
 		})
 	}
 	done.Wait()
+}
+
+func TestEntriesMayLeaveInAnyOrder(t *testing.T) {
+	table, id := new(goid.Table[int]), goid.Get()
+	var entries [3]goid.Entry[int]
+	for i := range entries {
+		table.Push(id, &entries[i], new(i))
+	}
+	table.Remove(&entries[1])
+	table.Remove(&entries[2])
+	if top := table.Top(id); top == nil || *top != 0 {
+		t.Errorf("Top = %v, want the first value", top)
+	}
+}
+
+func TestAllYieldsEveryValueThatStays(t *testing.T) {
+	const stayers = 30_000 // more than there are buckets
+	table := new(goid.Table[int])
+	for i := range stayers {
+		table.Push(goid.ID(i+1), new(goid.Entry[int]), new(i))
+	}
+	var churn sync.WaitGroup
+	defer churn.Wait()
+	churn.Go(func() {
+		for i := range stayers {
+			e := new(goid.Entry[int])
+			table.Push(goid.ID(i+1), e, new(-1))
+			table.Remove(e)
+		}
+	})
+	var seen [stayers]int
+	for v := range table.All() {
+		if *v >= 0 {
+			seen[*v]++
+		}
+	}
+	for i, n := range seen {
+		if n != 1 {
+			t.Fatalf("value %d was yielded %d times", i, n)
+		}
+	}
+}
+
+func TestAllHoldsNoLockAndCanBeCutShort(t *testing.T) {
+	table, id := new(goid.Table[int]), goid.Get()
+	var entries [3]goid.Entry[int]
+	for i := range entries {
+		table.Push(id, &entries[i], new(i))
+	}
+	var got []int
+	for v := range table.All() {
+		table.Remove(&entries[*v])
+		if got = append(got, *v); len(got) == 2 {
+			break
+		}
+	}
+	if !slices.Equal(got, []int{2, 1}) {
+		t.Errorf("got %v, want [2 1]", got)
+	}
 }

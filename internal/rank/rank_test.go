@@ -1,0 +1,198 @@
+package rank_test
+
+import (
+	"maps"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+// fill pushes an entry for each priority, with its index as its value.
+func fill(q *rank.Queue[int], priorities ...int) []rank.Entry[int] {
+	entries := make([]rank.Entry[int], len(priorities))
+	for i, priority := range priorities {
+		entries[i].Value = i
+		q.Push(&entries[i], priority)
+	}
+	return entries
+}
+
+func serve(q *rank.Queue[int]) *rank.Entry[int] {
+	e := q.Next()
+	q.Served(e)
+	return e
+}
+
+func TestZeroValueIsEmpty(t *testing.T) {
+	var q rank.Queue[int]
+	q.Remove(new(rank.Entry[int]))
+	if q.Len() != 0 || q.Highest() != nil || q.Next() != nil || slices.Collect(q.All()) != nil {
+		t.Error("the zero Queue has something in it")
+	}
+}
+
+func TestHigherGoesFirstAndEqualsKeepTheirOrder(t *testing.T) {
+	var q rank.Queue[int]
+	fill(&q, 0, 0, math.MinInt, 5, -1, math.MaxInt, 5, 0)
+	var got []int
+	for q.Next() != nil {
+		e := serve(&q)
+		q.Remove(e)
+		got = append(got, e.Value)
+	}
+	if want := []int{5, 3, 6, 0, 1, 7, 4, 2}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAgreesWithSlices(t *testing.T) {
+	for _, spread := range []int{1, 3, 200} {
+		rng := rand.New(rand.NewPCG(1, uint64(spread)))
+		var q rank.Queue[int]
+		entries := make([]rank.Entry[int], 12+spread)
+		model := map[int][]int{} // by priority
+		remove := func(v, priority int) {
+			if model[priority] = slices.DeleteFunc(model[priority], func(x int) bool { return x == v }); len(model[priority]) == 0 {
+				delete(model, priority)
+			}
+		}
+		for range 3000 {
+			v := rng.IntN(len(entries))
+			switch e, action := &entries[v], rng.IntN(3); {
+			case !e.Listed():
+				priority := rng.IntN(spread) - spread/2
+				e.Value = v
+				q.Push(e, priority)
+				model[priority] = append(model[priority], v)
+			case action == 0:
+				remove(v, e.Priority())
+				q.Remove(e)
+			case action == 1:
+				q.Advance(e)
+				remove(v, e.Priority())
+				model[e.Priority()] = slices.Insert(model[e.Priority()], 0, v)
+			default:
+				e = serve(&q)
+				line := model[e.Priority()]
+				if e.Value != line[0] {
+					t.Fatalf("served %d out of %v", e.Value, line)
+				}
+				model[e.Priority()] = append(line[1:], line[0])
+			}
+			got, n := map[int][]int{}, 0
+			for v := range q.All() {
+				got[entries[v].Priority()], n = append(got[entries[v].Priority()], v), n+1
+			}
+			if !maps.EqualFunc(got, model, slices.Equal) || q.Len() != n {
+				t.Fatalf("the queue has %v and Len %d, want %v", got, q.Len(), model)
+			}
+			if n > 0 && q.Highest().Value != model[slices.Max(slices.Collect(maps.Keys(model)))][0] {
+				t.Fatalf("Highest is %d of %v", q.Highest().Value, model)
+			}
+		}
+	}
+}
+
+func TestLowerPrioritiesShareEveryPeriodthTurn(t *testing.T) {
+	var q rank.Queue[int]
+	fill(&q, 1, 9, 0, -3)
+	var lower []int
+	for turn := 1; turn <= 9*rank.Period; turn++ {
+		if first, again := q.Next(), q.Next(); first != again {
+			t.Fatalf("turn %d: asking twice gave two answers", turn)
+		}
+		priority := serve(&q).Priority()
+		if (priority != 9) != (turn%rank.Period == 0) {
+			t.Fatalf("turn %d went to priority %d", turn, priority)
+		}
+		if priority != 9 {
+			lower = append(lower, priority)
+		}
+	}
+	if want := slices.Repeat([]int{1, 0, -3}, 3); !slices.Equal(lower, want) {
+		t.Errorf("the lower turns went to %v, want %v", lower, want)
+	}
+}
+
+func TestNothingStarvesWhileOtherPrioritiesComeAndGo(t *testing.T) {
+	const others = 4
+	for name, priority := range map[string]func(turn int) int{
+		"one":     func(int) int { return 1 },
+		"rising":  func(turn int) int { return turn },
+		"falling": func(turn int) int { return 1000 - turn },
+		"cycling": func(turn int) int { return turn % 3 },
+	} {
+		var q rank.Queue[int]
+		entries := fill(&q, 1, 2, 3, 4, -1)
+		for turn := 1; ; turn++ {
+			e := serve(&q)
+			if e == &entries[others] {
+				break
+			}
+			if turn > (others+1)*rank.Period {
+				t.Fatalf("%s: the lowest has had none of %d turns", name, turn)
+			}
+			q.Remove(e)
+			q.Push(e, priority(turn))
+		}
+	}
+}
+
+func TestAllLetsTheLoopRemoveOrStop(t *testing.T) {
+	for _, priorities := range [][]int{{0, 0, 0, 0}, {1, 0, 1, 2}} {
+		for doomed := range 1 << len(priorities) {
+			var q rank.Queue[int]
+			entries := fill(&q, priorities...)
+			for range q.All() {
+				break
+			}
+			var got []int
+			for v := range q.All() {
+				if got = append(got, v); doomed>>v&1 == 1 {
+					q.Remove(&entries[v])
+				}
+			}
+			if slices.Sort(got); !slices.Equal(got, []int{0, 1, 2, 3}) {
+				t.Errorf("priorities %v, removing %04b: got %v", priorities, doomed, got)
+			}
+		}
+	}
+}
+
+func TestSteadyUseAllocatesNothing(t *testing.T) {
+	var q rank.Queue[int]
+	e := new(rank.Entry[int])
+	for _, priority := range []int{0, 7} {
+		if n := testing.AllocsPerRun(100, func() { q.Push(e, priority); q.Remove(serve(&q)) }); n != 0 {
+			t.Errorf("%v allocations at priority %d", n, priority)
+		}
+	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestPrioritiesThatHaveGoneCostNoMemory(t *testing.T) {
+	var q rank.Queue[int]
+	entries := make([]rank.Entry[int], 100_000)
+	before := liveBytes()
+	for i := range entries {
+		q.Push(&entries[i], i)
+	}
+	full := liveBytes() - before
+	for range entries {
+		q.Remove(serve(&q))
+	}
+	if left := liveBytes() - before; left > full/20 || q.Len() != 0 {
+		t.Errorf("%d of %d bytes and %d entries are left", left, full, q.Len())
+	}
+	runtime.KeepAlive(entries)
+}
