@@ -1,11 +1,13 @@
-// Package bobbinotel reports the state of bobbin's pools as OpenTelemetry metrics.
+// Package bobbinotel reports bobbin's pools to OpenTelemetry: their state as
+// [Metrics], and their tasks as [Spans].
 //
 // Every metric has the attribute "bobbin.pool.name". Pools with the same value
 // are added together, and a counter keeps what closed pools did, so it never
 // falls. The metrics are listed in docs/metrics.md of the bobbin repository.
 //
-// In "bobbin.task.run.duration", a task that failed also has "error.type":
-// "panic" if it panicked or called Goexit, and "_OTHER" if it returned an error.
+// In "bobbin.task.run.duration" and in its span, a task that failed also has
+// "error.type": "panic" if it panicked or called Goexit, and otherwise what
+// [semconv.ErrorType] makes of its error.
 package bobbinotel
 
 import (
@@ -15,6 +17,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/contrib/internal/ledger"
@@ -26,8 +29,21 @@ const (
 	poolName    = attribute.Key("bobbin.pool.name")
 	workerState = attribute.Key("bobbin.worker.state")
 	taskOutcome = attribute.Key("bobbin.task.outcome")
-	errorType   = attribute.Key("error.type")
+	workerName  = attribute.Key("bobbin.worker.name")
+
+	// A histogram, and an attribute of spans.
+	waitDuration = "bobbin.task.wait.duration"
 )
+
+func errorType(task bobbin.TaskInfo) attribute.KeyValue {
+	switch task.Outcome {
+	case bobbin.OutcomePanicked:
+		return semconv.ErrorTypeKey.String("panic")
+	case bobbin.OutcomeDropped:
+		return semconv.ErrorTypeKey.String("dropped")
+	}
+	return semconv.ErrorType(task.Err)
+}
 
 // Options configures [Metrics]. The zero value works. To change the buckets of
 // the histograms, give the SDK a view.
@@ -50,19 +66,20 @@ type Metrics struct {
 
 	wait, run metric.Float64Histogram
 
-	pools, workers, workerLimit, queued, queueLimit, blocked metric.Int64ObservableUpDownCounter
-	accepted, rejected, ended, failed                        metric.Int64ObservableCounter
-	peak                                                     metric.Int64ObservableGauge
+	pools, workers, parked, workerLimit, queued, queueLimit, blocked metric.Int64ObservableUpDownCounter
+	accepted, rejected, ended, failed                                metric.Int64ObservableCounter
+	peak                                                             metric.Int64ObservableGauge
 }
 
 // New creates the instruments on a meter of provider.
 func New(provider metric.MeterProvider, opts Options) (*Metrics, error) {
 	b := builder{meter: provider.Meter(scopeName)}
 	m := &Metrics{
-		wait:        b.duration("bobbin.task.wait.duration", "Time from a task's submission to its start."),
+		wait:        b.duration(waitDuration, "Time from a task's submission to its start."),
 		run:         b.duration("bobbin.task.run.duration", "Time from a task's start to its end."),
 		pools:       b.level("bobbin.pool.count", "{pool}", "Pools that are open."),
 		workers:     b.level("bobbin.worker.count", "{worker}", "Workers that exist, by state."),
+		parked:      b.level("bobbin.worker.parked", "{worker}", "Busy workers that are parked in a wait for other tasks."),
 		workerLimit: b.level("bobbin.worker.limit", "{worker}", "The limit on workers, if there is one."),
 		peak:        b.gauge("bobbin.worker.peak", "{worker}", "The most workers that one pool has had at once."),
 		queued:      b.level("bobbin.queue.usage", "{task}", "Tasks that wait for a worker, those of groups included."),
@@ -79,7 +96,7 @@ func New(provider metric.MeterProvider, opts Options) (*Metrics, error) {
 	m.ledger = ledger.New(ledger.Config{Label: opts.Label, MaxLabels: opts.MaxLabels, NewRecorder: m.newRecorder})
 	var err error
 	m.registration, err = b.meter.RegisterCallback(m.observe,
-		m.pools, m.workers, m.workerLimit, m.peak, m.queued, m.queueLimit, m.blocked,
+		m.pools, m.workers, m.parked, m.workerLimit, m.peak, m.queued, m.queueLimit, m.blocked,
 		m.accepted, m.rejected, m.ended, m.failed)
 	if err != nil {
 		return nil, fmt.Errorf("bobbinotel: registering the callback: %w", err)
@@ -96,21 +113,15 @@ func (m *Metrics) Trace() *bobbin.Trace { return m.ledger.Trace() }
 func (m *Metrics) Close() error { return m.registration.Unregister() }
 
 func (m *Metrics) newRecorder(label string) ledger.Recorder {
-	// Built once, so that a task allocates nothing.
-	with := func(more ...attribute.KeyValue) []metric.RecordOption {
-		return []metric.RecordOption{metric.WithAttributes(append(more, poolName.String(label))...)}
-	}
-	pool, failed, panicked := with(), with(errorType.String("_OTHER")), with(errorType.String("panic"))
+	// Built once, so that a task that succeeds allocates nothing.
+	pool := []metric.RecordOption{metric.WithAttributes(poolName.String(label))}
 	return func(ctx context.Context, task bobbin.TaskInfo) {
 		m.wait.Record(ctx, task.Wait.Seconds(), pool...)
-		run := pool
-		switch task.Outcome {
-		case bobbin.OutcomeFailed:
-			run = failed
-		case bobbin.OutcomePanicked:
-			run = panicked
+		if task.Outcome == bobbin.OutcomeCompleted {
+			m.run.Record(ctx, task.Run.Seconds(), pool...)
+		} else {
+			m.run.Record(ctx, task.Run.Seconds(), metric.WithAttributes(poolName.String(label), errorType(task)))
 		}
-		m.run.Record(ctx, task.Run.Seconds(), run...)
 	}
 }
 
@@ -122,6 +133,7 @@ func (m *Metrics) observe(_ context.Context, o metric.Observer) error {
 		observe(m.pools, int64(s.Pools))
 		observe(m.workers, int64(s.Busy), workerState.String("busy"))
 		observe(m.workers, int64(max(s.Workers-s.Busy, 0)), workerState.String("idle"))
+		observe(m.parked, int64(s.Parked))
 		observe(m.peak, int64(s.PeakWorkers))
 		observe(m.queued, int64(s.Queued))
 		observe(m.blocked, int64(s.Blocked))

@@ -111,9 +111,20 @@ func TestReaderShowsKnownWork(t *testing.T) {
 		counter bobbin.task.ended {task} app-io skipped 0
 		counter bobbin.task.ended {task} app-io dropped 0
 		histogram bobbin.task.run.duration s app-io count=6 sum=6 from=1e-05
-		histogram bobbin.task.run.duration s app-io _OTHER count=1 sum=0 from=1e-05
+		histogram bobbin.task.run.duration s app-io *errors.errorString count=1 sum=0 from=1e-05
 		histogram bobbin.task.run.duration s app-io panic count=1 sum=0 from=1e-05
 		histogram bobbin.task.wait.duration s app-io count=8 sum=6 from=1e-05`)
+}
+
+func TestReaderShowsWaits(t *testing.T) {
+	m, reader := setUp(t, bobbinotel.Options{})
+	workload.Waits(t, m.Trace(), func() {
+		wantPoints(t, collect(t, reader), `
+			level bobbin.worker.count {worker} waits busy 2
+			level bobbin.worker.parked {worker} waits 1`)
+	})
+	wantPoints(t, collect(t, reader), `
+		level bobbin.worker.parked {worker} waits 0`)
 }
 
 func TestOnlyFailuresHaveAnErrorType(t *testing.T) {
@@ -133,7 +144,7 @@ func TestOnlyFailuresHaveAnErrorType(t *testing.T) {
 			}
 		}
 	}
-	if want := map[string]uint64{"_OTHER": 1, "panic": 1}; !maps.Equal(got, want) {
+	if want := map[string]uint64{"*errors.errorString": 1, "panic": 1}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

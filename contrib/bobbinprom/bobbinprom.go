@@ -84,6 +84,7 @@ var (
 	pools       = describe("bobbin_pools", "Pools that are open.")
 	workers     = describe("bobbin_workers", "Workers that exist, busy or idle.")
 	busyWorkers = describe("bobbin_busy_workers", "Workers in a task, and submitters that run one.")
+	parked      = describe("bobbin_parked_workers", "Busy workers that are parked in a wait for other tasks.")
 	maxWorkers  = describe("bobbin_max_workers", "The limit on workers, or +Inf.")
 	peakWorkers = describe("bobbin_peak_workers", "The most workers that one pool has had at once.")
 	queued      = describe("bobbin_queued_tasks", "Tasks that wait for a worker, those of groups included.")
@@ -98,7 +99,7 @@ var (
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
-		pools, workers, busyWorkers, maxWorkers, peakWorkers, queued, maxQueued, blocked,
+		pools, workers, busyWorkers, parked, maxWorkers, peakWorkers, queued, maxQueued, blocked,
 		accepted, rejected, ended, failed,
 	} {
 		ch <- d
@@ -111,7 +112,7 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, s := range c.ledger.Snapshot() {
 		for d, n := range map[*prometheus.Desc]int{
-			pools: s.Pools, workers: s.Workers, busyWorkers: s.Busy, maxWorkers: s.MaxWorkers,
+			pools: s.Pools, workers: s.Workers, busyWorkers: s.Busy, parked: s.Parked, maxWorkers: s.MaxWorkers,
 			peakWorkers: s.PeakWorkers, queued: s.Queued, maxQueued: s.QueueSize, blocked: s.Blocked,
 		} {
 			value := float64(n)

@@ -68,6 +68,17 @@ func TestScrapeShowsKnownWork(t *testing.T) {
 	}
 }
 
+func TestScrapeShowsWaits(t *testing.T) {
+	c := bobbinprom.New(bobbinprom.Options{})
+	workload.Waits(t, c.Trace(), func() {
+		wantScrape(t, c, `
+			bobbin_busy_workers{pool="waits"} 2
+			bobbin_parked_workers{pool="waits"} 1`)
+	})
+	wantScrape(t, c, `
+		bobbin_parked_workers{pool="waits"} 0`)
+}
+
 func TestOptionsSetLabelsAndBuckets(t *testing.T) {
 	c := bobbinprom.New(bobbinprom.Options{
 		Label:     func(p *bobbin.PoolInfo) string { return p.Name + "\"\n\xff" },

@@ -14,7 +14,6 @@ import (
 	"context"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
 )
@@ -53,7 +52,6 @@ type Ledger struct {
 
 // An account is all the pools that have had one label.
 type account struct {
-	failed atomic.Uint64
 	open   map[*bobbin.PoolInfo]bool // guarded by Ledger.mu
 	closed Series                    // guarded by Ledger.mu
 }
@@ -116,11 +114,7 @@ func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 	if !ok {
 		return // a task of RunGroup, or of a pool made without this trace
 	}
-	p := value.(openPool)
-	if task.Outcome == bobbin.OutcomeFailed {
-		p.account.failed.Add(1)
-	}
-	p.record(ctx, task)
+	value.(openPool).record(ctx, task)
 }
 
 // Snapshot returns a series for each label, in no order.
@@ -130,7 +124,6 @@ func (l *Ledger) Snapshot() []Series {
 	var series []Series
 	for _, a := range l.accounts {
 		s := a.closed
-		s.Failed = a.failed.Load()
 		for p := range a.open {
 			s.addOpen(p.Stats())
 		}

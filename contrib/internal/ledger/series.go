@@ -7,8 +7,7 @@ import "github.com/bobbin/bobbin"
 // MaxWorkers and QueueSize are [bobbin.Unlimited] if they are for any open pool.
 type Series struct {
 	bobbin.Stats
-	Pools  int    // open now
-	Failed uint64 // completed tasks that returned an error
+	Pools int // open now
 }
 
 // Ended returns the tasks that have ended, by outcome.
@@ -27,6 +26,7 @@ func (s *Series) addHistory(p bobbin.Stats) {
 	s.Accepted += p.Accepted
 	s.Rejected += p.Rejected
 	s.Completed += p.Completed
+	s.Failed += p.Failed
 	s.Panicked += p.Panicked
 	s.Skipped += p.Skipped
 	s.Dropped += p.Dropped
@@ -39,6 +39,7 @@ func (s *Series) addOpen(p bobbin.Stats) {
 	s.QueueSize = addLimit(s.QueueSize, max(p.QueueSize, 0)) // NoQueue is negative
 	s.Workers += p.Workers
 	s.Busy += p.Busy
+	s.Parked += p.Parked
 	s.Queued += p.Queued
 	s.Blocked += p.Blocked
 }

@@ -56,3 +56,27 @@ func Run(t *testing.T, trace *bobbin.Trace, busy func()) {
 		want(scope.Close(), nil)
 	})
 }
+
+// Waits drives the pool "waits", of 2 workers, in a synctest bubble. It calls busy
+// when one worker runs a task and the other is parked in a wait for it. When it
+// returns the pool is closed.
+func Waits(t *testing.T, trace *bobbin.Trace, busy func()) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := bobbin.WithTrace(t.Context(), trace)
+		p, err := bobbin.NewPool(ctx, bobbin.Config{Name: "waits", Workers: 2})
+		if err != nil {
+			t.Fatal(err)
+		}
+		slow := bobbin.Submit(ctx, p, func(context.Context) (int, error) {
+			time.Sleep(time.Second)
+			return 0, nil
+		})
+		synctest.Wait()
+		bobbin.Submit(ctx, p, slow.Wait)
+		synctest.Wait()
+		busy()
+		if err := p.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}
