@@ -86,14 +86,10 @@ func (c *checker) path(p *Profile, path *Path) {
 		c.lengths(r.Length)
 		c.counts(r.Tasks)
 	})
-	var lastEnd time.Duration
 	each(c, "step", path.Steps, func(r *Step) {
 		c.stretch(r.Start, r.End)
 		c.offsets(r.Length)
-		if r.Start < lastEnd {
-			c.fail("start %v is before the end of the step before", r.Start)
-		}
-		if lastEnd = r.End; r.Task != nil {
+		if r.Task != nil {
 			c.span(p, r.Task)
 		}
 	})

@@ -29,10 +29,17 @@ type arc struct {
 	via        via
 }
 
+// An alternative is another place from which an arc may come. It needs only one.
+type alternative struct {
+	until     time.Duration
+	from, arc int32
+}
+
 type dag struct {
-	nodes []node
-	arcs  []arc
-	idle  idleClock
+	nodes        []node
+	arcs         []arc
+	alternatives []alternative
+	idle         idleClock
 }
 
 func (g *dag) add(kind stepKind, task int32, start, end, length time.Duration) int32 {
@@ -72,6 +79,12 @@ func (g *dag) lengthUntil(n *node, until time.Duration) time.Duration {
 	return scaled(until-n.start, n.length, n.end-n.start)
 }
 
+// reached returns how soon a node that is settled could have got to a time.
+func (g *dag) reached(from int32, until time.Duration) time.Duration {
+	n := &g.nodes[from]
+	return n.earliest + g.lengthUntil(n, until)
+}
+
 // scaled returns d times part over whole, or d if that is less.
 func scaled(d, part, whole time.Duration) time.Duration {
 	if part >= whole {
@@ -100,10 +113,36 @@ func (g *dag) settle(last int32) {
 			continue
 		}
 		// Of arcs that tie, the one that was added first wins.
-		if at := from.earliest + g.lengthUntil(from, a.until); from.settled && at >= n.earliest {
+		if at := g.reached(a.from, a.until); from.settled && at >= n.earliest {
 			n.earliest, n.chosen = at, top.arc
 		}
 		top.arc = a.next
+	}
+}
+
+// maxRounds keeps the search linear. Each round leaves a valid schedule, and no
+// longer a path than the round before.
+const maxRounds = 32
+
+// reroute gives each arc its soonest alternative, and reports whether any changed.
+// If so the nodes must be settled again. No cycle comes of it, since whatever
+// follows an arc is reached no sooner than the arc.
+func (g *dag) reroute() (changed bool) {
+	for i := range g.alternatives {
+		other := &g.alternatives[i]
+		a := &g.arcs[other.arc]
+		if g.nodes[other.from].settled && g.reached(other.from, other.until) < g.reached(a.from, a.until) {
+			a.from, a.until, other.from, other.until = other.from, other.until, a.from, a.until
+			changed = true
+		}
+	}
+	return changed
+}
+
+func (g *dag) unsettle() {
+	for i := range g.nodes {
+		n := &g.nodes[i]
+		n.seen, n.settled, n.chosen, n.earliest = false, false, None, 0
 	}
 }
 
@@ -119,6 +158,10 @@ type leg struct {
 // that have nothing between them, and leaves out those that take no time.
 func (g *dag) longest(last int32) []leg {
 	g.settle(last)
+	for round := 1; round < maxRounds && g.reroute(); round++ {
+		g.unsettle()
+		g.settle(last)
+	}
 	var legs []leg
 	for n := &g.nodes[last]; n.chosen != None; {
 		a := &g.arcs[n.chosen]

@@ -25,15 +25,18 @@ type stepEvent struct {
 	Out  bool   `json:"flow_out,omitempty"`
 }
 
-// writePath writes a track with every step, and notes which of them lie in tasks.
+// writePath writes a track with the steps, and notes which of them lie in tasks.
 // A single step has nothing to point at.
 func (t *traceWriter) writePath(p *Profile) {
-	if p.Path == nil || len(p.Path.Steps) < 2 {
+	if p.Path == nil {
+		return
+	}
+	if t.steps = p.Path.timely(); len(t.steps) < 2 {
 		return
 	}
 	t.beginThread(pathTitle)
 	t.stepsOf = map[int][]int{}
-	for i := range p.Path.Steps {
+	for _, i := range t.steps {
 		s := &p.Path.Steps[i]
 		span, inTask := None, s.ranInTask()
 		if inTask {
@@ -70,7 +73,7 @@ func (t *traceWriter) writeStep(path *Path, i int, name string, start, end time.
 		name, "path", "X", new(micros(start)), new(micros(end - start)), t.process, t.thread, stepArgs{i + 1, s.Via, s.Length},
 	}}
 	if flows {
-		e.Flow, e.In, e.Out = "0x1", i > 0, i < len(path.Steps)-1
+		e.Flow, e.In, e.Out = "0x1", i > t.steps[0], i < len(path.Steps)-1
 	}
 	t.write(&e)
 }

@@ -142,10 +142,16 @@ func (r *report) pathTables() []pageTable {
 	}
 	steps := r.Path.longestSteps(pageSteps)
 	rows := r.stepRows(steps)
+	drawn := r.Path.timely()
 	for n, i := range steps {
-		rows[n].edited("Step", func(c *cell) { c.Action, c.Value = "step", float64(i) })
+		if item, ok := slices.BinarySearch(drawn, i); ok {
+			rows[n].edited("Step", func(c *cell) { c.Action, c.Value = "step", float64(item) })
+		}
 	}
 	note := "Each step had to follow the one before, however many workers there were. A click shows one on the timeline."
+	if len(drawn) < len(r.Path.Steps) {
+		note += " Those with no link are not drawn: they lead to a key that another task asked for first in this run."
+	}
 	if all := int64(len(r.Path.Steps)) + r.Path.OmittedSteps; all > int64(len(steps)) {
 		note += " These are the longest " + display.Count(len(steps)) + " of " + display.Count(all) + "."
 	}

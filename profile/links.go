@@ -36,7 +36,13 @@ func (p *Profiler) waitEnd(w edge.Wait) {
 	s := &p.shards[spread(uint64(w.Waiter), len(p.shards))]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p.addLink(s, &l)
+	if len(w.Asked) == 0 {
+		p.addLink(s, &l)
+	}
+	for i, id := range w.Asked {
+		l.target, l.asked, l.sameWait = id, true, i > 0
+		p.addLink(s, &l)
+	}
 }
 
 // addHold copies what held the task of the shard's next note, which ended at the

@@ -33,6 +33,7 @@ type pageTimeline struct {
 }
 
 type pageStep struct {
+	Index  int           `json:"index"` // in Path.Steps
 	Label  string        `json:"label"`
 	Via    string        `json:"via,omitempty"`
 	Length time.Duration `json:"length"`
@@ -84,7 +85,7 @@ func newPageTimeline(r *report) *pageTimeline {
 		t.Earliest = t.From
 	}
 	for i := range t.Steps {
-		if step := &r.Path.Steps[i]; step.ranInTask() {
+		if step := &r.Path.Steps[t.Steps[i].Index]; step.ranInTask() {
 			if span, found := t.shown.findSpan(step.Task); found {
 				t.Steps[i].Task = &t.items[span]
 			}
@@ -157,13 +158,14 @@ func (t *pageTimeline) holderID(s *Span) int64 {
 
 func (t *pageTimeline) addPath(path *Path) {
 	row := pageRow{Kind: "path", Label: "Critical path"}
-	for _, s := range path.Steps {
+	for _, i := range path.timely() {
+		s := &path.Steps[i]
 		name := int64(None)
 		if s.ranInTask() {
 			name = t.nameID(s.Task.Name)
 		}
 		row.Items = append(row.Items, int64(s.Start), int64(s.End-s.Start), name)
-		t.Steps = append(t.Steps, pageStep{Label: s.label(), Via: s.via(), Length: s.Length})
+		t.Steps = append(t.Steps, pageStep{Index: i, Label: s.label(), Via: s.via(), Length: s.Length})
 	}
 	t.Rows = append(t.Rows, row)
 }

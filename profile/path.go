@@ -10,7 +10,9 @@ import (
 
 // A Path is the critical path: the chain of tasks that no number of workers would
 // shorten. Each step had to follow the one before, because it was submitted by
-// it, waited for it, ran After it or shared its key.
+// it, waited for it, ran After it or shared its key. A key of a graph counts as
+// submitted by whichever task could have asked for it first. In the run itself that
+// one may have asked later, so the steps need not be in order of time.
 //
 // An order that bobbin cannot see, such as a channel's, is left out, and so are
 // limits such as a resource's size. Either would make the true path longer.
@@ -171,6 +173,18 @@ func (path *Path) sumUp(p *Profile, ties []ties, legs []leg) {
 	}
 	slices.SortStableFunc(path.Parts, func(a, b Part) int { return cmp.Compare(b.Length, a.Length) })
 	path.Parts = orNil(slices.Clone(path.Parts[:min(len(path.Parts), maxParts)]))
+}
+
+// timely returns the indexes of the steps that a timeline can draw in one row. It
+// leaves out those that ran after a step which they lead to had begun.
+func (path *Path) timely() (steps []int) {
+	for i, s := range slices.Backward(path.Steps) {
+		if len(steps) == 0 || s.End <= path.Steps[steps[len(steps)-1]].Start {
+			steps = append(steps, i)
+		}
+	}
+	slices.Reverse(steps)
+	return steps
 }
 
 // longestInOrder returns the indexes of the n longest items.

@@ -4,10 +4,9 @@ package profile
 // all its attempts, or what one goroutine did outside any task. Its waits cut it
 // into nodes. Each node follows the one before it, and what was waited for
 // between them. A task's first node follows its submitter, as far as that had got.
+// The task of a graph's key follows whichever could have asked for it first.
 
 import (
-	"iter"
-	"sort"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/edge"
@@ -27,6 +26,8 @@ type link struct {
 	start, end     time.Duration
 	owner          string
 	via            via
+	asked          bool // the waiter would have submitted the target, had nobody else
+	sameWait       bool // as the waiter's last link
 }
 
 type strand struct {
@@ -35,6 +36,8 @@ type strand struct {
 
 	first, last int32   // its nodes, which are in order
 	begin       int32   // the first of them in which it ran
+	awaited     int32   // the node that its submitter left to wait for it, or None
+	submit      int32   // the arc from its submitter, or None
 	joiner      edge.ID // who waited for its pool
 	parked      bool    // it was still running, and perhaps waiting since some time in its last node
 }
@@ -54,14 +57,15 @@ type weave struct {
 }
 
 type groupEnd struct {
-	node int32
-	busy time.Duration
+	node    int32
+	awaited int32 // the node that its opener left to wait for it, or None
+	busy    time.Duration
 }
 
-// A resume is a node that follows a wait for a task or group.
+// A resume is a wait for a task or group, with the nodes on either side of it.
 type resume struct {
-	node   int32
-	target edge.ID
+	*link
+	left, node int32
 }
 
 // A join is a wait for a pool or scope.
@@ -84,7 +88,7 @@ func weavePath(p *Profile, ties []ties, links []link, from time.Duration) []leg 
 		w.cut(&w.strands[i])
 	}
 	for _, r := range w.resumes {
-		w.follow(r.node, w.endOf(r.target), viaWait)
+		w.tieToTarget(r)
 	}
 	for i := range links {
 		if l := &links[i]; l.via != viaWait && w.endOf(l.waiter) != None {
@@ -97,6 +101,11 @@ func weavePath(p *Profile, ties []ties, links []link, from time.Duration) []leg 
 			w.tieToJoin(s)
 		}
 	}
+	for _, r := range w.resumes {
+		if r.asked {
+			w.tieToAsker(r)
+		}
+	}
 	return w.longest(w.finish())
 }
 
@@ -105,7 +114,7 @@ func (w *weave) strand(id edge.ID) *strand {
 	i, ok := w.byID[id]
 	if !ok {
 		i, w.byID[id] = len(w.strands), len(w.strands)
-		w.strands = append(w.strands, strand{})
+		w.strands = append(w.strands, strand{awaited: None, submit: None})
 	}
 	return &w.strands[i]
 }
@@ -125,7 +134,7 @@ func (w *weave) gather(links []link) {
 		}
 		g := w.groups[t.group]
 		if g == nil {
-			g = &groupEnd{node: w.meet(w.from)}
+			g = &groupEnd{node: w.meet(w.from), awaited: None}
 			w.groups[t.group] = g
 		}
 		_, end := w.p.spanExtent(i)
@@ -199,6 +208,7 @@ func (w *weave) extend(s *strand, kind stepKind, task int32, start, end time.Dur
 // cutAtWaits extends a strand over a stretch, and uses up the waits in that.
 func (w *weave) cutAtWaits(s *strand, kind stepKind, task int32, start, end time.Duration, why via) {
 	var ended *link
+	var left int32
 	for {
 		until, more := end, len(s.waits) > 0 && s.waits[0].start <= end
 		if more {
@@ -206,19 +216,22 @@ func (w *weave) cutAtWaits(s *strand, kind stepKind, task int32, start, end time
 		}
 		w.extend(s, kind, task, start, until, why)
 		if ended != nil {
-			w.resume(s.last, ended)
+			w.resume(left, s.last, ended)
 		}
 		if !more {
 			return
+		}
+		if !s.waits[0].sameWait || ended == nil {
+			left = s.last
 		}
 		ended, s.waits = s.waits[0], s.waits[1:]
 		start, why = min(max(ended.end, w.nodes[s.last].end), end), viaNothing
 	}
 }
 
-func (w *weave) resume(node int32, wait *link) {
+func (w *weave) resume(left, node int32, wait *link) {
 	if wait.target != 0 {
-		w.resumes = append(w.resumes, resume{node, wait.target})
+		w.resumes = append(w.resumes, resume{wait, left, node})
 	} else if wait.owner != "" {
 		j := join{wait.waiter, wait.owner}
 		w.joins[j] = append(w.joins[j], node)
@@ -247,57 +260,16 @@ func (w *weave) cutAttempt(s *strand, i int32, why via) {
 // run them side by side, so it counts for one item, and its waits form no chain.
 func (w *weave) cutLoop(s *strand, i int32, meanItem time.Duration) {
 	span := &w.p.Spans[i]
+	w.extend(s, itemNode, i, span.Start, span.Start, viaNothing)
+	left := s.last
 	w.extend(s, itemNode, i, span.Start, span.Start+span.Run, viaNothing)
 	item := &w.nodes[s.last]
 	item.length = min(item.length, span.Busy, meanItem)
 	w.extend(s, itemNode, i, item.end, item.end, viaNothing)
 	for _, wait := range s.waits {
-		w.resume(s.last, wait)
+		w.resume(left, s.last, wait)
 	}
 	s.waits = nil
-}
-
-func (w *weave) tieToSubmitter(s *strand) {
-	span, by := &w.p.Spans[s.attempts[0]], w.strand(w.ties[s.attempts[0]].submitter)
-	at := max(span.Start-span.Wait, w.from)
-	nodes := w.nodes[by.first : by.last+1]
-	i := max(sort.Search(len(nodes), func(i int) bool { return nodes[i].start > at })-1, 0)
-	if nodes[i].kind == itemNode {
-		i, at = 0, nodes[0].start
-	}
-	if task := nodes[i].task; i == len(nodes)-1 && task != None && w.p.Spans[task].Outcome == running {
-		by.parked = true
-	}
-	w.followUntil(s.first, by.first+int32(i), min(at, nodes[i].end), viaSubmit)
-}
-
-// tieToJoin ties a task to the next wait for its pool, or for a scope above that,
-// by whoever submitted it or its submitters. Others may have closed another pool
-// of the same name.
-func (w *weave) tieToJoin(s *strand) {
-	pool, submitter := w.p.Spans[s.attempts[0]].Pool, w.ties[s.attempts[0]].submitter
-	if pool == None || len(w.joins) == 0 {
-		return
-	}
-	for owner := range w.p.ownersOf(pool) {
-		for _, waiter := range [...]edge.ID{submitter, w.strand(submitter).joiner} {
-			nodes := w.joins[join{waiter, owner}]
-			if i := sort.Search(len(nodes), func(i int) bool { return w.nodes[nodes[i]].start >= w.nodes[s.last].end }); i < len(nodes) {
-				w.follow(nodes[i], s.last, viaWait)
-				s.joiner = waiter
-				return
-			}
-		}
-	}
-}
-
-// ownersOf yields the names of a pool and of the scopes above it.
-func (p *Profile) ownersOf(pool int) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for name, above := p.Pools[pool].Name, p.Pools[pool].Phase; yield(name) && above != None; {
-			name, above = p.Phases[above].Name, p.Phases[above].Parent
-		}
-	}
 }
 
 // finish adds the time after the last task, and returns a node for the end.

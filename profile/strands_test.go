@@ -36,6 +36,12 @@ func (s *sketch) wait(waiter, target edge.ID, start, end time.Duration) {
 	s.links = append(s.links, link{waiter: waiter, target: target, start: start, end: end, via: viaWait})
 }
 
+func (s *sketch) ask(waiter edge.ID, start, end time.Duration, targets ...edge.ID) {
+	for i, target := range targets {
+		s.links = append(s.links, link{waiter: waiter, target: target, start: start, end: end, via: viaWait, asked: true, sameWait: i > 0})
+	}
+}
+
 func (s *sketch) after(task, target edge.ID) {
 	s.links = append(s.links, link{waiter: task, target: target, via: viaAfter})
 }
@@ -67,6 +73,27 @@ func TestWaitThatEndedBeforeItsTargetIsNoEdge(t *testing.T) {
 	s.task(2, outside, 0, 0, 70)
 	s.wait(2, 1, 10, 20)
 	s.check(t, "2:60")
+}
+
+func TestKeyIsReadJustBeforeItsTaskEnds(t *testing.T) {
+	var s sketch
+	s.task(1, outside, 0, 0, 51)
+	s.task(2, outside, 0, 49, 70)
+	s.ask(2, 50, 50, 1)
+	s.check(t, "1:50, wait 2:20")
+}
+
+func TestKeyFollowsWhoeverCouldHaveAskedFirst(t *testing.T) {
+	var s sketch
+	s.task(1, outside, 0, 0, 140)
+	s.task(2, 1, 40, 40, 140)
+	s.ask(1, 40, 140, 2)
+	s.task(3, outside, 0, 140, 160)
+	s.ask(3, 145, 145, 2)
+	s.check(t, "3:5, submit 2:100, wait 3:15")
+	if got := s.path().timely(); !slices.Equal(got, []int{1, 2}) {
+		t.Errorf("the steps to draw are %v", got)
+	}
 }
 
 func TestEdgesToUnknownTasksAreLeftOut(t *testing.T) {

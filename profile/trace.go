@@ -160,6 +160,7 @@ type traceWriter struct {
 
 	lastID, process, thread int
 
+	steps   []int         // those of the path that are drawn
 	stepsOf map[int][]int // from indexes in Spans to those in Path.Steps
 }
 

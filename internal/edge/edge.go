@@ -79,11 +79,23 @@ type Wait struct {
 	Waiter ID     // as a task's Submitter
 	Target ID     // the task or group whose end it saw; zero if it gave up, or waited for something else
 	Owner  string // or the full name of the pool or scope whose work it saw end
+	Asked  []ID   // or the tasks whose results it got through [Ask]; valid only until the hook returns
 	Start  time.Time
 	Length time.Duration // with the time that it spent helping
 }
 
-// Package bobbin sets these. It imports this package, so their types cannot be
+// Package bobbin sets these, for package graph.
+var (
+	// Running returns the ID of the innermost task on the calling goroutine, or zero
+	// if no trace follows its edges.
+	Running = func() ID { return 0 }
+
+	// Ask calls get, and reports all its waits as one. get returns the tasks whose
+	// results it got, each of which is submitted by whoever asks for it first.
+	Ask = func(get func() []ID) { get() }
+)
+
+// Package bobbin sets these too. It imports this package, so their types cannot be
 // written here.
 var (
 	Of     any // a func(bobbin.TaskInfo) Task

@@ -8,9 +8,9 @@ const stepNames = new Shortener(data.steps.map((step) => step.label));
 const taskOf = (i) => data.steps[i].task && sentItem(data.steps[i].task);
 
 describers.path = (row, i) => {
-  const { label, via, length } = data.steps[i], task = taskOf(i);
+  const { index, label, via, length } = data.steps[i], task = taskOf(i);
   return [label, {
-    Step: `${formatCount(i + 1)} of ${formatCount(row.count)}`,
+    Step: `${formatCount(index + 1)} of ${formatCount(data.steps.at(-1).index + 1)}`,
     Via: via,
     Worker: task && describe(task)[1].Worker,
     Start: formatTime(row.start(i)),
