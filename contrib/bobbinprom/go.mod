@@ -6,7 +6,7 @@ replace github.com/bobbin/bobbin => ../..
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/bobbin/bobbin v0.0.0-20261225145535-ac18f58acf05
+	github.com/bobbin/bobbin v0.0.0-20261226211121-83610047bfa8
 )
 
 require (
