@@ -2,21 +2,16 @@
  * A scope drains while a job hops between its two pools, an outsider submits,
  * and one of the pools may be stopped by itself.
  *
- *   owner.go   owner.stop, addLoadLocked, innermostStopped
- *   stop.go    Pool.closeGate, report, finish
- *   submit.go  Pool.submit, admit, admits
- *   worker.go  worker.next
- *   scope.go   Scope.finish
+ *   Owner.Stop, addLoad and end, in internal/lifetime
+ *   Scheduler.Gate, admits, report and Dismiss, in internal/sched
  *
  * Waking and sealing are shown right by park.pml and stop.pml, so here each stay
- * under Pool.mu is one step, and a worker claims whenever there is work. Each
+ * under Scheduler.mu is one step, and a worker claims whenever there is work. Each
  * pool has one worker and an unbounded queue. Pools report to the scope one at a
  * time, in any order with the gates that close and the work that moves.
  *
  * No hop is refused, unless its target was itself stopped. No work is left or
- * arrives once a pool is final, and the scope's cleanups do run.
- *
- * Switches: STOP_WITHOUT_LOAD, LATE_REPORT.
+ * arrives once a pool has drained, and the scope's cleanups do run.
  */
 
 #define HOPS 2
@@ -25,10 +20,10 @@
 
 /* Guarded by family. */
 byte load[3];
-bool stopped[3], final[3];
+bool stopped[3], drained[3];
 
-/* Guarded by each Pool.mu. */
-byte gate[2] = NONE; /* anything else seals the queue */
+/* Guarded by each Scheduler.mu. */
+byte gate[2] = NONE; /* anything else leaves the ring no credit */
 bool occupied[2], reported[2], dismissed[2];
 chan queue[2] = [2] of { byte }; /* each job is the hops that it has left */
 
@@ -38,11 +33,11 @@ bool stopReturned, exited[2];
 inline addLoad(o, change) {
 	load[SCOPE] = load[SCOPE] + change;
 	if
-	:: o != SCOPE -> load[o] = load[o] + change; final[o] = final[o] || stopped[o] && load[o] == 0
+	:: o != SCOPE -> load[o] = load[o] + change; drained[o] = drained[o] || stopped[o] && load[o] == 0
 	:: else
 	fi;
 	if
-	:: stopped[SCOPE] && load[SCOPE] == 0 -> final[0] = true; final[1] = true; final[SCOPE] = true
+	:: stopped[SCOPE] && load[SCOPE] == 0 -> drained[0] = true; drained[1] = true; drained[SCOPE] = true
 	:: else
 	fi
 }
@@ -58,7 +53,7 @@ inline report(p) {
 	fi
 }
 
-inline closeGate(p) { atomic { gate[p] = (stopped[p] -> p : SCOPE); report(p) } }
+inline closeGate(at, by) { atomic { gate[at] = (gate[at] == at -> at : by); report(at) } }
 
 /* from is the pool whose task submits, or NONE. */
 #define admits(p, from) (!dismissed[p] && (gate[p] == NONE || from != NONE && (gate[p] == SCOPE || from == p)))
@@ -68,7 +63,7 @@ inline submit(to, from, hops) {
 		ok = admits(to, from);
 		if
 		:: ok ->
-			assert(!final[to]);
+			assert(!drained[to]);
 			queue[to]!hops; accepted++;
 #ifndef LATE_REPORT /* planted: a pool is busy only once its worker has claimed the task */
 			report(to)
@@ -90,7 +85,7 @@ proctype worker(byte p) {
 			assert(ok || stopped[target] && target != p)
 		:: else
 		fi;
-		atomic { assert(!final[p]); ran++; job = 0; target = 0; ok = false }
+		atomic { assert(!drained[p]); ran++; job = 0; target = 0; ok = false }
 		atomic { occupied[p] = false; report(p) }
 	:: dismissed[p] -> break
 	od;
@@ -114,22 +109,22 @@ proctype outsider() {
 
 proctype stopScope() {
 	atomic { stopped[SCOPE] = true; load[SCOPE] = load[SCOPE] + CALL }
-	closeGate(0);
-	closeGate(1);
+	closeGate(0, SCOPE);
+	closeGate(1, SCOPE);
 	atomic { addLoad(SCOPE, 0 - CALL); stopReturned = true }
 }
 
 proctype stopPool(byte p) {
 	if
 	::	atomic { stopped[p] = true; addLoad(p, 1) }
-		closeGate(p);
+		closeGate(p, p);
 		atomic { addLoad(p, 0 - 1) }
 	:: skip
 	fi
 }
 
 proctype finishPool(byte p) {
-	final[p];
+	drained[p];
 	dismissed[p] = true
 }
 
@@ -139,6 +134,6 @@ init {
 		run worker(0); run worker(1); run finishPool(0); run finishPool(1);
 		run outsider(); run stopScope(); run stopScope(); run stopPool(1)
 	}
-	final[SCOPE] && exited[0] && exited[1]; /* Scope.finish */
+	drained[SCOPE] && exited[0] && exited[1]; /* Owner.joinMembers */
 	assert(ran == accepted)
 }

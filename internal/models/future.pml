@@ -1,31 +1,24 @@
 /*
- * The claim on a future. A worker, a waiter inside a task, a cancellation, an
+ * The claim on a future. A worker, two waiters inside tasks, a cancellation, an
  * abort and DropOldest all want the one job, while Submit is still queueing it.
  *
- *   future.go  Pool.submitJob, skipUnqueued, job.await, Ended, loseAndUnlock, runner.runJob
- *   queue.go   queue.push, pop, withdraw
- *   drop.go    Pool.dropQueue; submit.go: admit, displaceOldest
- *   cancel.go  Node.mark and fire, in internal/tree
+ *   future.go  Pool.submitJob, job.Ended
+ *   wait.go    job.await
+ *   runner.go  runner.run
+ *   Scheduler.Withdraw, Drop, Job.claim and Runner.claimJob, in internal/sched
  *
- * Futures enter and leave the queue only under Pool.mu, so each stay under that
- * lock is one step. Any of the five may never come.
+ * Jobs enter and leave the queue only under Scheduler.mu, so each stay under that
+ * lock is one step. Any of the rivals may never come.
  *
  * The future settles at most once, and not while its task runs. It does settle
  * if anyone comes, a cancellation with no worker included. A task whose context
- * ended while it was queued never starts, and the queue's length stays exact.
- *
- * Switches: NO_RECHECK, STALE_TICKET, NO_LOOK_AT_CLAIM.
+ * ended while it was queued never starts.
  */
 
 bool ctxEnded;  /* the job's node has been marked */
 bool poolEnded; /* and the pool's */
 bool returned;  /* Submit has */
-
-/* Guarded by Pool.mu. */
-bool entry;     /* in the ring, void or not */
-bool ticketJob; /* ticket.job != nil */
-bool jobTicket; /* job.ticket != nil */
-byte voids;
+bool listed;    /* Job.entry; guarded by Scheduler.mu */
 
 bool running;
 byte runs, settles;
@@ -34,27 +27,17 @@ bool owed;   /* somebody has come who must see it settled */
 
 inline settle() { atomic { settles++; assert(settles == 1 && !running) } }
 
-inline withdraw(mine) {
-	atomic {
-		mine = jobTicket;
-		if
-		:: mine -> jobTicket = false; ticketJob = false; voids++
-		:: else
-		fi
-	}
-}
-
-inline pop(mine) {
-	mine = entry && ticketJob;
-	voids = voids - (entry && !ticketJob);
-	entry = false;
-#ifndef STALE_TICKET /* planted: a job that has been popped still looks queued */
-	jobTicket = jobTicket && !mine
+inline take(allowed) {
+#ifdef LOOK_THEN_TAKE /* planted: finding the job and removing it are two steps */
+	mine = listed && allowed;
+	listed = listed && !mine
+#else
+	atomic { mine = listed && allowed; listed = listed && !mine }
 #endif
 }
 
 inline Ended() {
-	withdraw(mine);
+	take(true);
 	if
 	:: mine -> settle()
 	:: else
@@ -76,7 +59,7 @@ inline runJob() {
 /* Marks the job's node and, if this call ended it, fires its hook. */
 inline cancel() {
 	if
-	:: atomic { !ctxEnded -> ctxEnded = true; doomed = entry && ticketJob; owed = true }
+	:: atomic { !ctxEnded -> ctxEnded = true; doomed = listed; owed = true }
 		Ended()
 	:: else
 	fi
@@ -85,10 +68,10 @@ inline cancel() {
 active proctype submitter() {
 	bool mine;
 	if
-	:: ctxEnded || poolEnded -> settle() /* skipUnqueued */
+	:: ctxEnded || poolEnded -> settle() /* lost or refused */
 	:: else ->
 		if
-		:: atomic { !poolEnded -> entry = true; ticketJob = true; jobTicket = true; doomed = ctxEnded }
+		:: atomic { !poolEnded -> listed = true; doomed = ctxEnded }
 #ifndef NO_RECHECK /* planted: a hook that fired before the job was queued is not made up for */
 			if
 			:: ctxEnded -> Ended()
@@ -104,7 +87,7 @@ active proctype submitter() {
 active proctype worker() {
 	bool mine;
 	if
-	:: atomic { entry && !poolEnded -> owed = true; pop(mine) }
+	:: atomic { listed && !poolEnded -> owed = true; take(true) }
 		if
 		:: mine -> runJob()
 		:: else
@@ -117,7 +100,7 @@ active [2] proctype waiter() {
 	bool mine;
 	if
 	:: returned ->
-		withdraw(mine);
+		take(!poolEnded);
 		if
 		:: mine -> runJob()
 		:: else
@@ -138,7 +121,7 @@ active proctype canceller() {
 active proctype displacer() {
 	bool mine;
 	if
-	:: atomic { entry && !poolEnded -> owed = true; pop(mine) }
+	:: atomic { listed && !poolEnded -> owed = true; take(true) }
 		if
 		:: mine -> settle()
 		:: else
@@ -153,7 +136,7 @@ active proctype aborter() {
 	if
 	:: atomic { poolEnded = true; owed = true }
 		atomic { fires = !ctxEnded; ctxEnded = true }
-		atomic { pop(mine) }
+		take(true);
 		if
 		:: mine -> settle()
 		:: else
@@ -169,5 +152,5 @@ active proctype aborter() {
 active proctype inspector() {
 	timeout;
 	assert(settles == 1 || !owed);
-	assert(entry - voids == 1 - settles) /* queue.len */
+	assert(listed == 1 - settles)
 }

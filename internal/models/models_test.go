@@ -22,8 +22,43 @@ var (
 	violation  = regexp.MustCompile(`pan:1: assertion violated .*`)
 )
 
+// models lists each search: a model's name and the macros that shape it. With each
+// go the bugs to plant there, and a part of the assertion that each must break.
+var models = map[string]map[string]string{
+	"park": {
+		"NO_SECOND_LOOK":  "endless>=limit",
+		"KEEP_CREDIT":     "endless>=limit",
+		"SUMMON_ONLY_ONE": "endless>=limit",
+		"SILENT_END":      "endless>=limit",
+	},
+	"park WORKERS=1 QUEUE_SIZE=1": {"POP_PAST_LINE": "blocked"},
+	"park WORKERS=1 QUEUE_SIZE=0": {"BLOCK_BLINDLY": "blocked"},
+	"resize":                      {"CLAIM_OVERSTAFFED": "shrunk"},
+	"resize FIRST_MEMBER=1":       {"STALE_SOLO": "shrunk"},
+	"stop": {
+		"GATE_KEEPS_CREDIT": "late",
+		"GRANT_PAST_GATE":   "late",
+		"ENTER_BLINDLY":     "drained",
+		"REFUSE_SILENTLY":   "done",
+	},
+	"stop ABORTS=1 QUEUE_SIZE=1": {"DROP_WITHOUT_DEBT": "ended["},
+	"group": {
+		"DELIST_LATE":         "members",
+		"SILENT_ROOM":         "crowd",
+		"SILENT_FINISH":       "closed",
+		"ENROLL_BLINDLY":      "closed",
+		"CLOSE_WHILE_RUNNING": "untold",
+	},
+	"group CANCELS WORKERS=1": {"NO_RECHECK": "cancelled", "FLUSH_WITHOUT_PLACE": "untold"},
+	"help WORKERS=1":          nil,
+	"help":                    {"HELP_NO_DEEPER": "parked[0]"},
+	"help RIVAL":              {"LOOK_THEN_LIST": "parked[0]", "IGNORE_HELPERS": "parked[0]", "KEEP_OFFERS": "parked[0]"},
+	"future":                  {"NO_RECHECK": "owed", "LOOK_THEN_TAKE": "settles", "NO_LOOK_AT_CLAIM": "doomed"},
+	"drain":                   {"STOP_WITHOUT_LOAD": "ran==accepted", "LATE_REPORT": "ran==accepted"},
+}
+
 func TestProtocolsHoldUnderEverySchedule(t *testing.T) {
-	for _, model := range []string{"park", "park WORKERS=1", "stop", "future", "drain"} {
+	for model := range models {
 		t.Run(model, func(t *testing.T) {
 			t.Parallel()
 			out := search(t, model)
@@ -36,25 +71,16 @@ func TestProtocolsHoldUnderEverySchedule(t *testing.T) {
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
-	for model, assertion := range map[string]string{
-		"park NO_SECOND_LOOK":         "endless==",
-		"park LINGER_ALONE":           "endless==",
-		"park WORKERS=1 SILENT_CLAIM": "blockers==0",
-		"stop SEAL_AFTER_LOOK":        "head==tail",
-		"stop DROP_WITHOUT_HOLD":      "ended[",
-		"future NO_RECHECK":           "owed",
-		"future STALE_TICKET":         "settles",
-		"future NO_LOOK_AT_CLAIM":     "doomed",
-		"drain STOP_WITHOUT_LOAD":     "ran==accepted",
-		"drain LATE_REPORT":           "ran==accepted",
-	} {
-		t.Run(model, func(t *testing.T) {
-			t.Parallel()
-			out := search(t, model)
-			if !strings.Contains(violation.FindString(out), assertion) {
-				t.Fatalf("want a failed assertion about %q, got:\n%s", assertion, out)
-			}
-		})
+	for model, bugs := range models {
+		for bug, assertion := range bugs {
+			t.Run(model+" "+bug, func(t *testing.T) {
+				t.Parallel()
+				out := search(t, model+" "+bug)
+				if !strings.Contains(violation.FindString(out), assertion) {
+					t.Fatalf("want a failed assertion about %q, got:\n%s", assertion, out)
+				}
+			})
+		}
 	}
 }
 
@@ -81,8 +107,10 @@ func search(t *testing.T, model string) string {
 	for _, macro := range words[1:] {
 		args = append(args, "-D"+macro)
 	}
-	run(spin, append(args, "-a", words[0]+".pml")...)
+	if complaint := run(spin, append(args, "-a", words[0]+".pml")...); complaint != "" {
+		t.Fatal(complaint) // some errors leave its exit status at 0
+	}
 	// Optimising takes longer than it saves, and so does partial-order reduction.
 	run(gcc, "-O0", "-w", "-DSAFETY", "-DNOREDUCE", "-o", "pan", "pan.c")
-	return run(filepath.Join(dir, "pan"), "-n", "-w22")
+	return run(filepath.Join(dir, "pan"), "-n", "-w20")
 }

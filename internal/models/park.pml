@@ -1,68 +1,48 @@
 /*
- * A worker that parks, lingers or retires, against a submit; and a submitter that blocks,
- * against a worker that makes room. See pool.pml for the code that it mirrors,
- * and also idle.go: Pool.sweep and retire.
+ * A worker that parks or retires, against submits with and without the lock; and
+ * a submitter that blocks, against a worker that makes room. See endless.pml for
+ * what must hold.
  *
- * A task may never return, so a later claim cannot make up for a lost wake-up.
- * Once nothing can move, no task may be waiting for a worker or for room that
- * the pool has. If all return, each has run once.
- *
- * It is checked with two workers and three tasks, and with WORKERS=1 and four
- * tasks, which is what makes submitters block.
- *
- * Switches: NO_SECOND_LOOK, SILENT_CLAIM, LINGER_ALONE.
+ * It is checked with two workers, and with one and a queue of 1 or 0, which is
+ * what makes submitters block.
  */
 
-#ifndef WORKERS
-#define WORKERS 2
-#endif
-#define QUEUE_SIZE WORKERS
-#define TASKS (5 - WORKERS)
+#define TASKS 3
 
-byte endless; /* tasks that never return */
+#include "sched.pml"
+#include "endless.pml"
 
-inline runTask(t) {
-	if
-	:: skip
-	:: endless++;
-end_endless:
-		false
-	fi
-}
+inline runTask() { mayNeverReturn(); endTask() }
 
-#define addLoad(change) skip
-
-#include "pool.pml"
+#include "worker.pml"
 
 proctype submitter(byte t; byte last) {
 	LOCALS;
-	do
-	:: t <= last -> submit(t, false); t++
-	:: else -> break
-	od
+	atomic {
+		do
+		:: t <= last -> go(t, false); assert(queued <= QUEUE_SIZE + WORKERS); t++
+		:: else -> break
+		od
+	}
 }
 
-/* The idle timer fires at any moment, or never. */
+/* Scheduler.sweep. The timer fires at any moment, or never. */
 proctype sweeper() {
 	LOCALS;
-	if
-	:: atomic { !mu && idlers > 0 -> mu = true; retireOldest() }
-		unlock()
-	:: skip
-	fi
+end:
+	atomic { !mu && count(idle) > 0 -> mu = true; retire(); unlock() }
 }
 
 init {
-	byte t;
+	byte n;
 	atomic {
-		for (t : 1 .. WORKERS) { run worker(t) }
-		run submitter(1, TASKS - 1); run submitter(TASKS, TASKS); run sweeper()
+		run worker(0); run worker(1);
+		run submitter(1, TASKS - 1); run submitter(TASKS, TASKS);
+		if
+		:: run sweeper()
+		:: skip
+		fi
 	}
 	timeout;
-	atomic {
-		assert(tail == head || endless == WORKERS);
-		assert(blockers == 0 || tail - head >= room);
-		for (t : 1 .. TASKS) { assert(endless > 0 || ended[t] == 1) }
-		skip
-	}
+	atomic { checkAtRest() }
 }

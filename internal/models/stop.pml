@@ -1,129 +1,153 @@
 /*
- * Submits from outside and from a task, against Stop and Abort. See pool.pml for
- * the code that it mirrors, and also:
+ * Submits from outside and from a task, and a group that opens, against Stop and,
+ * with ABORTS, against Abort.
  *
- *   owner.go  owner.stop, abort, addLoadLocked
- *   stop.go   Pool.closeGate, finish
- *   drop.go   Pool.dropQueue
+ *   stop.go     Scheduler.Gate, Drop, Repay, Dismiss
+ *   backlog.go  Scheduler.EnterGroup, LeaveGroup
+ *   owner.go    Owner.Stop, in internal/lifetime
  *
  * Each task is refused, or has run or been dropped once by the time the pool is
- * done. An outsider is refused once Stop has returned, a task's own submit only
- * by an abort, and the pool always gets done.
- *
- * Switches: SEAL_AFTER_LOOK, DROP_WITHOUT_HOLD.
+ * done, and no group is open once it has drained. An outsider is refused once Stop
+ * has returned, a task's own submit only by an abort, and the pool always gets done.
  */
 
 #define WORKERS 1
-#define QUEUE_SIZE 1
 #define TASKS 3
 #define CHILD TASKS /* submitted by task 1 */
 
-byte load; /* guarded by family, like the next two */
-bool stopped, final;
+#include "sched.pml"
+
 bool stopReturned, done;
 
-inline addLoad(change) {
-	load = load + change;
-	final = final || stopped && load == 0
+inline runTask() {
+	assert(!drained);
+	when(task == 1, go(CHILD, true); assert(verdict[CHILD] == accepted || nodeEnded));
+	endTask()
 }
 
-inline runTask(t) {
-	assert(!done);
-	if
-	:: t == 1 -> submit(CHILD, true); assert(verdict[CHILD] == accepted || nodeEnded)
-	:: else
-	fi
-}
-
-#include "pool.pml"
+#include "worker.pml"
 
 inline stop() {
-	atomic { stopped = true; load++ }
-	lock();
-	gate = true;
+	race();
+	stopped = true; load++;
+	lock(); /* Gate */
+	gated = true;
+#ifndef GATE_KEEPS_CREDIT /* planted: submits without the lock go on after Stop */
+	revoke();
+#endif
 	refuseBlocked();
 	unlock();
-	atomic { addLoad(-1); stopReturned = true }
+	race();
+	addLoad(-1); stopReturned = true
 }
 
 proctype outsider() {
 	LOCALS;
-	byte t = 1;
+	byte t;
 	bool late;
-	do
-	:: atomic { t < CHILD -> late = stopReturned }
-		submit(t, false);
-		atomic { assert(!late || verdict[t] == refused); late = false; t++ }
-	:: else -> break
-	od
+	atomic {
+		for (t : 1 .. CHILD - 1) {
+			race();
+			late = stopReturned;
+			go(t, false);
+			assert(!late || verdict[t] == refused); late = false
+		}
+		skip
+	}
+}
+
+proctype opener() {
+	LOCALS;
+	bool entered;
+	atomic {
+		if
+		:: !gated ->
+			race(); groups++; race();
+#ifdef ENTER_BLINDLY /* planted: the gate may have closed, and found no group, since it looked */
+			entered = true;
+#else
+			entered = !gated;
+#endif
+			when(!entered, race(); groups--)
+		:: else
+		fi;
+		if
+		:: entered ->
+			race();
+			assert(!drained);
+			groups--;
+			race();
+			when(gated, lock(); unlock())
+		:: else -> /* the gate refuses it */
+			lock();
+#ifdef REFUSE_SILENTLY /* planted: the gate may have counted the group that it then refused */
+			mu = false
+#else
+			unlock()
+#endif
+		fi
+	}
 }
 
 proctype stopper() {
 	LOCALS;
-	stop()
+	atomic { stop() }
 }
 
 proctype aborter() {
 	LOCALS;
-	byte t, lost[TASKS], losses;
-	if
-	:: nodeEnded = true
-	:: goto over
-	fi;
-	lock(); /* dropQueue */
-	if
-	:: dismissed -> mu = false; goto over
-	:: else
-	fi;
-	atomic { aborted = true; sealed = true }
-	refuseBlocked();
-	do
-	::	popLocked(t);
+	chan lost = [TASKS] of { byte };
+	atomic {
+		nodeEnded = true;
+		lock(); /* Drop */
 		if
-		:: atomic { t != 0 -> lost[losses] = t; losses++; t = 0 }
-		:: else -> break
-		fi
-	od;
-#ifndef DROP_WITHOUT_HOLD /* planted: the pool can finish before OnDrop has been told */
-	holds++;
+		:: dismissed -> mu = false
+		:: else ->
+			aborted = true;
+#ifndef DROP_WITHOUT_DEBT /* planted: the pool can finish before OnDrop has been told */
+			debts++;
 #endif
-	unlock();
-	stop();
-	do
-	:: atomic { losses > 0 -> losses--; ended[lost[losses]]++; lost[losses] = 0 }
-	:: else -> break
-	od;
-	lock();
-	holds = 0;
-	unlock();
-over:
-	skip
+			revoke(); seal(true); refuseBlocked();
+			do
+			:: pop(); when(task == 0, break); lost!task; task = 0
+			od;
+			unlock();
+			stop();
+			do
+			:: len(lost) > 0 -> race(); lost?task; endTask(); task = 0
+			:: else -> break
+			od;
+			lock(); debts = 0; unlock()
+		fi
+	}
 }
 
-proctype finish() {
+proctype joiner() {
 	LOCALS;
-	final;
-	lock();
 	atomic {
+		drained;
+		lock(); /* Dismiss */
 		dismissed = true;
 		do
-		:: idlers > 0 -> retireOldest()
+		:: count(idle) > 0 -> retire()
 		:: else -> break
 		od;
-		skip
-	}
-	unlock();
-	workers == 0;
-	atomic {
+		unlock();
+		state[0] == 0;
 		done = true;
-		assert(head == tail);
 		for (n : 1 .. TASKS) { assert(ended[n] == (verdict[n] == accepted)) }
 		n = 0
 	}
 }
 
 init {
-	atomic { run worker(1); run outsider(); run stopper(); run aborter(); run finish() }
+	atomic {
+		run worker(0); run outsider(); run joiner();
+		if /* one rival at a time keeps the search short */
+		:: ABORTS -> run aborter(); if :: run stopper() :: skip fi
+		:: else -> run stopper(); run opener()
+		fi
+	}
 	timeout;
-	assert(done && head == tail && blockers == 0)
+	assert(done && queued == 0 && len(blocked) == 0)
 }
