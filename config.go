@@ -56,6 +56,28 @@ type Config struct {
 	// WhenFull says what Go and Submit do when the queue is full.
 	WhenFull FullPolicy
 
+	// PerKey is the most tasks of one Key that run at once; 0 means 1.
+	PerKey int
+
+	// KeyQueueSize is how many tasks of one Key may wait; 0 leaves that to QueueSize.
+	// A key that has that many is a full queue for that key alone: WhenFull applies
+	// to its tasks, its submitters wait in a line of their own, and no other key's
+	// task is blocked or dropped. Tasks of groups count, and are never refused.
+	KeyQueueSize int
+
+	// Rate, if set, is waited for before each start, of a retry or of a task that a
+	// waiter runs too. A *Limiter of golang.org/x/time/rate is one. The pool asks only
+	// when a task and a worker are ready, and chooses the task afterwards. The
+	// context has no deadline, and is cancelled when no work remains. Any other error
+	// aborts the pool.
+	Rate interface{ Wait(context.Context) error }
+
+	// Spares is how many workers at once stop counting toward Workers while they are
+	// parked in a bobbin call or are in Blocking. Other workers stand in for them. Each
+	// goes on afterwards without waiting for a turn, and the excess ends as tasks end.
+	// It may be Unlimited.
+	Spares int
+
 	// Thread, if set, gives each worker an OS thread of its own.
 	Thread *ThreadConfig
 
@@ -108,8 +130,8 @@ const (
 	// DropNewest accepts the task and drops it. With OnDrop, that makes a custom
 	// rejection handler.
 	DropNewest
-	// DropOldest accepts the task and drops the one that has waited longest. It
-	// cannot be used with NoQueue.
+	// DropOldest accepts the task and drops the one that has waited longest, of the
+	// lowest priority. It cannot be used with NoQueue.
 	DropOldest
 )
 
@@ -146,6 +168,12 @@ func (c Config) problem() string {
 		return fmt.Sprintf("IdleTimeout is negative (%v)", c.IdleTimeout)
 	case c.QueueSize < NoQueue:
 		return fmt.Sprintf("QueueSize is negative (%d) and is not NoQueue", c.QueueSize)
+	case c.PerKey < 0:
+		return fmt.Sprintf("PerKey is negative (%d)", c.PerKey)
+	case c.KeyQueueSize < 0:
+		return fmt.Sprintf("KeyQueueSize is negative (%d)", c.KeyQueueSize)
+	case c.Spares < 0:
+		return fmt.Sprintf("Spares is negative (%d)", c.Spares)
 	case c.WhenFull < Block || c.WhenFull > DropOldest:
 		return fmt.Sprintf("WhenFull is not a policy (%d)", c.WhenFull)
 	case c.WhenFull == DropOldest && c.QueueSize == NoQueue:

@@ -55,6 +55,8 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 		switch c := ctx.(type) {
 		case *detached:
 			ctx, phase = c.values, c.phase
+		case *timed:
+			ctx = c.task
 		case *scopeContext:
 			ctx, phase = c.owner.Node.Values(), c.owner.info
 		default:

@@ -19,29 +19,38 @@ const dropLogDelay = time.Second
 type Dropped struct {
 	Task  Task
 	Name  string
-	Cause error // the abort's cause, or ErrFull
+	Cause error // the abort's cause, ErrFull, or the error of a dependency
 }
 
-// lose ends a task of p, which may be nil, as skipped or dropped.
+// lose ends a task of p, which may be nil, as skipped or dropped. One that has made
+// an attempt fails instead.
 func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
+	terms, err := termsOf(t), cause
+	switch {
+	case terms != nil && terms.lastErr != nil:
+		if loss, err = OutcomeFailed, because(terms.lastErr, cause); p != nil {
+			p.cutShort.Add(1)
+			p.noteIfAborted()
+		}
+	case loss == OutcomeDropped && (t.Go == nil || p.tracer != nil || terms != nil):
+		err = because(ErrDropped, cause)
+	}
 	if p != nil {
 		p.ended[loss].Add(1)
 	}
-	err := cause
-	if loss == OutcomeDropped && (t.Go == nil || p.tracer != nil) {
-		err = because(ErrDropped, cause)
-	}
 	switch g, j := groupOf(t), jobOf(t); {
 	case g != nil:
-		g.noteLoss(loss)
+		defer terms.doneAway(err)
+		g.noteLoss(t.Order, loss, err)
 		g.tracer.taskLost(g, p, t, loss, err)
 	case j != nil:
 		defer j.abandon(err)
 		p.tracer.taskLost(j, p, t, loss, err)
 	default:
-		if p.cfg.OnDrop == nil {
+		if p.cfg.OnDrop == nil && (terms == nil || len(terms.onDone) == 0) {
 			p.drops.add(p)
 		}
+		defer terms.doneAway(err)
 		if p.cfg.OnDrop == nil && p.tracer == nil {
 			return
 		}

@@ -31,7 +31,7 @@ var (
 // because returns an error that is both condition and cause.
 // Two with one cause are equal, so that a summary lists them once.
 func because(condition, cause error) error {
-	if reflect.ValueOf(cause).Comparable() {
+	if reflect.ValueOf(cause).Comparable() && reflect.ValueOf(condition).Comparable() {
 		return causedError{condition, cause}
 	}
 	return &causedError{condition, cause}

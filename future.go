@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/yield"
 )
@@ -30,8 +31,9 @@ type promise struct {
 	job atomic.Pointer[job] // nil once settled, so that only the result stays reachable
 	err error
 
-	mu   sync.Mutex
-	done chan struct{} // guarded by mu; made when first needed
+	mu         sync.Mutex
+	done       chan struct{}        // guarded by mu; made when first needed
+	dependants list.List[dependant] // guarded by mu
 }
 
 // A job is a future's task, and the context of that task.
@@ -41,7 +43,7 @@ type job struct {
 	target caller.Target
 	future interface {
 		call(context.Context) error
-		settle(error)
+		settle(error) *promise
 	}
 }
 
@@ -79,15 +81,30 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 }
 
 func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
-	j.sched.Ctx, j.sched.Name, j.sched.Queued = j, nameIn(opts, ""), p.tracer.now()
+	var q request
+	name, plain := nameIn(opts, "")
+	if !plain {
+		q.add(opts)
+	}
+	policy := p.cfg.WhenFull
+	if q.planned || p.plansAll || policy == DropOldest {
+		q.plan(&j.sched, new(sched.Plan), p, &p.sched, p.tracer != nil, false)
+	}
+	if q.exempt {
+		policy = FullPolicy(sched.Exceed)
+	}
+	j.sched.Ctx, j.sched.Name, j.sched.Queued = j, name, p.tracer.now()
 	j.sched.Target, j.target.Pool, j.hook = &j.target, &p.owner.Owner.Owner, j
 	values, parent, owner := j.prepare(ctx, p)
 	j.InitShared(&p.parents, values, parent, owner, &j.hook)
 	var t sched.Task
 	t.Fill(&j.sched)
-	if loss, cause := j.loss(); loss == 0 {
+	if err := q.checkQueued(p); err != nil {
+		p.rejected.Add(1)
+		j.abandon(err)
+	} else if loss, cause := j.loss(); loss == 0 {
 		yield.Point()
-		if err := p.admit(ctx, &t, p.cfg.WhenFull); err != nil {
+		if err := p.admit(ctx, &t, &q.Hold, policy); err != nil {
 			j.abandon(err)
 		} else if yield.Point(); j.node.Ended() {
 			j.Ended() // the hook may have come before the job was queued
@@ -103,9 +120,9 @@ func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
 // Ended frees the place of a queued job whose context has ended.
 func (j *job) Ended() {
 	if p := j.pool; p.sched.Withdraw(&j.sched) {
-		defer p.sched.Repay()
 		var t sched.Task
 		t.Fill(&j.sched)
+		defer p.sched.Repay(t)
 		loss, cause := j.loss()
 		lose(p, &t, loss, cause)
 	}
@@ -113,16 +130,25 @@ func (j *job) Ended() {
 
 // abandon settles a job that will not run.
 func (j *job) abandon(err error) {
-	defer j.settle(err)
+	terms := termsOfJob(&j.sched)
+	defer func() {
+		switch p := j.settle(err); {
+		case p == nil:
+		case terms != nil && terms.work != nil:
+			*terms.work = append(*terms.work, p)
+		default:
+			p.tell()
+		}
+	}()
+	defer terms.doneAway(err)
 	j.Close()
 }
 
-func (j *job) call(ctx context.Context) error { return j.future.call(ctx) }
-
-func (j *job) settle(err error) {
+// settle returns j's promise if that has dependants, which the caller must tell.
+func (j *job) settle(err error) *promise {
 	f := j.future
 	j.future = nil // the task may have left its context somewhere
-	f.settle(err)
+	return f.settle(err)
 }
 
 func (f *Future[T]) call(ctx context.Context) (err error) {
@@ -130,7 +156,7 @@ func (f *Future[T]) call(ctx context.Context) (err error) {
 	return err
 }
 
-func (f *Future[T]) settle(err error) {
+func (f *Future[T]) settle(err error) *promise {
 	p := &f.promise
 	f.task, p.err = nil, err
 	p.mu.Lock()
@@ -138,20 +164,26 @@ func (f *Future[T]) settle(err error) {
 	if p.done != nil {
 		close(p.done)
 	}
-	p.job.Store(nil)
+	if p.job.Store(nil); p.dependants.Empty() {
+		return nil
+	}
+	return p
 }
 
 // Wait returns the task's result. If ctx ends first, Wait returns its cause and
 // leaves the task alone.
 //
 // Inside a task of the same pool, Wait runs the task itself if that is still
-// queued, and helps with the groups that it opens. It cannot give up while it is
+// queued, and helps with the groups that it opens, its dependencies on that pool
+// and, with a PerKey of 1, the tasks ahead of it on its key. It cannot give up while it is
 // running one of those. So if ctx can end apart from the waiting task's context,
 // Wait leaves them to another worker for as long as one is free.
 //
 // A wait that would close a cycle of tasks on one pool returns a [*CycleError],
 // and leaves the task alone. A task counts as waiting for the groups that it has
-// open. A cycle is not reported if a wait in it has a deadline that will break it.
+// open. One that is held waits for its dependencies, and for those who have the key,
+// share or place under a [Limit] that it needs, if nobody else can free that.
+// A cycle is not reported if a wait in it has a deadline that will break it.
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 	if j := f.promise.job.Load(); j != nil {
 		if err := j.await(ctx, &f.promise); err != nil {

@@ -1,6 +1,7 @@
 package bobbin
 
-// A group's life: open, run the body, join, and report. Its waits are in wait.go.
+// A group's life: open, run the body, join, and report. Tasks are added in
+// groupadd.go, and its waits are in wait.go.
 //
 // Invariant: once a group's context has ended, whatever is queued is flushed by
 // the node's hook, or by the Go that came after it.
@@ -10,6 +11,7 @@ package bobbin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -32,9 +34,12 @@ type group struct {
 	tracer    *tracer
 	name      string
 	keepGoing bool
+	forget    bool
+	defaults  *option.Schedule // if not nil, each task needs a plan
 
-	mu     sync.Mutex
-	report *report // guarded by mu; nil while all is well
+	mu      sync.Mutex
+	private *sched.Scheduler // guarded by mu; see group.scheduler
+	report  *report          // guarded by mu; nil while all is well
 }
 
 // A report is what has gone wrong in a group. Skips and echoes leave it empty.
@@ -89,39 +94,15 @@ func RunGroup(ctx context.Context, body func(ctx context.Context, g *Group) erro
 	return runGroup(ctx, nil, body, opts)
 }
 
-// Go adds a task to the group. The body, the group's tasks and other goroutines
-// may call it until the group has ended; after that it panics, as it does if
-// task is nil.
-//
-// Tasks wait in the group's own backlog, to which QueueSize and WhenFull do not
-// apply. While 1024 are waiting there, Go waits in the body and outside any
-// task; a body that is inside a task runs some of them meanwhile. Elsewhere Go
-// never waits, and it never runs task inline.
-func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
-	if task == nil {
-		panic("bobbin: nil task")
-	}
-	g.g.add(task, &sched.Origin{Name: nameIn(opts, g.g.name), Queued: g.g.tracer.now()})
-}
-
-func (g *group) add(task func(context.Context) error, origin *sched.Origin) {
-	added := g.backlog.Add(task, origin, false)
-	if added == sched.NoRoom {
-		added = g.addWhenRoom(task, origin)
-	}
-	switch {
-	case added == sched.Closed:
-		panic("bobbin: Go on a Group that has ended")
-	case g.node.Ended():
-		g.Ended()
-	case added == sched.Limited:
-		g.Arm() // nobody may come to ask whether its context has ended
-	}
-}
-
 func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) error, opts []GroupOption) error {
 	if body == nil {
 		panic("bobbin: nil body")
+	}
+	settings := option.ForGroup(opts)
+	if settings.Given() {
+		if err := (&request{Schedule: settings.Schedule}).check(p); err != nil {
+			return err
+		}
 	}
 	var (
 		c      = caller.Current()
@@ -154,8 +135,11 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 		outside.body.Begin()
 		defer p.leaveGroup(&outside.body)
 	}
-	g, settings := &public.g, option.ForGroup(opts)
-	g.name, g.keepGoing, g.tracer = settings.Name, settings.KeepGoing, groupTracer(ctx, p)
+	g, rated := &public.g, p != nil && p.cfg.Rate != nil
+	g.name, g.keepGoing, g.forget, g.tracer = settings.Name, settings.KeepGoing, settings.Forget, groupTracer(ctx, p)
+	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
+		g.defaults = new(settings.Schedule)
+	}
 	g.backlog.Group, g.hook = g, g
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
 	g.backlog.Target.Open(c, pool)
@@ -190,6 +174,9 @@ func (g *group) runBody(r *runner, body func(context.Context, *Group) error, pub
 			g.abandon(recover())
 		}
 	}()
+	if g.backlog.Unrated && g.pool != nil && g.pool.cfg.Rate != nil {
+		g.pool.awaitRate(g)
+	}
 	if err := body(g, public); err != nil {
 		g.fail(-1, err)
 	}
@@ -242,12 +229,21 @@ func (g *group) note(change func(*report)) {
 	change(g.report)
 }
 
-func (g *group) noteLoss(loss Outcome) {
-	g.note(func(r *report) { r.dropped = r.dropped || loss == OutcomeDropped })
+// noteLoss records a task that was skipped or dropped, or that failed with err
+// between attempts.
+func (g *group) noteLoss(order int64, loss Outcome, err error) {
+	g.note(func(r *report) {
+		if r.dropped = r.dropped || loss == OutcomeDropped; loss == OutcomeFailed {
+			r.failures = append(r.failures, failure{order, err})
+		}
+	})
 }
 
 // fail records an error of the body or a task.
 func (g *group) fail(order int64, err error) {
+	if g.forget && order >= 0 && !errors.Is(err, ErrGoexit) {
+		return
+	}
 	echo := g.Echoes(err)
 	g.note(func(r *report) {
 		if !echo {
@@ -284,7 +280,7 @@ func (g *group) result() error {
 	if t.panicked != nil {
 		panic(t.panicked)
 	}
-	slices.SortFunc(t.failures, func(a, b failure) int { return cmp.Compare(a.order, b.order) })
+	slices.SortStableFunc(t.failures, func(a, b failure) int { return cmp.Compare(a.order, b.order) })
 	errs := make([]error, 0, len(t.failures)+1)
 	for _, f := range t.failures {
 		errs = append(errs, f.err)

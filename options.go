@@ -6,14 +6,16 @@ import (
 	"github.com/bobbin/bobbin/internal/option"
 )
 
-// A TaskOption applies to one task. [Name] is one.
+// A TaskOption applies to one task: an [Option], or [Key], [Delay], [After] or
+// [OnDone]. See Scheduling in the package's documentation for how they combine.
 type TaskOption interface{ option.Task }
 
-// A GroupOption applies to a group: [Name], [Limit] or [KeepGoing]. Of two of
+// A GroupOption applies to a group: an [Option], [Limit] or [KeepGoing]. Of two of
 // one kind, the later wins.
 type GroupOption interface{ option.Group }
 
-// An Option applies to a task or to a group.
+// An Option applies to a task: [Name], [Priority], [Uses], [TaskTimeout] or [Retry].
+// On a group, it is the default for the group's tasks.
 type Option interface {
 	TaskOption
 	GroupOption
@@ -37,12 +39,16 @@ func Limit(n int) GroupOption {
 // still cancels the group.
 func KeepGoing() GroupOption { return option.KeepGoing{} }
 
-// nameIn returns the name that opts give, or else fallback.
-func nameIn(opts []TaskOption, fallback string) string {
+// nameIn returns the name that opts give, or else fallback, and whether they give
+// nothing else.
+func nameIn(opts []TaskOption, fallback string) (_ string, plain bool) {
+	plain = true
 	for _, o := range opts {
 		if name, ok := o.(option.Name); ok {
 			fallback = string(name)
+		} else {
+			plain = false
 		}
 	}
-	return fallback
+	return fallback, plain
 }

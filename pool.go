@@ -24,10 +24,11 @@ type Task = func(ctx context.Context)
 // that a waiter may take the task that it awaits out of turn.
 type Pool struct {
 	// Set by NewPool.
-	cfg     Config
-	tracer  *tracer // nil unless traced
-	info    PoolInfo
-	started chan error // hears from each of the first workers
+	cfg      Config
+	tracer   *tracer // nil unless traced
+	plansAll bool    // even a task with no options needs a plan, to time what holds it
+	info     PoolInfo
+	started  chan error // hears from each of the first workers
 
 	// These guard themselves.
 	owner    owner
@@ -39,6 +40,8 @@ type Pool struct {
 
 	ended    [outcomes]atomic.Uint64 // tasks, but for those that simply completed
 	rejected atomic.Uint64
+	retried  atomic.Uint64
+	cutShort atomic.Uint64 // tasks that failed between attempts
 	shed     atomic.Uint64 // drops that are not an abort's
 	cut      atomic.Bool   // an abort found a task running or a group open
 }
@@ -57,6 +60,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{cfg: cfg, tracer: newTracer(tracesOf(ctx))}
+	p.plansAll = p.tracer != nil && cfg.Rate != nil
 	p.sched.Init(p.schedConfig())
 	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
 		if cause := context.Cause(ctx); cause != nil {
@@ -81,11 +85,19 @@ func (p *Pool) schedConfig() sched.Config {
 	if c.workerLimit() == Unlimited {
 		queueSize = Unlimited
 	}
-	return sched.Config{
+	cfg := sched.Config{
 		Owner: &p.owner.Owner, Spawn: p.spawn,
 		Workers: c.workerLimit(), MinWorkers: c.MinWorkers, IdleTimeout: c.IdleTimeout, QueueSize: queueSize,
 		Elastic: c.Workers == Unlimited, SlowStart: c.WorkerInit != nil, Slots: c.Slots != nil,
+		DropOldest: c.WhenFull == DropOldest, PerKey: cmp.Or(c.PerKey, 1), KeyQueueSize: cmp.Or(c.KeyQueueSize, Unlimited),
 	}
+	if !cfg.Elastic {
+		cfg.Spares = c.Spares
+	}
+	if c.Rate != nil {
+		cfg.Ask = p.askRate
+	}
+	return cfg
 }
 
 // Resize sets the most tasks that run at once. Growing takes effect at once,

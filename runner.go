@@ -53,7 +53,7 @@ func (r *runner) run(t *sched.Task) {
 		ctx, of, tracer = g, &g.backlog.Target, g.tracer
 		loss, err = g.loss()
 	case j != nil:
-		ctx, of, tracer = j, &j.target, r.pool.tracer
+		ctx, tracer = j, r.pool.tracer
 		loss, err = j.loss()
 	case r.contexts.current.is(&t.Ctx, nil):
 		ctx, tracer = r.contexts.current, r.pool.tracer
@@ -65,7 +65,14 @@ func (r *runner) run(t *sched.Task) {
 		return
 	}
 
-	r.Push(ctx, t.Label(), of)
+	var terms *terms
+	if t.Job != nil && g == nil {
+		of = t.Job.Target
+	}
+	f := r.Push(ctx, t.Label(), of)
+	if t.Job != nil {
+		f.Job, terms = t.Job, termsOfJob(t.Job)
+	}
 	outcome := OutcomePanicked
 	defer func() {
 		if outcome == OutcomePanicked {
@@ -75,19 +82,21 @@ func (r *runner) run(t *sched.Task) {
 	if observed(tracer) {
 		ctx = r.beginSpan(ctx, tracer, t)
 	}
-	switch {
-	case g != nil:
-		if err = t.Func(ctx); err != nil {
-			g.fail(t.Order, err)
-		}
-	case j != nil:
-		err = j.call(ctx)
-	default:
-		t.Go(ctx)
+	if terms == nil {
+		err = call(ctx, t)
+	} else if wait, again, failure := r.attempt(ctx, t, terms); again {
+		r.endSpan(OutcomeRetried, failure)
+		outcome = OutcomeRetried
+		r.again(t, wait)
+		return
+	} else {
+		err = failure
 	}
 	ending := OutcomeCompleted
 	if err != nil {
-		ending = OutcomeFailed
+		if ending = OutcomeFailed; g != nil {
+			g.fail(t.Order, err)
+		}
 	}
 	if r.clock != nil {
 		r.endSpan(ending, err)
@@ -95,8 +104,23 @@ func (r *runner) run(t *sched.Task) {
 	if j != nil {
 		j.Close()
 	}
+	if terms != nil {
+		f.Aside++
+		terms.done(err)
+	}
 	outcome = ending
 	r.leave(j, outcome, err)
+}
+
+func call(ctx context.Context, t *sched.Task) error {
+	switch {
+	case t.Go != nil:
+		t.Go(ctx)
+		return nil
+	case t.Backlog != nil:
+		return t.Func(ctx)
+	}
+	return t.Ctx.(*job).future.call(ctx)
 }
 
 // crashed ends the task t, which panicked or called Goexit.
@@ -111,6 +135,7 @@ func (r *runner) crashed(t *sched.Task, recovered any) {
 	}
 	f.Aside++
 	defer r.leave(j, OutcomePanicked, err)
+	defer termsOf(t).doneAway(err)
 	if j != nil {
 		defer j.Close()
 	}
@@ -139,13 +164,23 @@ func (r *runner) leave(j *job, outcome Outcome, err error) {
 		}
 	}
 	if j != nil {
-		if r.worker != nil && r.Top() == nil {
-			r.worker.sched.Vacate()
-		}
-		j.settle(err)
+		r.settle(j, err)
 	}
 	if r.worker != nil {
 		r.worker.left(f)
+	}
+}
+
+func (r *runner) settle(j *job, err error) {
+	outermost := r.worker != nil && r.Top() == nil
+	if outermost {
+		r.worker.sched.Vacate()
+	}
+	if p := j.settle(err); p != nil {
+		if outermost && err != nil {
+			r.worker.sched.Occupy() // skipping the dependants runs user code
+		}
+		p.tell()
 	}
 }
 

@@ -74,6 +74,7 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 	}
 	s.away = c.away
 	info.Start, info.Wait = tr.epoch.Add(s.started), s.started-t.Queued
+	info.Held = heldFor(r.pool, t, info)
 	f.Aside++
 	for _, hooks := range tr.traces {
 		if hooks.TaskContext != nil {
@@ -147,8 +148,18 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	}
 	now := t.now()
 	info := TaskInfo{Name: task.Label().String(), Scope: t.phaseFor(ctx), Start: t.epoch.Add(now), Wait: now - task.Queued, Outcome: loss, Err: err}
-	if p != nil {
+	if info.Held = heldFor(p, task, &info); p != nil {
 		info.Pool = &p.info
 	}
 	p.hook(func() { t.taskEnd(ctx, &info) })
+}
+
+// heldFor returns the part of a task's wait for which it was held. p may be nil.
+func heldFor(p *Pool, t *sched.Task, info *TaskInfo) (held time.Duration) {
+	if terms := termsOf(t); terms != nil && terms.Held != nil {
+		held = terms.Held.Total()
+	} else if p != nil {
+		held = p.sched.PausedFor(info.Start, info.Wait)
+	}
+	return min(held, info.Wait)
 }

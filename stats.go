@@ -29,6 +29,16 @@ type Stats struct {
 
 	// Parked counts those of Busy that are blocked in a bobbin call.
 	Parked int
+
+	// Held counts those of Queued that could not start even on a free worker: for
+	// their options, their group's Limit or a pause.
+	Held int
+
+	// Paused reports whether the pool is paused.
+	Paused bool
+
+	// Retried counts the attempts after a task's first.
+	Retried uint64
 }
 
 // Stats describes the pool. It takes time in proportion to the workers.
@@ -39,10 +49,12 @@ func (p *Pool) Stats() Stats {
 		Failed: p.ended[OutcomeFailed].Load(), Panicked: p.ended[OutcomePanicked].Load(),
 		Skipped: p.ended[OutcomeSkipped].Load(), Dropped: p.ended[OutcomeDropped].Load(),
 	}
+	cutShort := p.cutShort.Load()
 	now := p.sched.Stats()
+	s.Held, s.Paused, s.Retried = now.Held, now.Paused, p.retried.Load()
 	s.MaxWorkers, s.Workers, s.PeakWorkers = now.MaxWorkers, now.Workers, now.PeakWorkers
 	s.Busy, s.Parked, s.Queued, s.Blocked = now.Busy, now.Parked, now.Queued, now.Blocked
-	s.Accepted, s.Completed = now.Accepted, now.Completed
+	s.Accepted, s.Completed = now.Accepted, now.Completed+cutShort
 	if p.cfg.Workers == Unlimited {
 		s.MaxWorkers = Unlimited
 	}

@@ -72,7 +72,7 @@ func (l *poolLife) Gate(o *caller.Owner) { l.sched.Gate(o) }
 func (l *poolLife) Drop() {
 	p := (*Pool)(l)
 	if lost, first := p.sched.Drop(); first {
-		defer p.sched.Repay()
+		defer p.sched.Repay(lost...)
 		defer p.drops.flush(p)
 		p.Stop()
 		loseAll(p, lost, OutcomeDropped, p.owner.Node.Cause())

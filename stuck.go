@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
 // A StuckError reports a shutdown whose context ended before the join. The
@@ -18,6 +19,7 @@ type StuckError struct {
 	// had made. It is empty if only hooks, cleanups or groups' bodies were.
 	Tasks []StuckTask
 
+	held string
 	name string
 	err  error
 }
@@ -29,7 +31,7 @@ type StuckTask struct {
 	Stack  string // of its goroutine; empty for a task under CallerRuns that has over 50 calls both below and above it
 }
 
-// Error names the first few tasks. The stacks are in Tasks.
+// Error names the first few tasks, and says how many are held and by what. The stacks are in Tasks.
 func (e *StuckError) Error() string {
 	const named = 8
 	var b strings.Builder
@@ -40,7 +42,7 @@ func (e *StuckError) Error() string {
 	if more := len(e.Tasks) - named; more > 0 {
 		fmt.Fprintf(&b, "\n\tand %d more", more)
 	}
-	return b.String()
+	return b.String() + e.held
 }
 
 // Unwrap returns the error of the shutdown's context.
@@ -48,6 +50,9 @@ func (e *StuckError) Unwrap() error { return e.err }
 
 func (o *owner) stuck(ctx context.Context) error {
 	e := &StuckError{name: o.Name, err: ctx.Err()}
+	for _, pool := range o.Pools() {
+		e.held += (*Pool)(pool.(*poolLife)).describeHeld()
+	}
 	var stacks caller.Stacks
 	for c := range caller.All() {
 		for _, t := range c.TasksBelow(&o.Owner.Owner) {
@@ -61,4 +66,24 @@ func (o *owner) stuck(ctx context.Context) error {
 		return cmp.Or(cmp.Compare(len(a.Worker), len(b.Worker)), cmp.Compare(a.Worker, b.Worker))
 	})
 	return e
+}
+
+// describeHeld gives a line to each reason for which tasks are held.
+func (p *Pool) describeHeld() (lines string) {
+	now := p.sched.Stats()
+	line := func(n int, reason string) {
+		if n > 0 {
+			lines += fmt.Sprintf("\n\t%d held in %s by %s", n, p.owner.Name, reason)
+		}
+	}
+	line(now.In[sched.Delayed], "a delay")
+	line(now.In[sched.BackingOff], "the backoff before a retry")
+	line(now.In[sched.Dependent], "a dependency")
+	line(now.In[sched.InLine], "a key")
+	line(now.In[sched.Short], "a resource")
+	line(now.Limit, "a group's limit")
+	if p.cfg.Rate != nil {
+		line(now.Queued-now.Held, "the rate")
+	}
+	return lines
 }

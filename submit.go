@@ -3,17 +3,20 @@ package bobbin
 import (
 	"context"
 
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
 // Go hands task to the pool and does not wait for it. If it returns an error,
-// the task never runs: [ErrStopped], [ErrFull], or the cause of ctx.
+// the task never runs: [ErrStopped], [ErrFull], the cause of ctx, or one that
+// names an option which cannot be met.
 //
 // The task is detached. ctx bounds the wait for room in the queue and nothing
 // after it. The task's context has the values of ctx, and ends only if the pool
 // is aborted; its deadline is that of the context given to [NewPool]. Go allocates
-// nothing while ctx repeats. It panics if task is nil.
+// nothing while ctx repeats and the task has no option but [Name].
+// It panics if task is nil.
 func (p *Pool) Go(ctx context.Context, task Task, opts ...TaskOption) error {
 	return p.submit(ctx, task, opts, p.cfg.WhenFull)
 }
@@ -28,10 +31,14 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	if task == nil {
 		panic("bobbin: nil task")
 	}
+	name, plain := nameIn(opts, "")
+	if !plain || p.plansAll {
+		return p.submitPlanned(ctx, task, name, opts, policy)
+	}
 	if ctx.Err() != nil || p.owner.Node.Err() != nil {
 		return p.refuse(ctx)
 	}
-	name, queued := nameIn(opts, ""), p.tracer.now()
+	queued := p.tracer.now()
 	if c := p.sched.Reserve(); c != nil {
 		yield.Point()
 		e := &c.Value
@@ -41,12 +48,42 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	}
 	var t sched.Task
 	t.Go, t.Ctx, t.Name, t.Queued = task, ctx, name, queued
-	return p.admit(ctx, &t, policy)
+	return p.admit(ctx, &t, &sched.Hold{}, policy)
+}
+
+func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts []TaskOption, policy FullPolicy) error {
+	var q request
+	q.add(opts)
+	j := new(plannedJob)
+	j.Go, j.Ctx, j.Name, j.Queued, j.PC = task, ctx, name, p.tracer.now(), caller.PC(task)
+	terms, err := q.plan(&j.Job, &j.plan, p, &p.sched, p.tracer != nil, false), q.checkQueued(p)
+	if q.Retry != nil {
+		err = unsupported("Retry", "on a task that returns no error")
+	}
+	switch {
+	case err != nil:
+		p.rejected.Add(1)
+	case ctx.Err() != nil || p.owner.Node.Err() != nil:
+		err = p.refuse(ctx)
+	default:
+		var t sched.Task
+		t.Fill(&j.Job)
+		err = p.admit(ctx, &t, &q.Hold, policy)
+	}
+	if err != nil {
+		terms.doneAway(err)
+	}
+	return err
 }
 
 // admit offers t to the scheduler, and acts on the verdict.
-func (p *Pool) admit(ctx context.Context, t *sched.Task, policy FullPolicy) error {
-	switch p.sched.Submit(ctx, t, sched.Policy(policy)) {
+func (p *Pool) admit(ctx context.Context, t *sched.Task, hold *sched.Hold, policy FullPolicy) error {
+	terms := termsOf(t)
+	verdict := p.sched.Submit(ctx, t, hold, sched.Policy(policy))
+	if terms != nil && (verdict == sched.Queued || verdict == sched.Shed && t.Job != terms.job) {
+		defer terms.follow()
+	}
+	switch verdict {
 	case sched.Queued:
 	case sched.Full:
 		p.rejected.Add(1)
@@ -56,7 +93,7 @@ func (p *Pool) admit(ctx context.Context, t *sched.Task, policy FullPolicy) erro
 	case sched.RunHere:
 		p.runOnCaller(t)
 	case sched.Shed:
-		defer p.sched.Repay()
+		defer p.sched.Repay(*t)
 		p.shed.Add(1)
 		lose(p, t, OutcomeDropped, ErrFull)
 	}
@@ -81,5 +118,14 @@ func (p *Pool) runOnCaller(t *sched.Task) {
 	r.Owner, r.Host, r.Name, r.sched.Caller = &p.owner.Owner.Owner, r, p.owner.Name+"-caller", &r.Caller
 	p.sched.AddCaller(r.sched)
 	defer p.sched.RemoveCaller(r.sched)
+	defer r.sched.Finish(t)
+	if j := jobOf(t); p.cfg.Rate != nil && j != nil {
+		p.awaitRate(j)
+	} else if p.cfg.Rate != nil {
+		if p.awaitRate(p.context()); p.owner.Node.Err() != nil {
+			lose(p, t, OutcomeDropped, p.owner.Node.Cause())
+			return
+		}
+	}
 	r.Do(func() { r.run(t) })
 }

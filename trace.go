@@ -27,8 +27,8 @@ type Trace struct {
 	WorkerStart, WorkerEnd func(*WorkerInfo)
 
 	// Both run on the task's goroutine and get its context. They nest when a
-	// waiter helps. A task that is skipped or dropped gets TaskEnd alone, on any
-	// goroutine.
+	// waiter helps, and come once for each attempt. A task that is skipped, dropped or
+	// cut short between attempts gets TaskEnd alone, on any goroutine.
 	TaskStart, TaskEnd func(ctx context.Context, task TaskInfo)
 
 	// TaskContext comes just before TaskStart. It returns the context for the task
@@ -78,7 +78,8 @@ type TaskInfo struct {
 	Worker *WorkerInfo // nil unless a worker runs it
 
 	Start time.Time     // when it started, or was skipped or dropped
-	Wait  time.Duration // from its submit to Start
+	Wait  time.Duration // from its submit, or the end of the attempt before, to Start
+	Held  time.Duration // the part of Wait in which its options, a pause or Rate held it
 
 	// The rest are set for TaskEnd only.
 	Run     time.Duration // from Start to its end; about one call of each hook falls within it
@@ -96,17 +97,18 @@ const (
 	OutcomePanicked                     // it panicked or called Goexit
 	OutcomeSkipped                      // its context ended before it could start
 	OutcomeDropped                      // an abort or a full queue dropped it
+	OutcomeRetried                      // an attempt returned an error, and the task is held for another
 
 	outcomes = iota + 1
 )
 
-// String returns "completed", "failed", "panicked", "skipped" or "dropped", and
-// "running" for the zero value.
+// String returns "completed", "failed", "panicked", "skipped", "dropped" or
+// "retried", and "running" for the zero value.
 func (o Outcome) String() string {
 	if o >= outcomes {
 		return "Outcome(" + strconv.Itoa(int(o)) + ")"
 	}
-	return [...]string{"running", "completed", "failed", "panicked", "skipped", "dropped"}[o]
+	return [...]string{"running", "completed", "failed", "panicked", "skipped", "dropped", "retried"}[o]
 }
 
 // A tracer calls the hooks of some traces. It never changes, and its methods

@@ -118,6 +118,9 @@ func (g *group) join(r *runner, help bool) {
 		closed bool
 	)
 	defer func() {
+		if w != nil {
+			w.End()
+		}
 		if !closed { // a task that it ran called Goexit, or a hook panicked
 			(*sched.Runner)(nil).Finish(&t)
 			g.abandon(recover())
@@ -137,28 +140,22 @@ func (g *group) join(r *runner, help bool) {
 			if w == nil {
 				w = g.newWait(caller.ForGroup, help)
 			}
-			w.step(nil, nil)
+			g.step(w)
 		}
 	}
 }
 
-// addWhenRoom adds a task to a backlog that was full, after waiting if the caller may.
-func (g *group) addWhenRoom(task func(context.Context) error, origin *sched.Origin) sched.Added {
-	if f := caller.Current().Frame(); f != nil && f != g.backlog.Opener() {
-		return g.backlog.Add(task, origin, true)
-	}
-	g.Arm()
-	w := g.newWait(caller.ForBacklog, true)
-	// Its tasks may be waiting for those yet to be added, so help is the last resort.
-	w.Offer = w.runner != nil && w.runner.pool.cfg.Workers == Unlimited
-	defer w.End()
-	for {
-		w.step(nil, nil)
-		if added := g.backlog.Add(task, origin, false); added != sched.NoRoom {
-			return added
-		}
+// step is a step of w, which is a wait for g. A cycle fails the group.
+func (g *group) step(w *wait) {
+	if w.step(nil, nil) == sched.Deadlocked {
+		err := cycleError(w.Cycle)
+		g.fail(-1, err)
+		g.Cancel(err)
 	}
 }
+
+// Rated implements [groupctx.Group].
+func (g *group) Rated() bool { return g.pool != nil && g.pool.cfg.Rate != nil && !g.backlog.Unrated }
 
 // Node implements [groupctx.Group].
 func (g *group) Node() *groupctx.Node { return &g.node }

@@ -29,26 +29,49 @@ type Step struct {
 // requires the lock of that pool's scheduler, for as long as b is used.
 func (b *Behind) Find(first *Frame, pool *Owner) {
 	b.pool, b.frames = pool, map[*Frame]bool{}
-	b.Add(first, -1)
+	b.add(first, -1)
+	b.spread(0)
 }
 
-// Add records that f waits for the task at index next, and adds all behind f.
-func (b *Behind) Add(f *Frame, next int) {
+// AddWaiters records that t cannot end before the task at index next, and adds all behind t.
+func (b *Behind) AddWaiters(t *Target, next int) {
 	at := len(b.steps)
-	for b.add(f, next); at < len(b.steps); at++ {
+	b.addWaiters(t, next)
+	b.spread(at)
+}
+
+func (b *Behind) spread(at int) {
+	for ; at < len(b.steps); at++ {
 		f := b.steps[at].Frame
 		if t := f.Of; t != nil {
-			if b.add(t.opener, at); t.Pool == b.pool {
-				for w := range t.waits.All() {
-					if !w.Bounded {
-						b.add(w.Frame, at)
-					}
-				}
-			}
+			b.addWaiters(t, at)
 		}
 		b.add(f.under(), at)
 	}
 }
+
+func (b *Behind) addWaiters(t *Target, next int) {
+	if b.add(t.opener, next); t.Pool == b.pool {
+		for w := range t.waits.All() {
+			if !w.Bounded {
+				b.add(w.Frame, next)
+			}
+		}
+	}
+}
+
+// AddQueued adds a task that has not started, and waits for the one at index next.
+// It returns its index.
+func (b *Behind) AddQueued(label Label, next int) int {
+	b.steps = append(b.steps, Step{nil, label, next})
+	return len(b.steps) - 1
+}
+
+// Len returns the number of tasks.
+func (b *Behind) Len() int { return len(b.steps) }
+
+// Frame returns the task at an index, or nil if that has not started.
+func (b *Behind) Frame(at int) *Frame { return b.steps[at].Frame }
 
 func (b *Behind) add(f *Frame, next int) {
 	if f != nil && !b.frames[f] {

@@ -18,6 +18,7 @@ const keptFrames = 64
 type Frame struct {
 	Ctx   context.Context // the task's
 	Of    *Target         // its group or future, if it has one
+	Job   any             // its scheduler's record of it, if that keeps one
 	Aside int             // hooks and group bodies that it is in the middle of
 
 	caller *Caller
@@ -60,6 +61,9 @@ func (l Label) String() string {
 // Label returns the label of f's task.
 func (f *Frame) Label() Label { return f.label }
 
+// Owner returns the pool of f's task, or nil.
+func (f *Frame) Owner() *Owner { return f.caller.Owner }
+
 // Push opens a frame for a task. of may be nil.
 func (c *Caller) Push(ctx context.Context, label Label, of *Target) *Frame {
 	next := &c.base
@@ -93,7 +97,7 @@ func (c *Caller) relabel(next **Frame, label Label, ties *tie) *Frame {
 // Pop closes the top frame, and counts its task as completed.
 func (c *Caller) Pop() {
 	f := c.top
-	f.Ctx, f.Of, f.Aside, c.top = nil, nil, 0, f.below
+	f.Ctx, f.Of, f.Job, f.Aside, c.top = nil, nil, nil, 0, f.below
 	f.serial.Add(1)
 }
 

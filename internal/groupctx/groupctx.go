@@ -16,6 +16,9 @@ type Group interface {
 	// Node returns the context's place in the cancellation tree.
 	Node() *tree.Node
 
+	// Rated reports whether each of the group's tasks waits for its pool's Rate.
+	Rated() bool
+
 	// Await receives one value from ready, or reports false once the context
 	// has ended. In the group's body, inside a pool's task, it meanwhile runs the
 	// group's tasks and those of all the pool's groups that were opened below it.

@@ -28,6 +28,22 @@ func (e *Entry[T]) Listed() bool { return e.level != nil }
 // Priority returns the priority of an entry that is listed.
 func (e *Entry[T]) Priority() int { return e.level.priority }
 
+// Ahead returns the entry of its priority that is just ahead of e, which is listed, or nil.
+func (e *Entry[T]) Ahead() *Entry[T] {
+	if e == e.level.front {
+		return nil
+	}
+	return e.prev
+}
+
+// Behind is the reverse of Ahead.
+func (e *Entry[T]) Behind() *Entry[T] {
+	if e.next == e.level.front {
+		return nil
+	}
+	return e.next
+}
+
 // A level is a ring of the entries of one priority.
 type level[T any] struct {
 	front    *Entry[T]
@@ -57,6 +73,9 @@ type levels[T any] struct {
 
 // Len returns the number of entries.
 func (q *Queue[T]) Len() int { return q.len }
+
+// Mixed reports whether the entries have more than one priority.
+func (q *Queue[T]) Mixed() bool { return q.levels != nil && q.levels.highest.Len() > 1 }
 
 // Push adds e behind the others of its priority.
 func (q *Queue[T]) Push(e *Entry[T], priority int) {

@@ -11,12 +11,16 @@ package sched
 
 import (
 	"context"
+	"math"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 )
 
 const (
+	// Unlimited is the limit of a backlog that has none.
+	Unlimited = math.MaxInt
+
 	// BacklogSize is how many tasks fill a backlog.
 	BacklogSize = 1024
 
@@ -32,8 +36,13 @@ type Backlog struct {
 	// run tasks for as long as [Backlog.Next] gives any.
 	Group interface{ Serve() }
 
+	// Unrated says that its tasks need no permit. Otherwise, if the scheduler has a
+	// rate, all of them must be added as jobs.
+	Unrated bool
+
 	lane  *Lane
 	limit int
+	jobs  *groupJobs // written once, under Scheduler.mu too
 
 	link      list.Link[Backlog] // in Lane.ready
 	members   []member           // circular, with a length that is a power of two
@@ -97,19 +106,55 @@ const (
 	Limited        // it must wait for another task of the backlog to end
 	NoRoom         // it was not added
 	Closed         // it was not added
+	NeedsJob       // it was not added, since the backlog takes only jobs
 )
 
-// Add queues a task. If force is set, it does so even if b is full.
-func (b *Backlog) Add(f func(context.Context) error, origin *Origin, force bool) Added {
-	l := b.lane
-	l.mu.Lock()
+// A Mode says when a backlog has room.
+type Mode uint8
+
+const (
+	UnlessFull Mode = iota
+	Always
+	UnderLimit // it is not full, and has fewer unfinished tasks than its limit
+)
+
+// refusal returns why b cannot take a task, or zero.
+func (b *Backlog) refusal(mode Mode) Added {
+	switch {
+	case b.closed:
+		return Closed
+	case mode != Always && b.full(), mode == UnderLimit && b.len >= b.limit-b.running:
+		return NoRoom
+	}
+	return 0
+}
+
+// WhileOpen calls f, unless b has closed, and keeps b from closing meanwhile. The
+// result is that of adding a task that is refused.
+func (b *Backlog) WhileOpen(f func()) Added {
+	b.lane.mu.Lock()
 	if b.closed {
-		l.mu.Unlock()
+		b.lane.mu.Unlock()
 		return Closed
 	}
-	if b.full() && !force {
+	b.running++
+	b.lane.unlock(b)
+	defer b.finish()
+	f()
+	return NoRoom
+}
+
+// Add queues a task.
+func (b *Backlog) Add(f func(context.Context) error, origin *Origin, mode Mode) Added {
+	l := b.lane
+	l.mu.Lock()
+	refusal := b.refusal(mode)
+	if refusal == 0 && b.jobs != nil {
+		refusal = NeedsJob
+	}
+	if refusal != 0 {
 		l.mu.Unlock()
-		return NoRoom
+		return refusal
 	}
 	if b.len == len(b.members) {
 		b.grow()
@@ -130,6 +175,9 @@ func (b *Backlog) Add(f func(context.Context) error, origin *Origin, force bool)
 func (b *Backlog) full() bool  { return b.len >= BacklogSize && !b.flushed }
 func (b *Backlog) quiet() bool { return b.len == 0 && b.running == 0 }
 
+// startable reports whether the lane has a task of b to offer.
+func (b *Backlog) startable() bool { return b.len > 0 && b.running < b.limit && b.jobs == nil }
+
 func (b *Backlog) at(i int) *member {
 	return &b.members[(b.taken+int64(i))&int64(len(b.members)-1)]
 }
@@ -149,7 +197,7 @@ func (b *Backlog) grow() {
 
 // claim moves the next task to t, which is zero or a task of a backlog, if one can start.
 func (b *Backlog) claim(t *Task) bool {
-	if b.len == 0 || b.running >= b.limit {
+	if !b.startable() {
 		return false
 	}
 	m := b.at(0)
@@ -175,7 +223,7 @@ func (b *Backlog) wakeFirst() {
 // refresh acts on a change to b, and reports whether that made it ready.
 func (b *Backlog) refresh() (fresh bool) {
 	l := b.lane
-	if b.len > 0 && b.running < b.limit {
+	if b.startable() {
 		if fresh = !b.link.Listed(); fresh {
 			l.ready.PushBack(&b.link, b)
 		}
@@ -189,7 +237,7 @@ func (b *Backlog) refresh() (fresh bool) {
 	return false
 }
 
-func (b *Backlog) finish(*Task) {
+func (b *Backlog) finish() {
 	b.lane.mu.Lock()
 	b.running--
 	b.lane.unlock(b)
@@ -247,6 +295,15 @@ func (b *Backlog) close() {
 func (b *Backlog) Flush(lose func([]Task)) {
 	l := b.lane
 	l.mu.Lock()
+	b.flushed = true
+	for !b.crowd.Empty() {
+		b.wakeFirst()
+	}
+	if g := b.jobs; g != nil {
+		l.unlock(b)
+		g.flush(lose)
+		return
+	}
 	lost := make([]Task, b.len)
 	for i := range lost {
 		m := b.at(i)
@@ -254,17 +311,14 @@ func (b *Backlog) Flush(lose func([]Task)) {
 		*m = member{}
 	}
 	l.queued -= b.len
-	b.taken, b.len, b.flushed = b.taken+int64(b.len), 0, true
-	for !b.crowd.Empty() {
-		b.wakeFirst()
-	}
+	b.taken, b.len = b.taken+int64(b.len), 0
 	if len(lost) == 0 {
 		l.unlock(b)
 		return
 	}
 	b.running++
 	l.unlock(b)
-	defer b.finish(nil)
+	defer b.finish()
 	lose(lost)
 }
 
@@ -272,7 +326,7 @@ func (b *Backlog) Flush(lose func([]Task)) {
 func (b *Backlog) enroll(w *Wait) bool {
 	b.lane.mu.Lock()
 	defer b.lane.mu.Unlock()
-	switch {
+	switch w.jobs = b.jobs; {
 	case w.Kind == caller.ForGroup:
 		b.joiner = w
 		return !b.quiet()

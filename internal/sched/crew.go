@@ -54,6 +54,7 @@ type crew struct {
 	runners   list.List[Runner]
 	callers   int    // runners that are no workers
 	parked    int    // runners whose task is parked
+	away      int    // workers that are parked or blocking, for which spares may stand in
 	accepted  uint64 // tasks that neither the queue nor a live lane counts
 	completed uint64 // by runners that have ended
 
@@ -79,31 +80,45 @@ func (s *Scheduler) setState(w *Worker, to state) {
 	}
 }
 
-func (s *Scheduler) overstaffed() bool { return s.crew.staff() > s.crew.limit }
+// allowed is how many workers may be occupied.
+func (s *Scheduler) allowed() int {
+	return s.crew.limit + min(s.crew.away, s.cfg.Spares, Unlimited-s.crew.limit)
+}
+
+func (s *Scheduler) overworked() bool  { return s.crew.count[occupied] > s.allowed() }
+func (s *Scheduler) overstaffed() bool { return s.crew.staff()-s.cfg.Spares > s.crew.limit }
 
 func (s *Scheduler) canHire() bool {
 	c := &s.crew
-	return c.staff()+c.count[leaving]+c.count[cleaning] < c.limit && !c.retrier.set && !s.stop.dismissed
+	return c.staff() < s.allowed() && c.staff()+c.count[leaving]+c.count[cleaning]-s.cfg.Spares < c.limit &&
+		!c.retrier.set && !s.stop.dismissed
 }
 
 func (s *Scheduler) canSummon() bool {
-	return s.crew.count[searching] == 0 && (s.crew.count[idle] > 0 || s.canHire())
+	c := &s.crew
+	return c.count[searching] == 0 && c.count[occupied] < s.allowed() && (c.count[idle] > 0 || s.canHire())
 }
 
 // hasFreeWorker reports whether a worker would soon come for a new task.
 func (s *Scheduler) hasFreeWorker() bool {
-	return s.crew.count[searching]+s.crew.count[starting] > 0 || s.canSummon()
+	c := &s.crew
+	return !s.paused() && (c.count[searching]+c.count[starting] > 0 && c.count[occupied] < s.allowed() || s.canSummon())
+}
+
+// aboutToClaim reports whether such a worker would need nothing from outside.
+func (s *Scheduler) aboutToClaim() bool {
+	return s.hasFreeWorker() && !s.halted() && !s.lacksPermit() && !s.cfg.Slots
 }
 
 // freeWorkers counts the workers, started or not, that could take a task at once.
 func (s *Scheduler) freeWorkers() int {
 	switch c := &s.crew; {
-	case s.cfg.Slots && s.cfg.QueueSize > 0:
-		return 0 // they may not get a slot
+	case (s.cfg.Slots || s.cfg.Ask != nil) && s.cfg.QueueSize > 0, s.paused() && !s.cfg.Elastic:
+		return 0 // they may not be let
 	case c.retrier.set && !s.cfg.Elastic:
-		return max(min(c.staff(), c.limit)-c.count[occupied], 0)
+		return max(min(c.staff(), s.allowed())-c.count[occupied], 0)
 	default:
-		return max(c.limit-c.count[occupied], 0)
+		return max(s.allowed()-c.count[occupied], 0)
 	}
 }
 
@@ -140,6 +155,7 @@ func (s *Scheduler) hire() {
 		s.setState(w, searching)
 	}
 	c.peak = max(c.peak, c.alive())
+	w.isWorker = true
 	s.addRunner(&w.Runner)
 	s.cfg.Spawn(w)
 }

@@ -51,16 +51,28 @@ func (l *Lane) init(s *Scheduler, awaited, rotating bool) {
 	l.entry.Value = l
 }
 
-func (l *Lane) counts() (accepted uint64, queued int) {
+// counts leaves out of queued the tasks that are jobs.
+func (l *Lane) counts() (accepted uint64, queued, startable int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.accepted, l.queued
+	return l.accepted, l.queued, l.startable(Unlimited)
+}
+
+// startable requires l.mu. It may stop at enough.
+func (l *Lane) startable(enough int) (n int) {
+	for at := l.ready.Front(); at != nil && n < enough; at = l.ready.Next(at) {
+		n += min(at.Value.len, at.Value.limit-at.Value.running)
+	}
+	return n
 }
 
 // unlock unlocks l, in which b may have changed.
 func (l *Lane) unlock(b *Backlog) {
 	fresh := b.refresh()
 	woken := l.woken.take()
+	if g := b.jobs; g != nil {
+		defer g.poke()
+	}
 	if l.listing == nil {
 		spawn := b.link.Listed() && !b.searching
 		b.searching = b.searching || spawn
@@ -85,7 +97,7 @@ func (s *Scheduler) announce(b *Backlog, fresh bool) {
 	s.mu.Lock()
 	defer s.unlock()
 	if l := b.lane; l.enlist() {
-		if s.ready.Push(&l.entry, 0); l.awaited {
+		if s.lanes.Push(&l.entry, 0); l.awaited {
 			s.nested.PushBack(&l.nestedLink, l)
 		}
 	}
@@ -104,24 +116,21 @@ func (l *Lane) enlist() (added bool) {
 
 // leave unlocks l for a holder of Scheduler.mu, and delists it if it is empty.
 func (l *Lane) leave(s *Scheduler) {
-	if l.listed && l.ready.Empty() {
+	if l.listing != nil && l.listed && l.ready.Empty() {
 		l.listed = false
-		s.ready.Remove(&l.entry)
+		s.lanes.Remove(&l.entry)
 		s.nested.Remove(&l.nestedLink)
 	}
-	if woken := l.woken.take(); woken.first != nil {
-		s.woken.add(woken.first) // a claim wakes one at most
+	if l.woken.first != nil {
+		s.woken.adopt(&l.woken)
 	}
 	l.mu.Unlock()
 }
 
-func (l *Lane) runnable(s *Scheduler, enough int) (n int) {
+func (l *Lane) runnable(s *Scheduler, enough int) int {
 	l.mu.Lock()
 	defer l.leave(s)
-	for at := l.ready.Front(); at != nil && n < enough; at = l.ready.Next(at) {
-		n += min(at.Value.len, at.Value.limit-at.Value.running)
-	}
-	return n
+	return l.startable(enough)
 }
 
 func (l *Lane) claim(s *Scheduler, t *Task) bool {

@@ -12,6 +12,7 @@ package sched
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/rank"
 	"github.com/bobbin/bobbin/internal/ring"
@@ -24,7 +25,10 @@ type queue struct {
 	_    [64]byte                         // every task reads the above
 
 	entry    rank.Entry[source]
-	jobs     rank.Queue[source]
+	jobs     rank.Queue[source] // those that are ready, and of priority 0
+	ranked   int                // those that are ready, and sources of their own
+	counted  int                // all of them, the held included
+	returned uint64             // jobs that came back for another attempt
 	sealed   bool
 	moved    uint64 // entries popped from earlier rings
 	jobsEver uint64
@@ -39,10 +43,19 @@ func (q *queue) init() {
 // must fill and publish it at once.
 func (s *Scheduler) Reserve() *ring.Cell[Entry] { return s.queue.ring.Load().Reserve() }
 
-func (q *queue) len() int { return q.ring.Load().Len() + q.jobs.Len() }
+// len counts the tasks that have a place.
+func (q *queue) len() int { return q.ring.Load().Len() + q.counted }
+
+// listed counts those that this source has to offer.
+func (q *queue) listed() int { return q.ring.Load().Len() + q.jobs.Len() }
+
+// pushed counts the entries ever pushed on the ring.
+func (q *queue) pushed() uint64 { return q.moved + q.ring.Load().Pushed() }
+
+func (q *queue) popped() uint64 { return q.moved + q.ring.Load().Popped() }
 
 // entered counts the tasks ever queued.
-func (q *queue) entered() uint64 { return q.moved + q.ring.Load().Pushed() + q.jobsEver }
+func (q *queue) entered() uint64 { return q.pushed() + q.jobsEver }
 
 func (q *queue) revoke() { q.ring.Load().Revoke() }
 
@@ -54,39 +67,72 @@ func (q *queue) seal(on bool) {
 }
 
 // push adds t, room or not. The ring must have no credit.
-func (q *queue) push(s *Scheduler, t *Task) {
-	r := q.ring.Load()
-	if j := t.Job; j != nil {
-		j.entry.Value, j.after = j, q.moved+r.Pushed()
-		q.jobs.Push(&j.entry, 0)
-		q.jobsEver++
-	} else {
+func (q *queue) push(s *Scheduler, t *Task, delay time.Duration) {
+	j := t.Job
+	if j == nil {
+		r := q.ring.Load()
 		if r.Len() == r.Cap() {
 			r = q.refit()
 		}
 		r.Push(&t.Entry)
+		q.enlist(s)
+		return
 	}
+	if q.jobsEver++; j.Plan == nil {
+		j.entry.Value = j
+		q.counted++
+		q.list(s, j)
+		return
+	}
+	if k := j.Plan.key; k != nil {
+		k.queued++
+	}
+	s.accept(j, delay)
+}
+
+// list offers a job that is ready.
+func (q *queue) list(s *Scheduler, j *Job) {
+	j.after = q.pushed()
+	q.jobs.Push(&j.entry, 0)
+	q.enlist(s)
+}
+
+func (q *queue) enlist(s *Scheduler) {
 	if !q.entry.Listed() {
 		s.ready.Push(&q.entry, 0)
 	}
 }
 
-// pop takes the oldest task.
+// pop takes the oldest task that is listed, unless that turns out to lack a share.
 func (q *queue) pop(s *Scheduler, t *Task) bool {
-	r := q.ring.Load()
-	if e := q.jobs.Highest(); e != nil && e.Value.(*Job).after <= q.moved+r.Popped() {
-		return e.Value.(*Job).claim(s, t)
+	if e := q.jobs.Highest(); e != nil && e.Value.(*Job).after <= q.popped() {
+		return e.Value.claim(s, t)
 	}
 	*t = Task{}
-	return r.Pop(&t.Entry)
+	return q.ring.Load().Pop(&t.Entry)
+}
+
+// shed takes the oldest task of the lowest priority, of which there must be one.
+// The ring must be sealed.
+func (q *queue) shed(s *Scheduler, t *Task) {
+	if r := q.ring.Load(); s.plans != nil && s.plans.droppable.Len() > 0 {
+		j := s.plans.droppable.Highest().Value
+		if p := j.Plan; r.Len() == 0 || p.Priority < 0 || p.Priority == 0 && p.behind <= q.popped() {
+			s.take(j, withdrawn)
+			t.Fill(j)
+			return
+		}
+	}
+	*t = Task{}
+	q.ring.Load().Pop(&t.Entry)
 }
 
 func (q *queue) runnable(s *Scheduler, _ int) int {
 	aborted := s.cfg.Owner.Node.Ended() // then the tasks are Drop's to take
-	n := q.len()
+	n := q.listed()
 	if n == 0 || aborted {
 		q.revoke()
-		if n = q.len(); n == 0 || aborted {
+		if n = q.listed(); n == 0 || aborted {
 			s.ready.Remove(&q.entry)
 			return 0
 		}

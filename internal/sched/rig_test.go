@@ -53,7 +53,7 @@ func newTask(name string) *sched.Task {
 // offer submits t and requires a verdict.
 func (r *rig) offer(t *sched.Task, policy sched.Policy, want sched.Verdict) {
 	r.t.Helper()
-	if got := r.Submit(r.t.Context(), t, policy); got != want {
+	if got := r.Submit(r.t.Context(), t, &sched.Hold{}, policy); got != want {
 		r.t.Errorf("the verdict on %s is %v, want %v", t.Name, got, want)
 	}
 }
@@ -79,7 +79,7 @@ func group(lane *sched.Lane, limit int, names ...string) *sched.Backlog {
 	b := new(sched.Backlog)
 	b.Open(lane, limit)
 	for _, name := range names {
-		b.Add(func(context.Context) error { return nil }, &sched.Origin{Name: name}, false)
+		b.Add(func(context.Context) error { return nil }, &sched.Origin{Name: name}, sched.UnlessFull)
 	}
 	return b
 }

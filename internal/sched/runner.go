@@ -13,8 +13,11 @@ type Runner struct {
 	s    *Scheduler
 	lane Lane // of the groups that its tasks open
 
-	link   list.Link[Runner] // guarded by Scheduler.mu
-	parked bool              // written under Scheduler.mu
+	link     list.Link[Runner] // guarded by Scheduler.mu
+	isWorker bool
+
+	// Written under Scheduler.mu.
+	parked, blocking bool
 }
 
 func (s *Scheduler) addRunner(r *Runner) {
@@ -25,7 +28,7 @@ func (s *Scheduler) addRunner(r *Runner) {
 
 func (s *Scheduler) removeRunner(r *Runner) {
 	completed, _ := r.Caller.Progress()
-	accepted, _ := r.lane.counts()
+	accepted, _, _ := r.lane.counts()
 	s.crew.completed += completed
 	s.crew.accepted += accepted
 	s.crew.runners.Remove(&r.link)
@@ -52,8 +55,13 @@ func (s *Scheduler) RemoveCaller(r *Runner) {
 // Finish ends a claimed task and clears t. It does nothing to a zero Task, and r
 // may be nil if the task is of a backlog with no scheduler.
 func (r *Runner) Finish(t *Task) {
-	if b := t.Backlog; b != nil {
-		b.finish(t)
+	switch {
+	case t.Job != nil && t.Job.Plan != nil:
+		r.s.mu.Lock()
+		r.s.retire(t.Job)
+		r.s.unlock()
+	case t.Backlog != nil:
+		t.Backlog.finish()
 	}
 	*t = Task{}
 }
@@ -67,14 +75,33 @@ func (r *Runner) SetParked(parked bool) {
 	}
 }
 
-func (r *Runner) setParked(parked bool) {
-	switch {
-	case parked && !r.parked:
-		r.s.crew.parked++
-	case r.parked && !parked:
-		r.s.crew.parked--
+// SetBlocking records whether r's task is blocked outside the scheduler, and
+// returns what was so before.
+func (r *Runner) SetBlocking(blocking bool) (was bool) {
+	if was = r.blocking; was != blocking {
+		r.s.mu.Lock()
+		r.set(r.parked, blocking)
+		r.s.unlock()
 	}
-	r.parked = parked
+	return was
+}
+
+func (r *Runner) setParked(parked bool) { r.set(parked, r.blocking) }
+
+func (r *Runner) set(parked, blocking bool) {
+	r.count(-1)
+	r.parked, r.blocking = parked, blocking
+	r.count(1)
+}
+
+func (r *Runner) count(n int) {
+	c := &r.s.crew
+	if r.parked {
+		c.parked += n
+	}
+	if r.isWorker && (r.parked || r.blocking) {
+		c.away += n
+	}
 }
 
 // Stats is what a scheduler knows of its state.
@@ -82,6 +109,12 @@ type Stats struct {
 	MaxWorkers, Workers, PeakWorkers int
 	Busy, Parked, Queued, Blocked    int
 	Accepted, Completed              uint64
+
+	// Those of Queued that are held. While paused, that is all of them.
+	Held   int
+	Paused bool
+	In     [Ready]int // by stage
+	Limit  int
 }
 
 // Stats takes time in proportion to the runners.
@@ -89,7 +122,7 @@ func (s *Scheduler) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := &s.crew
-	st := Stats{MaxWorkers: c.limit, Workers: c.alive(), PeakWorkers: c.peak, Parked: c.parked, Blocked: s.blocked.len}
+	st := Stats{MaxWorkers: c.limit, Workers: c.alive(), PeakWorkers: c.peak, Parked: c.parked, Blocked: s.blocked.len + s.blocked.byKey}
 	st.Completed = c.completed
 	for r := range c.runners.All() {
 		completed, busy := r.Caller.Progress()
@@ -100,9 +133,10 @@ func (s *Scheduler) Stats() Stats {
 
 	// Accepted is read last, so that endings never outnumber it.
 	add := func(l *Lane) {
-		accepted, queued := l.counts()
+		accepted, queued, startable := l.counts()
 		st.Accepted += accepted
 		st.Queued += queued
+		st.Limit += queued - startable
 	}
 	add(&s.outside)
 	add(&s.adopted)
@@ -110,9 +144,28 @@ func (s *Scheduler) Stats() Stats {
 		add(&r.lane)
 	}
 	st.Accepted += c.accepted + s.queue.entered()
+	queued, runnable := s.queue.len(), s.queue.listed()+s.queue.ranked
+	if ps := s.plans; ps != nil {
+		st.Queued += ps.queued() - ps.droppable.Len() - ps.spared.Len() // those of groups
+		st.Limit += ps.limited
+		copy(st.In[Delayed:], ps.count[Delayed:])
+		st.In[Short] -= ps.opened
+	}
 	// Beyond the queue's size, a task that a free worker is about to take is not waiting.
-	if queued := s.queue.len(); !s.cfg.Elastic {
-		st.Queued += max(min(queued, s.cfg.QueueSize), queued-s.freeWorkers())
+	switch st.Paused = s.paused(); {
+	case st.Paused:
+		st.Queued += queued
+	case s.cfg.Elastic:
+		st.Queued += max(queued-runnable, 0)
+	default:
+		st.Queued += max(min(queued, s.cfg.QueueSize), queued-min(runnable, s.freeWorkers()))
+	}
+	st.Held = st.Limit
+	for _, n := range st.In {
+		st.Held += n
+	}
+	if st.Paused {
+		st.Held = st.Queued
 	}
 	return st
 }

@@ -42,6 +42,14 @@ type Config struct {
 	Elastic     bool // no task should ever wait for another to free a worker
 	SlowStart   bool // a worker may take long to start, so none waits for the one before
 	Slots       bool // a worker needs a slot before it claims a task
+	Transient   bool // a worker exits as soon as it finds no task
+	DropOldest  bool // a submit may have that policy; then every job must have a plan
+
+	PerKey, KeyQueueSize, Spares int
+
+	// Ask, if set, starts a goroutine that waits for the rate, for as long as its
+	// context lasts, and then calls [Scheduler.Answer]. It is called with the lock held.
+	Ask func(context.Context)
 
 	// Spawn starts the goroutine of a new worker. It is called with the lock held.
 	Spawn func(*Worker)
@@ -60,8 +68,9 @@ type Scheduler struct {
 	gated    atomic.Bool          // gate is set
 	helping  atomic.Int32         // the length of helpers
 
-	groups atomic.Int32              // open, other than those that its tasks opened
-	spare  atomic.Pointer[submitter] // saves the next blocked submitter an allocation
+	groups    atomic.Int32                     // open, other than those that its tasks opened
+	lastPause atomic.Pointer[[2]time.Duration] // its start and end
+	spare     atomic.Pointer[submitter]        // saves the next blocked submitter an allocation
 
 	outside Lane // of groups opened outside any task
 	adopted Lane // of groups opened elsewhere as part of something that a task may await
@@ -69,12 +78,15 @@ type Scheduler struct {
 	mu      sync.Mutex // guards the rest
 	woken   signals
 	ready   rank.Queue[source]
-	nested  list.List[Lane] // those in ready whose tasks a waiter may help with
-	helpers list.List[Wait] // parked, and would run what they await
-	offers  list.List[Wait] // parked, and leave that to a free worker
+	lanes   *rank.Queue[source] // where lanes are listed: ready, unless that needs a permit
+	nested  list.List[Lane]     // those in ready whose tasks a waiter may help with
+	helpers list.List[Wait]     // parked, and would run what they await
+	offers  list.List[Wait]     // parked, and leave that to a free worker
 	blocked line
 	crew    crew
 	stop    stopState
+	plans   *plans // nil until needed, as is pace
+	pace    *pace
 
 	cancelAcquire context.CancelFunc // of the one worker that waits for a slot
 }
@@ -91,6 +103,9 @@ type source interface {
 // Init prepares s, which starts no worker until it has a task.
 func (s *Scheduler) Init(cfg Config) {
 	s.cfg, s.epoch, s.crew.limit = cfg, time.Now(), cfg.Workers
+	if s.lanes = &s.ready; cfg.Ask != nil {
+		s.lanes = &s.pacing().unrated
+	}
 	s.queue.init()
 	s.outside.init(s, false, true)
 	s.adopted.init(s, true, true)
@@ -107,11 +122,17 @@ func (s *Scheduler) dispatch() {
 	if s.blocked.len > 0 {
 		s.admitBlocked()
 	}
+	if s.plans != nil {
+		s.updatePlans()
+	}
 	if s.canSummon() && s.hasWork() {
 		s.summon()
 	}
-	if !s.offers.Empty() && !s.hasFreeWorker() && s.hasWork() {
+	if !s.offers.Empty() && !s.hasFreeWorker() && s.hasListed() {
 		s.returnOffers()
+	}
+	if s.pace != nil {
+		s.keepPace()
 	}
 	if s.cancelAcquire != nil && !s.hasWork() {
 		s.cancelAcquire() // a standard context of our own, so no user code runs
@@ -124,9 +145,16 @@ func (s *Scheduler) dispatch() {
 
 func (s *Scheduler) wakeAndUnlock() {
 	woken := s.woken.take()
+	var others []*shareLine
+	if s.plans != nil && len(s.plans.news) > 0 {
+		others = s.plans.takeNews()
+	}
 	s.mu.Unlock()
 	yield.Point()
 	woken.send()
+	for _, l := range others {
+		l.tell()
+	}
 }
 
 // poke has s act on a change that was made without its lock.
@@ -139,7 +167,7 @@ func (s *Scheduler) poke() {
 func (s *Scheduler) publish() {
 	var solo *Lane
 	queueOnly := false
-	if !s.cfg.Slots && !s.overstaffed() && s.blocked.len == 0 {
+	if !s.cfg.Slots && s.cfg.Ask == nil && !s.overstaffed() && !s.overworked() && s.blocked.len == 0 && !s.paused() {
 		switch s.ready.Len() {
 		case 0:
 			solo, queueOnly = anyLane, true
@@ -163,38 +191,78 @@ func (s *Scheduler) watch() {
 	}
 }
 
-// hasWork reports whether a task could start. If not, no source is left listed.
+// hasWork reports whether a worker could start a task.
 func (s *Scheduler) hasWork() bool {
-	for s.ready.Len() > 0 {
-		if s.ready.Highest().Value.runnable(s, 1) > 0 {
+	if s.halted() {
+		return false
+	}
+	return !s.lacksPermit() && s.hasWorkIn(&s.ready) || s.lanes != &s.ready && s.hasWorkIn(s.lanes)
+}
+
+// hasListed is hasWork without regard to a pause or a rate.
+func (s *Scheduler) hasListed() bool {
+	return s.hasWorkIn(&s.ready) || s.lanes != &s.ready && s.hasWorkIn(s.lanes)
+}
+
+// hasWorkIn reports whether one of sources has a task. If not, none is left listed.
+func (s *Scheduler) hasWorkIn(sources *rank.Queue[source]) bool {
+	for sources.Len() > 0 {
+		if sources.Highest().Value.runnable(s, 1) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// hasWorkFor reports whether n tasks could start.
+// hasWorkFor reports whether workers could start n tasks.
 func (s *Scheduler) hasWorkFor(n int) bool {
-	for src := range s.ready.All() {
-		if n -= src.runnable(s, n); n <= 0 {
-			return true
+	if s.lanes != &s.ready && !s.lacksPermit() && s.hasWorkIn(&s.ready) {
+		n--
+	}
+	for src := range s.lanes.All() {
+		if n -= src.runnable(s, max(n, 1)); n <= 0 {
+			break
 		}
 	}
-	return false
+	return n <= 0
 }
 
 // claim takes a task from the source whose turn it is.
 func (s *Scheduler) claim(t *Task) bool {
-	for s.ready.Len() > 0 {
-		e := s.ready.Next()
-		if e.Value.claim(s, t) {
-			if e.Listed() {
-				s.ready.Served(e)
-			}
+	if s.halted() {
+		return false
+	}
+	return !s.lacksPermit() && s.spend(s.claimIn(&s.ready, t), nil) || s.lanes != &s.ready && s.claimIn(s.lanes, t)
+}
+
+func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
+	for sources.Len() > 0 {
+		e := sources.Next()
+		if sources.Mixed() && (e.Value.runnable(s, 1) == 0 || e != sources.Next()) {
+			continue // a source with nothing to start must not use up a turn
+		}
+		if sources.Served(e); e.Value.claim(s, t) {
 			return true
 		}
 	}
 	return false
+}
+
+// updatePlans acts on what has changed for jobs with plans.
+func (s *Scheduler) updatePlans() {
+	ps := s.plans
+	if len(ps.stale) > 0 {
+		s.updateWatches()
+	}
+	if len(ps.news) > 0 || !ps.promised.Empty() {
+		s.reviewLines()
+	}
+	if ps.stirred && !s.helpers.Empty() {
+		for d := range ps.helpable.All() {
+			s.wakeHelpers(d.on)
+		}
+	}
+	ps.stirred = false
 }
 
 // admits reports whether c may add work.

@@ -7,10 +7,22 @@ import "time"
 type signals struct{ first, second chan struct{} }
 
 func (s *signals) add(ch chan struct{}) {
+	if ch == s.first {
+		return
+	}
 	if s.second != nil {
 		signal(s.second)
 	}
 	s.first, s.second = ch, s.first
+}
+
+func (s *signals) adopt(from *signals) {
+	taken := from.take()
+	for _, ch := range [...]chan struct{}{taken.second, taken.first} {
+		if ch != nil {
+			s.add(ch)
+		}
+	}
 }
 
 func (s *signals) take() (taken signals) {

@@ -20,9 +20,14 @@ type stopState struct {
 	debts int
 }
 
-// Repay settles a debt.
-func (s *Scheduler) Repay() {
+// Repay settles a debt, once the end of its tasks has been told.
+func (s *Scheduler) Repay(tasks ...Task) {
 	s.mu.Lock()
+	for i := range tasks {
+		if j := tasks[i].Job; j != nil && j.Plan != nil {
+			s.retire(j)
+		}
+	}
 	s.stop.debts--
 	s.unlock()
 }
@@ -36,6 +41,7 @@ func (s *Scheduler) Gate(o *caller.Owner) {
 		s.gated.Store(true)
 		s.queue.revoke()
 		s.refuseBlocked()
+		s.pause(false)
 	}
 }
 
@@ -54,6 +60,9 @@ func (s *Scheduler) Drop() (lost []Task, first bool) {
 	s.queue.seal(true)
 	s.refuseBlocked()
 	lost = make([]Task, 0, s.queue.len())
+	if ps := s.plans; ps != nil {
+		lost = s.withdrawAll(&ps.spared, s.withdrawAll(&ps.droppable, lost))
+	}
 	for t := (Task{}); s.queue.pop(s, &t); {
 		lost = append(lost, t)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
@@ -33,15 +34,17 @@ type Task struct {
 	Job     *Job
 }
 
-// A Job is a task that has an identity, so that it can be awaited or withdrawn.
+// A Job is a task that has an identity, so that it can be awaited, withdrawn or held.
 type Job struct {
 	Entry
 	PC     uintptr        // of its function
-	Target *caller.Target // what it is part of
+	Target *caller.Target // what it is part of; may be nil if it has a plan
+	Plan   *Plan          // nil if it waits only for a worker
 
 	// Guarded by Scheduler.mu.
-	entry rank.Entry[source]
-	after uint64 // how many entries were pushed on the ring before it
+	entry   rank.Entry[source]
+	after   uint64 // how many entries were pushed on the ring before it
+	watches list.List[watch]
 }
 
 // Label returns the label of t.
@@ -56,25 +59,37 @@ func (t *Task) Label() caller.Label {
 }
 
 // Fill makes t stand for j.
-func (t *Task) Fill(j *Job) { *t = Task{Entry: j.Entry, Job: j} }
+func (t *Task) Fill(j *Job) {
+	if *t = (Task{Entry: j.Entry, Job: j}); j.Plan != nil && j.Plan.Terms != nil {
+		terms := j.Plan.Terms
+		t.Func, t.Backlog, t.Order = terms.Func, terms.backlog, terms.order
+	}
+}
 
 func (j *Job) runnable(*Scheduler, int) int { return 1 }
 
 func (j *Job) claim(s *Scheduler, t *Task) bool {
+	if j.Plan != nil {
+		return s.start(j, t)
+	}
 	s.queue.jobs.Remove(&j.entry)
+	s.queue.counted--
 	t.Fill(j)
 	return true
 }
 
-// Withdraw takes j out of the queue if it is there. Then the caller has a debt to
-// settle with [Scheduler.Repay].
+// Withdraw takes j out if it is queued. Then the caller has a debt to settle with
+// [Scheduler.Repay].
 func (s *Scheduler) Withdraw(j *Job) bool {
 	s.mu.Lock()
 	defer s.unlock()
-	if !j.entry.Listed() {
+	if !j.queued() {
 		return false
 	}
-	s.queue.jobs.Remove(&j.entry)
-	s.stop.debts++
+	if s.stop.debts++; j.Plan != nil {
+		s.take(j, withdrawn)
+	} else {
+		j.claim(s, new(Task))
+	}
 	return true
 }

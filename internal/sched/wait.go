@@ -2,7 +2,8 @@ package sched
 
 // Waiting for a group or future, and helping meanwhile.
 //
-// A waiter runs only tasks that lie below its target. Each of them must end before
+// A waiter runs only tasks that lie below its target, or that a demand there needs.
+// Each of them must end before
 // the waiter can go on anyway, so running it on top adds no wait that was not there.
 //
 // Invariants:
@@ -11,6 +12,8 @@ package sched
 //   - While there are offers, a worker is free or no source is listed.
 
 import (
+	"iter"
+
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/yield"
@@ -31,6 +34,10 @@ type Wait struct {
 
 	wake      chan struct{}
 	linked    bool
+	jobs      *groupJobs       // of Backlog, when it last looked
+	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
+	demand    *demand          // written under the lock of its target's scheduler
+	inDemand  list.Link[Wait]  // guarded by the same
 	link      list.Link[Wait]  // guarded by Scheduler.mu
 	listedIn  *list.List[Wait] // guarded by Scheduler.mu: helpers, offers or nil
 	crowdLink list.Link[Wait]  // guarded by Lane.mu
@@ -54,6 +61,9 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	}
 	if w.Backlog != nil && !w.Backlog.enroll(w) {
 		return Changed
+	}
+	if g := w.jobs; g != nil && g.demand != nil && g.s != w.In && g.s.stuckElsewhere(w) {
+		return Deadlocked
 	}
 	if w.In != nil {
 		if step = w.In.prepareToPark(w, t); step != Changed {
@@ -86,7 +96,11 @@ func (w *Wait) End() {
 	}
 	if w.linked {
 		w.In.unpark(w)
+	}
+	if w.linked {
 		w.In.unlink(w)
+	} else if w.demand != nil {
+		w.jobs.s.unlink(w)
 	}
 }
 
@@ -95,7 +109,9 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 	defer s.unlock()
 	if w.Job != nil && !w.linked {
 		w.Link()
-		w.linked = true
+		if w.linked = true; w.Job.Plan != nil {
+			s.demandFor(w)
+		}
 	}
 	if w.Runner != nil {
 		if w.Offer && s.hasFreeWorker() {
@@ -105,19 +121,51 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 			return Claimed
 		}
 	}
-	if w.Job != nil && !w.Bounded && !w.Job.entry.Listed() {
-		var behind caller.Behind
-		behind.Find(w.Frame, w.On.Pool)
-		if at := behind.Index(w.On); at >= 0 {
-			s.list(w, nil)
-			w.Cycle = behind.Cycle(at)
-			return Deadlocked
-		}
+	if s.deadlocked(w) {
+		s.list(w, nil)
+		return Deadlocked
 	}
 	if w.Runner != nil {
 		w.Runner.setParked(true)
 	}
 	return Changed
+}
+
+// stuckElsewhere is deadlocked, for a wait that does not help s.
+func (s *Scheduler) stuckElsewhere(w *Wait) bool {
+	s.mu.Lock()
+	defer s.unlock()
+	return s.deadlocked(w)
+}
+
+// deadlocked reports whether w would complete a cycle by parking. If not, w will
+// be woken when a job that it needs moves.
+func (s *Scheduler) deadlocked(w *Wait) bool {
+	if s.plans != nil {
+		s.updateWatches()
+	}
+	switch g := w.jobs; {
+	case w.Job != nil:
+		if w.Bounded || w.Job.Plan == nil && w.Job.queued() {
+			return false
+		}
+	case g == nil || g.s != s || g.demand == nil || w.Frame != g.b.Opener() || w.Kind == caller.ForResult:
+		return false
+	default:
+		if w.demand == nil {
+			g.demand.add(w)
+		}
+		if g.demand.failed || g.demand.watches.Len() == 0 {
+			return false
+		}
+	}
+	if w.Cycle = s.cycle(w); w.Cycle == nil {
+		return false
+	}
+	if w.Unlink(); w.Job == nil {
+		w.demand.failed = true
+	}
+	return true
 }
 
 func (s *Scheduler) unpark(w *Wait) {
@@ -130,12 +178,18 @@ func (s *Scheduler) unpark(w *Wait) {
 
 func (s *Scheduler) unlink(w *Wait) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	w.Unlink()
+	defer s.unlock()
+	if w.Unlink(); w.demand != nil {
+		s.leaveDemand(w)
+	}
 }
 
 // list moves w to helpers or offers, or to neither.
 func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
+	if w.starved {
+		w.starved = false
+		s.pace.starved--
+	}
 	if from := w.listedIn; from != nil {
 		if from.Remove(&w.link); from == &s.helpers {
 			s.helping.Add(-1)
@@ -148,32 +202,75 @@ func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
 	}
 }
 
-// ClaimJob claims j for r, whose task awaits it, if j could start.
+// ClaimJob claims j for r, whose task awaits it, if j has no plan and could start.
 func (r *Runner) ClaimJob(j *Job, t *Task) bool {
 	r.s.mu.Lock()
 	defer r.s.unlock()
-	return r.claimJob(j, t)
+	return r.s.cfg.Ask == nil && r.mayClaim(j) && r.claimJob(j, t)
+}
+
+func (r *Runner) mayClaim(j *Job) bool {
+	return j.Plan == nil && j.queued() && !r.s.cfg.Owner.Node.Ended()
 }
 
 func (r *Runner) claimJob(j *Job, t *Task) bool {
-	if !j.entry.Listed() || r.s.cfg.Owner.Node.Ended() {
-		return false
-	}
 	j.Target.PlaceBelow(r.Caller.Frame())
 	return j.claim(r.s, t)
 }
 
 func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
-	own := &w.Runner.lane
-	if w.Job != nil && w.Runner.claimJob(w.Job, t) {
-		return true
+	r := w.Runner
+	if j := w.Job; j != nil && r.mayClaim(j) && s.permits(w, nil) {
+		return s.spend(r.claimJob(j, t), nil)
 	}
 	// The other groups in its own lane were opened further down its stack.
-	if b := w.Backlog; b != nil && b.lane == own && own.claimFrom(b, t) {
+	if b := w.Backlog; b != nil && b.lane == &r.lane && r.lane.claimFrom(b, t) {
 		return true
 	}
+	if s.claimBelow(w.On, w, t) {
+		return true
+	}
+	for running := range w.runningFor(s) {
+		if s.claimBelow(running, w, t) {
+			return true
+		}
+	}
+	return false
+}
+
+// runningFor yields the targets of the running jobs of s that w needs.
+func (w *Wait) runningFor(s *Scheduler) iter.Seq[*caller.Target] {
+	return func(yield func(*caller.Target) bool) {
+		var d *demand
+		switch {
+		case w.Job != nil:
+			d = w.demand
+		case w.jobs != nil && w.jobs.s == s:
+			d = w.jobs.demand
+		}
+		if d == nil {
+			return
+		}
+		for watch := range d.running.All() {
+			if t := watch.job.Target; t != nil && t != w.On && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// claimBelow claims for w a task that target cannot end without.
+func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
+	if ps := s.plans; ps != nil && !s.cfg.Owner.Node.Ended() {
+		s.updateWatches()
+		for d := range ps.helpable.All() {
+			if d.on.Within(target) && s.claimDemanded(d, w, t) {
+				return true
+			}
+		}
+	}
 	for l := range s.nested.All() {
-		if l != own && l.claimBelow(w.On, t) {
+		if l != &w.Runner.lane && l.claimBelow(target, t) {
 			return true
 		}
 	}
@@ -183,17 +280,24 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 // wakeHelpers wakes the waiters who may run the tasks of target.
 func (s *Scheduler) wakeHelpers(target *caller.Target) {
 	for w := range s.helpers.All() {
-		if target.Within(w.On) {
-			s.list(w, nil)
-			s.woken.add(w.wake)
+		within := target.Within(w.On)
+		for running := range w.runningFor(s) {
+			within = within || target.Within(running)
+		}
+		if within {
+			s.wakeHelper(w)
 		}
 	}
+}
+
+func (s *Scheduler) wakeHelper(w *Wait) {
+	s.list(w, nil)
+	s.woken.add(w.wake)
 }
 
 // returnOffers wakes the waiters who counted on a worker that has not come.
 func (s *Scheduler) returnOffers() {
 	for w := range s.offers.All() {
-		s.list(w, nil)
-		s.woken.add(w.wake)
+		s.wakeHelper(w)
 	}
 }

@@ -44,11 +44,12 @@ const (
 // Next finishes t, which is w's last task or zero, and says what to do next.
 func (w *Worker) Next(t *Task, hasSlot bool) Order {
 	switch {
+	case t.Job != nil:
 	case t.Backlog != nil:
 		if w.nextInLane(t) {
 			return Run
 		}
-	case t.Job == nil && t.Go != nil:
+	case t.Go != nil:
 		if w.nextInRing(&t.Entry) {
 			return Run
 		}
@@ -111,6 +112,7 @@ func fallBehind() {
 func (w *Worker) search(t *Task, hasSlot bool) Order {
 	s := w.s
 	_ = s.cfg.Owner.Node.Err() // notices at once that the owner's own context has ended
+	last := t.Job
 	*t, w.streak = Task{}, 0
 	yield.Point()
 	s.mu.Lock()
@@ -119,6 +121,10 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 	if w.state != leaving {
 		s.setState(w, searching)
 	}
+	if last != nil && last.Plan != nil {
+		s.retire(last)
+		s.reviewLines()
+	}
 	if w.wanted != nil {
 		s.stopAcquiring(w)
 	}
@@ -126,28 +132,32 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 		s.setState(w, leaving)
 		return Exit
 	}
-	if s.blocked.len > 0 && s.queue.len() == 0 {
+	if s.blocked.len > 0 && s.queue.listed() == 0 {
 		// With no queue this is their only way in, so they take turns with the groups.
 		if w.passedBlocked = !w.passedBlocked && s.ready.Len() > 0; !w.passedBlocked {
 			s.admitBlocked()
 			wasFree = true
 		}
 	}
-	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.len() > s.cfg.QueueSize {
+	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.listed() > s.cfg.QueueSize {
 		s.ready.Advance(&s.queue.entry) // that task was accepted on the strength of a free worker
 	}
+	spare := s.crew.count[occupied] >= s.allowed() // the worker that it stood in for is back
 	switch {
 	case s.cfg.Slots && !hasSlot:
-		if s.cancelAcquire == nil && s.hasWork() {
+		if !spare && s.cancelAcquire == nil && s.hasWork() {
 			w.wanted, s.cancelAcquire = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
 			s.watch()
 			return Acquire
 		}
-	case s.claim(t):
+	case !spare && s.claim(t):
 		s.setState(w, occupied)
 		return Run
 	case hasSlot:
 		return Release
+	case s.cfg.Transient:
+		s.setState(w, leaving)
+		return Exit
 	}
 	s.rest(w)
 	return Sleep
@@ -168,6 +178,15 @@ func (w *Worker) Brisk() bool { return w.streak > 1 }
 
 // Sleep parks w until it is summoned or retired.
 func (w *Worker) Sleep() { <-w.wake }
+
+// Occupy undoes Vacate.
+func (w *Worker) Occupy() {
+	if s := w.s; s.cfg.QueueSize == 0 {
+		s.mu.Lock()
+		s.setState(w, occupied)
+		s.unlock()
+	}
+}
 
 // Vacate counts w as free before the end of its task is made known. Otherwise a
 // scheduler with no queue could refuse the next task of whoever waited for that.

@@ -22,6 +22,8 @@ type actor struct {
 	pool   *pool  // that it is a task of
 	group  *group // that it is a task of
 
+	recent [3]*future // that it has submitted, for later tasks to run after
+
 	onWorker bool // it counts against its pool's Workers
 }
 
@@ -38,6 +40,9 @@ type standing struct {
 	awaitedBy  ownerSet // these cannot end before it does
 	scope      *owner   // of its context
 	published  bool     // strangers may be waiting for it, so it waits for no stranger
+
+	firstLock int  // it, or a task that awaits it, may have the locks before this one
+	confined  bool // one of those is a resource, which a task of any pool may want, so it waits for no other pool
 }
 
 func (w *program) outsider(d dice) *actor {
@@ -52,18 +57,20 @@ func (w *program) bystander() *actor {
 	return a
 }
 
-func (s *standing) mayWaitFor(p *pool) bool { return p.id > s.held || p.id == s.held && !s.apart }
+func (s *standing) mayWaitFor(p *pool) bool {
+	return p.id > s.held && !s.confined || p.id == s.held && !s.apart
+}
 
 // A step is one thing that an actor can do.
 type step func(*actor)
 
 // chooseSteps gives a program its own mix.
-func chooseSteps(d *dice) []step {
-	steps := []step{(*actor).detach}
-	for _, s := range []struct {
+func chooseSteps(d *dice, schedules bool) []step {
+	type choice struct {
 		step    step
 		weights []int
-	}{
+	}
+	choices := []choice{
 		{(*actor).detach, []int{0, 20, 60}},
 		{(*actor).flood, []int{0, 10, 30}},
 		{(*actor).useFuture, []int{0, 10, 40}},
@@ -79,7 +86,18 @@ func chooseSteps(d *dice) []step {
 		{(*actor).stop, []int{0, 0, 0, 1, 4}},
 		{(*actor).shutDown, []int{0, 0, 0, 1, 4}},
 		{(*actor).abort, []int{0, 0, 0, 0, 1, 3}},
-	} {
+	}
+	if schedules {
+		choices = append(choices, []choice{
+			{(*actor).useFuture, []int{0, 20}},
+			{(*actor).pause, []int{0, 0, 2, 8}},
+			{(*actor).waitForPool, []int{0, 0, 4}},
+			{(*actor).block, []int{0, 0, 8}},
+			{(*actor).waitForOwnKey, []int{0, 0, 5}},
+		}...)
+	}
+	steps := []step{(*actor).detach}
+	for _, s := range choices {
 		for range pick(d, s.weights...) {
 			steps = append(steps, s.step)
 		}
@@ -136,7 +154,7 @@ func (a *actor) occupy(p *pool, n int32) {
 	}
 	own := a.pool
 	if p == own {
-		if active := own.active.Add(n); n > 0 && active > own.ceiling.Load() {
+		if active := own.active.Add(n); n > 0 && int64(active) > own.ceiling.Load() {
 			a.failf("%d tasks are running in %s, beyond its Workers", active, own.name)
 		}
 	}
@@ -258,9 +276,7 @@ func (a *actor) meddle() {
 
 func (a *actor) resize() {
 	p, size := a.target(), 1+a.dice.below(5)
-	for old := p.ceiling.Load(); int32(size) > old && !p.ceiling.CompareAndSwap(old, int32(size)); {
-		old = p.ceiling.Load()
-	}
+	raise(&p.ceiling, int64(size+p.cfg.Spares))
 	p.resized.Store(true)
 	valid := size >= p.cfg.MinWorkers && p.cfg.Workers != bobbin.Unlimited
 	if err := p.Resize(size); (err == nil) != valid {
@@ -271,7 +287,7 @@ func (a *actor) resize() {
 func (a *actor) readStats() {
 	p := a.target()
 	s := p.Stats()
-	if ended(s) > s.Accepted || s.Queued < 0 || s.Blocked < 0 || s.Workers > min(s.PeakWorkers, int(p.ceiling.Load())) {
+	if ended(s) > s.Accepted || s.Held < 0 || s.Held > s.Queued || s.Failed > s.Completed || s.Blocked < 0 || s.Workers > min(s.PeakWorkers, int(p.ceiling.Load())) {
 		a.failf("impossible figures: %+v", s)
 	}
 }

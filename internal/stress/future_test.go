@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 // A future is a task of Submit.
@@ -25,25 +26,19 @@ func (a *actor) useFuture() {
 	if !a.maySubmit(p) {
 		return
 	}
-	f := &future{submitter: *a}
-	a.prepare(&f.task, p, a.share())
-	f.maybeBelow |= a.maybeBelow
-	publish := d.oneIn(4)
-	if f.published = a.published || publish; f.published {
-		f.maybeBelow = everyOwner
+	f := a.newFuture(p, a.share())
+	publish, depend := d.oneIn(4), a.odds.options.after > 0 && d.oneIn(2)
+	if publish || depend {
+		f.published, f.maybeBelow = true, everyOwner
 	}
-	f.doomed.Store(a.barredFrom(p.owner) || a.ctx.Err() != nil)
-	defer func() {
-		if f.handle == nil {
-			return // it ran on this goroutine, and called Goexit
-		}
-		if !f.check() {
-			a.mu.Lock()
-			a.futures = append(a.futures, f)
-			a.mu.Unlock()
-		}
-	}()
-	a.submitting(p, func() { f.handle = bobbin.Submit(a.ctx, p.Pool, f.run) })
+	firstKey := f.firstLock
+	if p.cfg.PerKey > 1 && (publish || depend || a.held >= p.id) {
+		firstKey = keyCount // no task of p may wait for it
+	}
+	a.drawOptions(&f.task, nil, firstKey)
+	if a.submitFuture(f); depend {
+		a.recent[d.below(len(a.recent))] = f
+	}
 	if publish {
 		p.published.Store(f)
 	}
@@ -64,6 +59,39 @@ func (a *actor) useFuture() {
 	}
 }
 
+func (a *actor) newFuture(p *pool, budget int) *future {
+	f := &future{submitter: *a}
+	a.prepare(&f.task, p, budget)
+	f.maybeBelow |= a.maybeBelow
+	if f.published = a.published; f.published {
+		f.maybeBelow = everyOwner
+	}
+	f.firstLock, f.confined = a.firstLock, a.confined
+	return f
+}
+
+func (a *actor) submitFuture(f *future) {
+	p := f.pool
+	f.doomed.Store(a.barredFrom(p.owner) || a.ctx.Err() != nil)
+	if f.mayBeHeld() {
+		p.holding.Store(true)
+	}
+	a.submitting(p, func() { f.handle = bobbin.Submit(a.ctx, p.Pool, f.run, f.opts...) })
+	f.noteSubmitted()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.futures = append(a.futures, f)
+}
+
+// hasFailed reports whether f has settled with an error.
+func (f *future) hasFailed() bool {
+	if !closed(f.handle.Done()) {
+		return false
+	}
+	_, err := f.handle.Wait(context.Background())
+	return err != nil
+}
+
 func (f *future) cancel() {
 	f.cancelled.Store(true)
 	f.handle.Cancel(errCancelled)
@@ -81,9 +109,17 @@ func (a *actor) await(f *future) {
 		return
 	}
 	ctx := pick(&a.dice, a.ctx, a.program.ctx)
-	a.calling(f.pool, func() { _, _ = f.handle.Wait(ctx) })
+	var err error
+	a.calling(f.pool, func() { _, err = f.handle.Wait(ctx) })
+	a.checkNoCycle(err)
 	if gaveUp := ctx.Err() != nil; !f.check() && !gaveUp {
 		a.failf("Wait returned before its future had settled")
+	}
+}
+
+func (w *program) checkNoCycle(err error) {
+	if cycle, ok := errors.AsType[*bobbin.CycleError](err); ok {
+		w.failf("there is no cycle, but a wait returned %v", cycle)
 	}
 }
 
@@ -98,10 +134,17 @@ func (f *future) check() bool {
 	value, err := f.handle.Wait(context.Background())
 	var panicked *bobbin.PanicError
 	switch {
+	case f.onDone && (f.heard.Load() != 1 || !errors.Is(err, f.heardErr)):
+		f.failf("a future holds %v, but OnDone ran %d times and got %v", err, f.heard.Load(), f.heardErr)
 	case fate(f.fate.Load()) != started:
 		f.checkLoss(err)
 	case f.ctx.Err() == nil:
 		f.failf("a future's context outlived it")
+	case f.between:
+		cut := f.cancelled.Load() || f.submitter.ctx.Err() != nil || f.aborting.has(f.pool.chain)
+		if !cut || !errors.Is(err, f.result) {
+			f.failf("a future that was due another attempt after %v holds %v", f.result, err)
+		}
 	case f.returned:
 		if value != f || err != f.result {
 			f.failf("a future holds %p, %v, but its task returned %p, %v", value, err, f, f.result)
@@ -121,6 +164,8 @@ func (f *future) checkLoss(err error) {
 	var explained bool
 	switch {
 	case err == nil:
+	case cancellation.IsDerived(err): // it may wrap any other
+		explained = f.lostADependency() || by.ctx.Err() != nil || f.aborting.has(p.chain)
 	case errors.Is(err, bobbin.ErrDropped) && errors.Is(err, bobbin.ErrFull):
 		explained = p.sheds()
 		p.shed.Add(1)

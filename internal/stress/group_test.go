@@ -5,10 +5,13 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/list"
 )
+
+const backlogSize = 1024
 
 // A group is one call of Pool.Group or RunGroup. It is also its body's error.
 type group struct {
@@ -18,6 +21,12 @@ type group struct {
 	keepGoing bool
 	standing  standing // of its tasks
 
+	// What its tasks may have, or have by default.
+	firstKey int
+	timeout  time.Duration
+	retries  bool
+	shares   []share
+
 	// Set when the body starts.
 	handle *bobbin.Group
 	ctx    context.Context
@@ -25,6 +34,8 @@ type group struct {
 
 	added, started, running atomic.Int32
 	flooding, joining, over atomic.Bool
+	unheard                 atomic.Int32 // tasks whose OnDone has yet to run
+	dependent               atomic.Bool  // one of its tasks has dependencies, which may fail it
 
 	mu       sync.Mutex // guards the rest
 	failures []error    // that must be in the result
@@ -36,7 +47,7 @@ func (*group) Error() string { return "the body failed" }
 
 func (a *actor) useGroup() {
 	d := &a.dice
-	g := &group{pool: a.target(), limit: unlimited, standing: a.standing}
+	g := &group{pool: a.target(), limit: unlimited, standing: a.standing, firstKey: keyCount}
 	if p := g.pool; d.oneIn(8) || !a.mayWaitFor(p) {
 		g.pool, g.standing.apart = nil, true
 	} else {
@@ -55,6 +66,7 @@ func (a *actor) useGroup() {
 	if g.keepGoing = d.oneIn(3); g.keepGoing {
 		opts = append(opts, bobbin.KeepGoing())
 	}
+	opts = append(opts, a.drawDefaults(g)...)
 	open, barred := bobbin.RunGroup, false
 	if g.pool != nil {
 		open, barred = g.pool.Group, a.barredFrom(g.pool.owner)
@@ -140,11 +152,16 @@ func (a *actor) addTo(g *group, budget int, l *line) {
 	t := new(task)
 	a.prepare(t, g.pool, budget)
 	t.group, t.standing = g, g.standing
-	if l != nil {
-		l.add(t)
+	t.timeout, t.retries, t.shares = g.timeout, g.retries, g.shares
+	if a.drawOptions(t, l, g.firstKey); t.after != nil {
+		g.dependent.Store(true)
 	}
 	if g.ctx.Err() != nil {
 		t.doomed.Store(true)
+	}
+	if a.schedules && a.dice.oneIn(8) {
+		a.tryToAdd(t)
+		return
 	}
 	added := false
 	defer func() {
@@ -153,19 +170,38 @@ func (a *actor) addTo(g *group, budget int, l *line) {
 			t.counts().submitted.Add(-1)
 		}
 	}()
-	g.handle.Go(t.runInGroup)
+	g.handle.Go(t.runInGroup, t.opts...)
 	added = true
+	t.noteSubmitted()
 	g.added.Add(1)
+}
+
+func (a *actor) tryToAdd(t *task) {
+	g := t.group
+	if g.handle.TryGo(t.runInGroup, t.opts...) {
+		t.noteSubmitted()
+		g.added.Add(1)
+		return
+	}
+	t.decide(refused)
+	t.counts().refused.Add(1)
+	if g.limit == unlimited && a.odds.torrent == 0 && a.program.budget < backlogSize {
+		a.failf("TryGo refused a task although its group has no Limit and little backlog")
+	}
 }
 
 func (t *task) runInGroup(ctx context.Context) error {
 	g := t.group
-	g.started.Add(1)
+	if t.attempts == 0 {
+		g.started.Add(1)
+	}
 	if running := g.running.Add(1); running > g.limit {
 		t.failf("%d tasks of a group are running, beyond its Limit", running)
 	}
 	defer func() {
-		g.note(t, t.returned, t.result)
+		if !t.retries { // or else OnDone does
+			g.note(t, t.returned, t.result)
+		}
 		if g.running.Add(-1); g.over.Load() {
 			t.failf("a task ran after its group had ended")
 		}
@@ -195,6 +231,9 @@ func (a *actor) closeGroup(g *group) {
 	if running := g.running.Load(); running > 0 || g.ctx.Err() == nil {
 		a.failf("a group ended with %d tasks running, and its context's Err %v", running, g.ctx.Err())
 	}
+	if n := g.unheard.Load(); n != 0 {
+		a.failf("a group ended before the OnDone of %d tasks", n)
+	}
 	skipped, counts := g.waiting(), &a.unpooled
 	if skipped == 0 {
 		return
@@ -203,7 +242,7 @@ func (a *actor) closeGroup(g *group) {
 		counts = &g.pool.counts
 	}
 	counts.lost.Add(int64(skipped))
-	cancelled := g.troubled && !g.keepGoing || g.crashed || a.ctx.Err() != nil || g.pool != nil && a.aborting.has(g.pool.chain)
+	cancelled := g.troubled && !g.keepGoing || g.crashed || g.dependent.Load() || a.ctx.Err() != nil || g.pool != nil && a.aborting.has(g.pool.chain)
 	if !cancelled && a.odds.goexit == 0 { // a helper's Goexit may come from any task below
 		a.failf("a group that nothing cancelled left out %d tasks", skipped)
 	}
@@ -213,6 +252,7 @@ func (a *actor) closeGroup(g *group) {
 func (g *group) waiting() int { return int(g.added.Load() - g.started.Load()) }
 
 func (a *actor) checkResult(g *group, err error) {
+	a.checkNoCycle(err)
 	if whole := g.waiting() == 0 && !g.troubled; whole != (err == nil) {
 		a.failf("a group returned %v, with %d tasks left out; troubled: %v", err, g.waiting(), g.troubled)
 	}

@@ -18,7 +18,7 @@ func (w *program) settle() {
 	for !w.failed.Load() {
 		synctest.Wait()
 		w.inspections++
-		busy, ticking := w.clients.Load() > 0, w.naps.Load() > 0
+		busy, ticking := w.clients.Load() > 0, w.naps.Load() > 0 || time.Now().UnixNano() < w.timersEnd.Load()
 		for _, p := range w.allPools() {
 			if p.inspect() {
 				busy, ticking = true, ticking || p.backingOff()
@@ -40,21 +40,24 @@ func (w *program) settle() {
 // inspectGroups counts the tasks that wait in the groups of p, and reports
 // whether one is free to start.
 func (w *program) inspectGroups(p *pool) (waiting int, runnable bool) {
-	const backlogSize = 1024
 	w.mu.Lock()
 	groups := slices.Collect(w.groups.All())
 	w.mu.Unlock()
+	holding := w.unpooled.holding.Load()
+	if p != nil {
+		holding = p.holding.Load() || p.rate.isAwaited()
+	}
 	for _, g := range groups {
 		if g.pool != p || g.ctx.Err() != nil {
 			continue
 		}
-		ready := g.waiting() > 0 && g.running.Load() < g.limit
+		ready := g.waiting() > 0 && g.running.Load() < g.limit && !holding
 		waiting, runnable = waiting+g.waiting(), runnable || ready
 		switch {
 		case w.slots.size > 0: // whoever has been woken may be waiting for a slot
 		case ready && g.hasIdleHelper():
 			w.failf("a waiter in %s is parked although it could run a task that it awaits", p.name)
-		case g.flooding.Load() && g.opener == nil && g.waiting() < backlogSize:
+		case g.flooding.Load() && g.opener == nil && g.waiting() < backlogSize && !holding:
 			w.failf("Group.Go waits although only %d tasks do", g.waiting())
 		}
 	}
@@ -80,14 +83,19 @@ func (p *pool) inspect() bool {
 	slotless := p.cfg.Slots != nil && len(p.slots.taken) == p.slots.size
 	unfinished := int64(s.Accepted - ended(s))
 	unclaimed := unfinished - p.running() - int64(backlog) // unlike queued, it includes tasks that a free worker should have
+	holding := p.holding.Load()
+	if holding { // only the pool knows which tasks could start
+		unclaimed = unfinished - p.running() - int64(s.Held)
+	}
 	stalled := int64(p.stalled.Load())
-	understaffed := p.backingOff() || stalled > 0 && (p.flaky || s.Workers >= s.MaxWorkers || stalled >= unclaimed)
+	understaffed := p.backingOff() || p.rate.isAwaited() || stalled > 0 && (p.flaky || s.Workers >= s.MaxWorkers || stalled >= unclaimed)
+	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && s.Paused
 	switch {
-	case queued < 0:
+	case queued < 0 && !holding:
 		p.failf("%s: %d tasks wait in groups, but it has %+v", p.name, backlog, s)
-	case (runnable || s.Blocked > 0 || unclaimed > 0) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
+	case (runnable || s.Blocked > 0 && !holding || unclaimed > 0) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
 		p.failf("%s: a task waits although a worker could take it: %+v", p.name, s)
-	case s.Blocked > 0 && (queued < size || p.cfg.WhenFull != bobbin.Block):
+	case s.Blocked > 0 && (queued < size && !(holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)) || !blocks):
 		p.failf("%s: a submitter waits for no reason: %+v", p.name, s)
 	case queued > size && !p.overfilled.Load() && !p.resized.Load() && !p.flaky && p.cfg.Slots == nil:
 		p.failf("%s: %d tasks wait, beyond its QueueSize: %+v", p.name, queued, s)
@@ -95,13 +103,16 @@ func (p *pool) inspect() bool {
 		p.failf("%s: tasks wait after an abort: %+v", p.name, s)
 	case s.Workers > int(p.ceiling.Load()):
 		p.failf("%s has too many workers: %+v", p.name, s)
-	case s.Completed != uint64(p.completed.Load()) || s.Panicked != uint64(p.crashed.Load()):
-		p.failf("%s: %d tasks returned and %d crashed, but it has %+v", p.name, p.completed.Load(), p.crashed.Load(), s)
+	case s.Retried != uint64(p.retried.Load()) || s.Completed != uint64(p.completed.Load()-p.between.Load()) || s.Panicked != uint64(p.crashed.Load()):
+		p.failf("%s: %d tasks returned and %d crashed, with %d retries, but it has %+v", p.name, p.completed.Load()-p.between.Load(), p.crashed.Load(), p.retried.Load(), s)
 	}
-	if queued <= size {
+	if queued <= size && !holding || s.Queued == 0 {
 		p.overfilled.Store(false)
 	}
-	p.ceiling.Store(int32(min(max(s.MaxWorkers, s.Workers), unlimited)))
+	if unfinished == 0 && s.Blocked == 0 && !s.Paused && p.program.clients.Load() == 0 {
+		p.holding.Store(false)
+	}
+	p.ceiling.Store(max(p.mostWorkers(s.MaxWorkers), int64(s.Workers)))
 	return unfinished != 0 || s.Blocked > 0
 }
 
@@ -129,6 +140,10 @@ func (w *program) inspectRest() {
 	if futures, callbacks := len(w.futures), w.callbacks.Load(); futures != 0 || callbacks != 0 {
 		w.failf("at rest, %d futures have not settled and %d callbacks have not run", futures, callbacks)
 	}
+	if n := w.unheard.Load(); n != 0 {
+		w.failf("at rest, %d calls of OnDone are missing", n)
+	}
+	w.unpooled.holding.Store(false)
 	if held, pending := len(w.slots.taken), w.slots.pending.Load(); held != 0 || pending != 0 {
 		w.failf("at rest, %d slots are held and %d asked for", held, pending)
 	}
@@ -145,7 +160,7 @@ func (w *program) inspectRest() {
 			w.failf("at rest, %d tasks of %s were neither run, refused nor reported lost: %+v", n, p.name, s)
 		}
 		few := s.Workers < p.cfg.MinWorkers && !p.flaky && !closed(p.Done())
-		if s.Busy != 0 || s.Queued != 0 || s.Workers > s.MaxWorkers || few {
+		if s.Busy != 0 || s.Queued != 0 || s.Paused || int64(s.Workers) > p.mostWorkers(s.MaxWorkers) || few {
 			w.failf("at rest, %s has %+v", p.name, s)
 		}
 	}
@@ -169,12 +184,12 @@ func (w *program) idle() {
 
 // audit checks a program that has been torn down, and adds it to sum.
 func (w *program) audit(sum *totals) {
-	ran, crashed := w.unpooled.started.Load(), w.unpooled.crashed.Load()
+	ran, retried, crashed := w.unpooled.started.Load(), w.unpooled.retried.Load(), w.unpooled.crashed.Load()
 	skipped, dropped := w.unpooled.lost.Load(), int64(0)
 	for _, p := range w.allPools() {
 		s := p.Stats()
 		p.audit(s)
-		ran, crashed = ran+p.started.Load(), crashed+p.crashed.Load()
+		ran, retried, crashed = ran+p.started.Load(), retried+p.retried.Load(), crashed+p.crashed.Load()
 		skipped, dropped = skipped+int64(s.Skipped), dropped+int64(s.Dropped)
 		sum.refused.Add(int64(s.Rejected))
 	}
@@ -187,9 +202,10 @@ func (w *program) audit(sum *totals) {
 		}
 	}
 	if w.trace != nil {
-		w.trace.check(w, ran, crashed, skipped+dropped)
+		w.trace.check(w, ran, retried, crashed, skipped+dropped)
 	}
 	sum.ran.Add(ran)
+	sum.retried.Add(retried)
 	sum.crashed.Add(crashed)
 	sum.skipped.Add(skipped)
 	sum.dropped.Add(dropped)
@@ -207,7 +223,7 @@ func (p *pool) audit(s bobbin.Stats) {
 	if !closed(p.Done()) || s.Workers != 0 || p.states.Load() != 0 {
 		p.failf("%s has not ended: %d states, %+v", p.name, p.states.Load(), s)
 	}
-	dropped := int64(s.Dropped) > p.shed.Load() && (p.cfg.OnDrop != nil || !p.sheds())
+	dropped := int64(s.Dropped) > p.shed.Load() && (p.cfg.OnDrop != nil || !p.sheds() && p.odds.options.after == 0)
 	if dropped && !p.aborting.has(p.chain) {
 		p.failf("%s dropped tasks with no abort: %+v", p.name, s)
 	}

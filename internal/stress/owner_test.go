@@ -149,7 +149,7 @@ func (a *actor) shutDown() {
 	switch {
 	case a.awaitedBy&o.self != 0:
 		a.joinSelf(ctx, o)
-	case o.lowest > a.held && o.id < len(a.owners):
+	case o.lowest > a.held && o.id < len(a.owners) && !a.confined:
 		a.join(ctx, o)
 	}
 }

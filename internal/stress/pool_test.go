@@ -22,15 +22,18 @@ type pool struct {
 	counts
 	cfg         bobbin.Config
 	description string
-	flaky       bool // its WorkerInit may fail
+	flaky       bool  // its WorkerInit may fail
+	rate        *rate // nil if it has none
+	keys        [keyCount]key
 
 	ready      atomic.Bool  // its hooks may use it, and take their time
 	active     atomic.Int32 // tasks that count against Workers
-	ceiling    atomic.Int32 // the most workers that it may have until the next inspection
+	ceiling    atomic.Int64 // the most workers that it may have until the next inspection
 	resized    atomic.Bool
-	overfilled atomic.Bool // a task has submitted since the queue was last within its size
-	cut        atomic.Bool // a task ended after an abort
-	shed       atomic.Int64
+	everPaused atomic.Bool
+	overfilled atomic.Bool  // a task has submitted since the queue was last within its size
+	cut        atomic.Bool  // a task ended after an abort
+	shed       atomic.Int64 // dropped for a full queue or a failed dependency
 	states     atomic.Int32 // made by WorkerInit and not yet cleaned up
 	stalled    atomic.Int32 // workers napping in WorkerInit or its cleanup
 	retryBy    atomic.Int64 // when the pause after a failed WorkerInit is sure to be over
@@ -72,13 +75,19 @@ func (w *program) newPool(d *dice, o *owner) *pool {
 			cfg.Thread = new(bobbin.ThreadConfig)
 		}
 	}
-	p.cfg = cfg
-	p.ceiling.Store(int32(min(cfg.Workers, unlimited)))
+	if p.cfg = cfg; w.schedules {
+		p.drawScheduling(d)
+	}
+	p.ceiling.Store(p.mostWorkers(cfg.Workers))
 	p.description = fmt.Sprintf("%s below %b: Workers %d, MinWorkers %d, IdleTimeout %v, QueueSize %d, WhenFull %d, Thread %v, WorkerInit %v, flaky %v, Slots %v of %d",
 		o.name, o.chain, cfg.Workers, cfg.MinWorkers, cfg.IdleTimeout, cfg.QueueSize, cfg.WhenFull,
 		cfg.Thread != nil, cfg.WorkerInit != nil, p.flaky, cfg.Slots != nil, w.slots.size)
+	p.description += fmt.Sprintf(", PerKey %d, KeyQueueSize %d, Spares %d, Rate %v", p.cfg.PerKey, p.cfg.KeyQueueSize, p.cfg.Spares, p.rate != nil)
 	return p
 }
+
+// mostWorkers is how many workers the pool may have at a given size.
+func (p *pool) mostWorkers(size int) int64 { return int64(min(size, unlimited) + p.cfg.Spares) }
 
 func (p *pool) open(ctx context.Context) (err error) {
 	if p.Pool, err = bobbin.NewPool(ctx, p.cfg); err != nil {
@@ -93,7 +102,7 @@ func (p *pool) open(ctx context.Context) (err error) {
 
 // serial reports whether the pool has only ever run tasks on one goroutine at a time.
 func (p *pool) serial() bool {
-	return p.cfg.Workers == 1 && p.cfg.WhenFull != bobbin.CallerRuns && !p.resized.Load()
+	return p.cfg.Workers == 1 && p.cfg.Spares == 0 && p.cfg.WhenFull != bobbin.CallerRuns && !p.resized.Load()
 }
 
 func (p *pool) sheds() bool {
@@ -119,14 +128,10 @@ func (p *pool) onPanic(_ context.Context, err *bobbin.PanicError) {
 }
 
 func (p *pool) onDrop(ctx context.Context, d bobbin.Dropped) {
-	full := errors.Is(d.Cause, bobbin.ErrFull)
-	if full {
-		p.shed.Add(1)
-	}
-	if full && !p.sheds() || !full && !p.aborting.has(p.chain) || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		p.failf("%s dropped a task because of %v; its context's Err is %v", p.name, d.Cause, ctx.Err())
 	}
-	d.Task(dropNotice{ctx})
+	d.Task(dropNotice{ctx, d.Cause})
 	p.inHook("OnDrop")
 }
 
@@ -168,7 +173,7 @@ func (p *pool) initWorker(context.Context) (any, func() error, error) {
 		p.retryBy.Store(time.Now().Add(time.Second + tick).UnixNano())
 		return nil, nil, crashOr(d, errInit)
 	}
-	if n := p.states.Add(1); n > p.ceiling.Load() {
+	if n := p.states.Add(1); int64(n) > p.ceiling.Load() {
 		p.failf("%s has %d workers' states, beyond its Workers", p.name, n)
 	}
 	state := &workerState{pool: p}

@@ -27,6 +27,10 @@ type program struct {
 	budget int    // the most steps that one client sets off
 	ctx    context.Context
 	slots  *slots
+
+	schedules bool // it uses the scheduling options
+	resources [resourceCount]resource
+
 	trace  *traceCounts // nil unless traced
 	shared []*pool      // the pools that every actor knows
 	owners []*owner     // those, and their scopes
@@ -44,6 +48,9 @@ type program struct {
 	naps      atomic.Int32 // goroutines that the clock will wake
 	callbacks atomic.Int32 // registered on contexts that must end
 	unpooled  counts       // of RunGroup's tasks
+	unheard   atomic.Int32 // submits whose OnDone has yet to run
+	delays    atomic.Int32 // that it has drawn
+	timersEnd atomic.Int64 // when the last delay or backoff is over
 	failed    atomic.Bool
 
 	inspections int64
@@ -56,7 +63,10 @@ type program struct {
 }
 
 // odds says how rare each event is: one in so many, or never if 0.
-type odds struct{ fail, panic, goexit, nap, yield, hook, torrent int }
+type odds struct {
+	fail, panic, goexit, nap, yield, hook, torrent int
+	options                                        optionOdds
+}
 
 type programKey struct{}
 
@@ -74,8 +84,12 @@ func newProgram(seed uint64) *program {
 		hook:    pick(d, 0, 0, 8),
 		torrent: pick(d, 0, 0, 10),
 	}
+	if w.schedules = seed%2 == 1; w.schedules {
+		w.odds.options = chooseOptionOdds(d)
+		w.makeResources()
+	}
 	w.torrents.Store(6)
-	w.steps, w.budget = chooseSteps(d), pick(d, 2, 8, 8, 40, 40, 300, 300, 3000)
+	w.steps, w.budget = chooseSteps(d, w.schedules), pick(d, 2, 8, 8, 40, 40, 300, 300, 3000)
 	return w
 }
 
@@ -176,6 +190,10 @@ func (w *program) tearDown() {
 				w.spawn(func() { closer.join(context.Background(), o) })
 			}
 		}
+		w.settle()
+	}
+	if w.odds.options.uses > 0 {
+		w.spawn(w.claimEverything)
 		w.settle()
 	}
 	for _, o := range w.owners {

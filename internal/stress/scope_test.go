@@ -60,7 +60,7 @@ func (w *program) allPools() []*pool {
 
 // runScope runs a private pool in a scope of its own, below that of the actor's context.
 func (a *actor) runScope() {
-	if a.held >= len(a.owners) || a.scope != nil && a.below&a.scope.self == 0 {
+	if a.held >= len(a.owners) || a.confined || a.scope != nil && a.below&a.scope.self == 0 {
 		return // private pools do not nest, and only a task of a scope is sure to get in
 	}
 	o := a.newOwner(a.scope)

@@ -19,10 +19,11 @@ import (
 )
 
 var (
-	soak      = flag.Duration("soak", 0, "run TestSoak for at least this long")
-	soakTasks = flag.Int64("soak-tasks", 0, "run TestSoak until at least this many tasks have run")
-	seed      = flag.Uint64("seed", 0, "the program for TestSeed")
-	repeat    = flag.Int("repeat", 20000, "how often TestSeed runs its program")
+	soak       = flag.Duration("soak", 0, "run TestSoak for at least this long")
+	soakTasks  = flag.Int64("soak-tasks", 0, "run TestSoak until at least this many tasks have run")
+	scheduling = flag.Bool("scheduling", false, "run only programs that use the scheduling options, and not every other one")
+	seed       = flag.Uint64("seed", 0, "the program for TestSeed")
+	repeat     = flag.Int("repeat", 20000, "how often TestSeed runs its program")
 )
 
 // patience is how long a program may take by the real clock. A bubble cannot
@@ -57,10 +58,14 @@ func exploreFor(t *testing.T, length time.Duration, tasks int64) {
 		if time.Since(start) >= length && r.ran.Load() >= tasks {
 			return 0, false
 		}
-		return first + uint64(r.programs.Add(1)), true
+		n := uint64(r.programs.Add(1))
+		if *scheduling {
+			return (first + 2*n) | 1, true
+		}
+		return first + n, true
 	})
-	t.Logf("%d programs from seed %d in %v: %d tasks ran, of which %d crashed; %d skipped, %d dropped, %d refused; %d inspections",
-		r.programs.Load(), first+1, time.Since(start).Round(time.Second), r.ran.Load(), r.crashed.Load(),
+	t.Logf("%d programs from seed %d in %v: %d tasks ran, of which %d crashed; %d retries; %d skipped, %d dropped, %d refused; %d inspections",
+		r.programs.Load(), first+1, time.Since(start).Round(time.Second), r.ran.Load(), r.crashed.Load(), r.retried.Load(),
 		r.skipped.Load(), r.dropped.Load(), r.refused.Load(), r.inspections.Load())
 }
 
@@ -73,8 +78,8 @@ func TestSeed(t *testing.T) {
 
 // totals adds up what the programs did.
 type totals struct {
-	programs, inspections                   atomic.Int64
-	ran, crashed, skipped, dropped, refused atomic.Int64
+	programs, inspections                            atomic.Int64
+	ran, crashed, retried, skipped, dropped, refused atomic.Int64
 }
 
 // explore runs programs, several at once, until next has no more or one fails.
@@ -133,6 +138,7 @@ func (w *program) failf(format string, args ...any) {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, format+"\n", args...)
+	fmt.Fprintf(&b, "odds %+v\n", w.odds)
 	for _, p := range w.pools {
 		fmt.Fprintln(&b, p.description)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 // counts is the program's own record of a pool's tasks.
@@ -17,6 +18,9 @@ type counts struct {
 	completed, crashed atomic.Int64
 	lost               atomic.Int64 // dropped, skipped, or a future that was refused
 	lostFutures        atomic.Int64
+	retried            atomic.Int64
+	between            atomic.Int64 // those of completed that wait for another attempt
+	holding            atomic.Bool  // it may have held a task since it last had none
 }
 
 func (c *counts) running() int64 { return c.started.Load() - c.completed.Load() - c.crashed.Load() }
@@ -40,6 +44,7 @@ func (f fate) String() string { return [...]string{"undecided", "started", "refu
 // A task is an actor that the library starts. It is also its own error and panic value.
 type task struct {
 	actor
+	schedule
 	fate   atomic.Int32
 	doomed atomic.Bool // its context ended before it could have started
 	parent *task       // that submitted it, if any
@@ -76,7 +81,7 @@ func (a *actor) prepare(t *task, p *pool, budget int) {
 		t.standing = standing{held: p.id, below: p.chain, maybeBelow: p.chain, awaitedBy: p.chain, scope: p.parent}
 		if p.cfg.WhenFull == bobbin.CallerRuns {
 			t.maybeBelow |= a.maybeBelow
-			t.published = a.published
+			t.published, t.firstLock, t.confined = a.published, a.firstLock, a.confined
 		}
 	}
 	t.counts().submitted.Add(1)
@@ -108,7 +113,11 @@ func (t *task) run(ctx context.Context) error {
 	if d.oneIn(t.odds.nap) {
 		t.doze()
 	}
-	t.result = t.conclude(t)
+	if t.retries && d.oneIn(3) {
+		t.result = t
+	} else {
+		t.result = t.conclude(t)
+	}
 	t.returned = true
 	return t.result
 }
@@ -129,8 +138,10 @@ func (a *actor) conclude(failure error) error {
 }
 
 func (t *task) begin() {
-	t.decide(started)
-	t.counts().started.Add(1)
+	if t.beginAttempt(); t.attempts == 1 {
+		t.decide(started)
+		t.counts().started.Add(1)
+	}
 	if t.doomed.Load() {
 		t.failf("a task started although its context had ended")
 	}
@@ -142,6 +153,7 @@ func (t *task) begin() {
 	if p == nil {
 		return
 	}
+	p.rate.spend()
 	t.onWorker = true
 	if inline := p.cfg.WhenFull == bobbin.CallerRuns; inline || thorough || p.cfg.WorkerInit != nil {
 		var worker bobbin.Worker
@@ -170,12 +182,13 @@ func (t *task) enter(state *workerState) {
 	for t.beneath != nil && ancestor != nil && ancestor != t.beneath {
 		ancestor = ancestor.parent
 	}
-	if t.beneath != nil && (t.loose || ancestor == nil && !t.published) {
+	if t.beneath != nil && (t.loose && t.turn == nil || ancestor == nil && !t.published) {
 		t.failf("a waiter in %s ran a task that it does not await", t.pool.name)
 	}
 }
 
 func (t *task) end() {
+	t.endAttempt()
 	if t.state != nil {
 		t.state.top.Store(t.beneath)
 	}
@@ -197,18 +210,32 @@ func (t *task) end() {
 }
 
 // A dropNotice is the context with which OnDrop tells a task that it was dropped.
-type dropNotice struct{ context.Context }
+type dropNotice struct {
+	context.Context
+	cause error
+}
+
+func (t *task) noteDrop(cause error) {
+	p := t.pool
+	t.decide(lost)
+	p.lost.Add(1)
+	switch {
+	case cancellation.IsDerived(cause) && t.lostADependency(), errors.Is(cause, bobbin.ErrFull) && p.sheds():
+		p.shed.Add(1)
+	case !t.aborting.has(p.chain):
+		t.failf("%s dropped a task because of %v", p.name, cause)
+	}
+}
 
 func (t *task) runDetached(ctx context.Context) {
-	if _, dropped := ctx.(dropNotice); dropped {
-		t.decide(lost)
-		t.pool.lost.Add(1)
+	if notice, dropped := ctx.(dropNotice); dropped {
+		t.noteDrop(notice.cause)
 		return
 	}
 	if ctx.Err() != nil && !t.aborting.has(t.pool.chain) {
 		t.failf("a task of Go was cancelled, but %s was not aborted", t.pool.name)
 	}
-	if t.pool.detachedCtx.Load() == nil {
+	if t.timeout == 0 && t.pool.detachedCtx.Load() == nil {
 		t.pool.detachedCtx.Store(new(ctx))
 	}
 	_ = t.run(ctx)
@@ -228,18 +255,16 @@ func (a *actor) flood() {
 func (a *actor) goOn(p *pool, budget int, l *line) bool {
 	t := &task{loose: true}
 	a.prepare(t, p, budget)
-	if l != nil {
-		l.add(t)
-	}
+	a.drawOptions(t, l, t.firstLock)
 	try := a.dice.oneIn(8) || !a.maySubmit(p)
 	barred := a.barredFrom(p.owner) || a.ctx.Err() != nil
 	var err error
 	if try {
-		err = p.TryGo(a.ctx, t.runDetached)
+		err = p.TryGo(a.ctx, t.runDetached, t.opts...)
 	} else {
-		a.submitting(p, func() { err = p.Go(a.ctx, t.runDetached) })
+		a.submitting(p, func() { err = p.Go(a.ctx, t.runDetached, t.opts...) })
 	}
-	if err == nil {
+	if t.noteSubmitted(); err == nil {
 		if barred {
 			a.failf("%s accepted a task that it had to refuse", p.name)
 		}
@@ -247,6 +272,12 @@ func (a *actor) goOn(p *pool, budget int, l *line) bool {
 	}
 	t.decide(refused)
 	p.refused.Add(1)
+	if t.onDone && (t.heard.Load() != 1 || !errors.Is(t.heardErr, err)) {
+		a.failf("%s refused a task with %v, but OnDone got %v", p.name, err, t.heardErr)
+	}
+	if t.onDone && p.cfg.OnDrop == nil {
+		p.lost.Add(-1) // OnDone took it for a drop
+	}
 	if !a.mayBeRefused(p, err, try) {
 		a.failf("%s refused a task for no reason: %v", p.name, err)
 	}
@@ -260,6 +291,9 @@ func (a *actor) maySubmit(p *pool) bool {
 
 // submitting makes a call of Go or Submit.
 func (a *actor) submitting(p *pool, call func()) {
+	if a.pool != nil && p.cfg.WhenFull == bobbin.CallerRuns && a.schedules {
+		p.overfilled.Store(true) // as under Block, if it is paused
+	}
 	if p == a.pool && p.cfg.WhenFull == bobbin.Block {
 		p.overfilled.Store(true)
 		call() // it neither waits nor runs the task
@@ -273,7 +307,7 @@ func (a *actor) mayBeRefused(p *pool, err error, try bool) bool {
 	case a.ctx.Err() != nil && errors.Is(err, context.Cause(a.ctx)):
 		return true
 	case errors.Is(err, bobbin.ErrFull):
-		return p.cfg.Workers != bobbin.Unlimited && p.cfg.QueueSize != bobbin.Unlimited && (try || p.cfg.WhenFull == bobbin.Reject)
+		return p.cfg.Workers != bobbin.Unlimited && (p.cfg.QueueSize != bobbin.Unlimited || p.cfg.KeyQueueSize > 0) && (try || p.cfg.WhenFull == bobbin.Reject)
 	}
 	return errors.Is(err, bobbin.ErrStopped) && a.mayBeBarredFrom(p.owner)
 }

@@ -11,7 +11,7 @@ import (
 type traceCounts struct {
 	scopes, pools, workers atomic.Int64 // started, less ended
 	started                atomic.Int64
-	ended                  [bobbin.OutcomeDropped + 1]atomic.Int64
+	ended                  [bobbin.OutcomeRetried + 1]atomic.Int64
 }
 
 func (c *traceCounts) hooks(w *program) *bobbin.Trace {
@@ -38,9 +38,12 @@ func (c *traceCounts) hooks(w *program) *bobbin.Trace {
 }
 
 // check compares the trace with what the program's tasks did.
-func (c *traceCounts) check(w *program, ran, crashed, lost int64) {
+func (c *traceCounts) check(w *program, ran, retried, crashed, lost int64) {
 	if scopes, pools, workers := c.scopes.Load(), c.pools.Load(), c.workers.Load(); scopes != 0 || pools != 0 || workers != 0 {
 		w.failf("the trace missed the end of %d scopes, %d pools and %d workers", scopes, pools, workers)
+	}
+	if heard := c.ended[bobbin.OutcomeRetried].Load(); heard < retried {
+		w.failf("the trace heard of %d retries, want %d", heard, retried)
 	}
 	heard := [...]int64{
 		c.started.Load(),
@@ -48,7 +51,7 @@ func (c *traceCounts) check(w *program, ran, crashed, lost int64) {
 		c.ended[bobbin.OutcomePanicked].Load(),
 		c.ended[bobbin.OutcomeSkipped].Load() + c.ended[bobbin.OutcomeDropped].Load(),
 	}
-	if want := [...]int64{ran, ran - crashed, crashed, lost}; heard != want {
+	if want := [...]int64{ran + retried, ran - crashed, crashed, lost}; heard != want {
 		w.failf("tasks started, returned, crashed and lost: the trace heard of %v, want %v", heard, want)
 	}
 }

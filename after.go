@@ -1,0 +1,143 @@
+package bobbin
+
+// Dependencies. A future lists its dependants, and whoever settles it tells them.
+//
+// Invariant: a dependant is told at most once: by whoever takes it off the list, or
+// by its submitter if the future had settled. promise.mu guards the list.
+
+import (
+	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/unwind"
+)
+
+// A Dependency is a *[Future] of any type.
+type Dependency interface{ dependency() *promise }
+
+func (f *Future[T]) dependency() *promise {
+	if f == nil {
+		return nil
+	}
+	return &f.promise
+}
+
+// After holds a task until all of tasks, which may be of any pool, have succeeded.
+// As soon as one fails, the task is skipped with that error, marked by
+// [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
+// the log hears of it. After adds up if it is repeated. It panics on a nil future.
+func After[D Dependency](tasks ...D) TaskOption {
+	dependants := make([]dependant, len(tasks))
+	for i, task := range tasks {
+		if Dependency(task) != nil {
+			dependants[i].of = task.dependency()
+		}
+		if dependants[i].of == nil {
+			panic("bobbin: After with a nil future")
+		}
+	}
+	return after{dependants: dependants}
+}
+
+type after struct {
+	option.TaskOnly
+	dependants []dependant
+}
+
+// A dependant is a task's wait for one future.
+type dependant struct {
+	of    *promise
+	terms *terms
+	index int
+	link  list.Link[dependant]
+}
+
+// follow has the futures that an accepted task depends on tell it of their end.
+func (t *terms) follow() {
+	for i := range t.after {
+		d := &t.after[i]
+		if d.terms, d.index = t, i; !d.of.add(d) {
+			d.hear(nil)
+		}
+	}
+	if t.over.Load() {
+		t.unfollow()
+	}
+}
+
+func (t *terms) unfollow() {
+	for i := range t.after {
+		d := &t.after[i]
+		d.of.mu.Lock()
+		d.of.dependants.Remove(&d.link)
+		d.of.mu.Unlock()
+	}
+}
+
+// add reports false if p has settled.
+func (p *promise) add(d *dependant) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	pending := p.job.Load() != nil
+	if pending {
+		p.dependants.PushBack(&d.link, d)
+	}
+	return pending
+}
+
+func (p *promise) next() (d *dependant) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if first := p.dependants.Front(); first != nil {
+		d = first.Value
+		p.dependants.Remove(first)
+	}
+	return d
+}
+
+// tell tells the dependants of p, which has settled. Those that fail with it add
+// their own promises to the work, so a long chain needs no deep stack.
+func (p *promise) tell() {
+	if p.err == nil {
+		for d := p.next(); d != nil; d = p.next() {
+			d.hear(nil)
+		}
+		return
+	}
+	work := []*promise{p}
+	unwind.Through(func() bool {
+		if len(work) == 0 {
+			return false
+		}
+		if d := work[len(work)-1].next(); d != nil {
+			d.hear(&work)
+		} else {
+			work = work[:len(work)-1]
+		}
+		return true
+	})
+}
+
+// hear acts on the end of d's future. work may be nil.
+func (d *dependant) hear(work *[]*promise) {
+	t := d.terms
+	if d.of.err == nil {
+		t.in.Release(t.job, d.index)
+		return
+	}
+	if !t.in.Withdraw(t.job) {
+		return
+	}
+	var task sched.Task
+	task.Fill(t.job)
+	defer t.in.Repay(task)
+	loss, cause := OutcomeSkipped, cancellation.Derived(d.of.err)
+	if t.work = work; task.Go != nil {
+		loss = OutcomeDropped
+		t.pool.shed.Add(1)
+	} else if g := groupOf(&task); g != nil {
+		defer g.fail(task.Order, cause)
+	}
+	lose(t.pool, &task, loss, cause)
+}

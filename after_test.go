@@ -1,0 +1,183 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
+)
+
+func wantDerived(t *testing.T, err error, targets ...error) {
+	t.Helper()
+	wantErr(t, err, targets...)
+	if !cancellation.IsDerived(err) {
+		t.Errorf("%v is not marked as derived", err)
+	}
+}
+
+func TestTaskRunsOnceAllItsDependenciesHaveSucceeded(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p, other := poolOf(t, 2), poolOf(t, 2)
+		for slowest := range 3 {
+			wantElapsed, lengths := stopwatch(t), []time.Duration{time.Second, time.Second, time.Second}
+			lengths[slowest] = time.Minute
+			own, foreign := submit(bg, p, sleepFor(lengths[0])), submit(bg, other, sleepFor(lengths[1]))
+			text := bobbin.Submit(bg, other, func(context.Context) (string, error) { time.Sleep(lengths[2]); return "", nil })
+			wantErr(t, send(bg, p, func(context.Context) error {
+				wantEqual(t, "all have settled", isClosed(own.Done()) && isClosed(foreign.Done()) && isClosed(text.Done()), true)
+				return nil
+			}, bobbin.After(own, own), bobbin.After[bobbin.Dependency](foreign, text)), nil)
+			wantElapsed(time.Minute)
+		}
+	})
+}
+
+func TestAfterTakesSettledFuturesAndNone(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p, closed := poolOf(t, 1), poolOf(t, 1)
+		good, bad := submit(bg, closed, succeed), submit(bg, closed, failWith(errBoom))
+		wantErr(t, closed.Close(), nil)
+		wantErr(t, send(bg, p, failWith(errOther), bobbin.After[bobbin.Dependency]()), errOther)
+		wantErr(t, send(bg, p, failWith(errOther), bobbin.After(good)), errOther)
+		wantErr(t, send(bg, p, mustNotRun(t), bobbin.After(good, bad)), errBoom)
+	})
+}
+
+func TestTaskIsSkippedAsSoonAsADependencyFails(t *testing.T) {
+	for name, tc := range map[string]struct {
+		doomed func(other *bobbin.Pool) *bobbin.Future[int] // it fails after a second
+		want   error
+	}{
+		"error": {func(other *bobbin.Pool) *bobbin.Future[int] {
+			return submit(bg, other, failAfter(time.Second, errBoom))
+		}, errBoom},
+		"panic": {func(other *bobbin.Pool) *bobbin.Future[int] {
+			return submit(bg, other, explode, bobbin.Delay(time.Second))
+		}, errBoom},
+		"skip": {func(other *bobbin.Pool) *bobbin.Future[int] {
+			f := submit(bg, other, succeed, bobbin.Delay(time.Hour))
+			time.AfterFunc(time.Second, func() { f.Cancel(errBoom) })
+			return f
+		}, errBoom},
+		"drop": {func(other *bobbin.Pool) *bobbin.Future[int] {
+			time.AfterFunc(time.Second, func() { other.Abort(errAbort) })
+			return submit(bg, other, succeed, bobbin.Delay(time.Hour))
+		}, errAbort},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p, wantElapsed := poolOf(t, 1), stopwatch(t)
+			after := bobbin.After(launch(p, sleepFor(time.Hour)), tc.doomed(poolOf(t, 1)))
+			f := submit(bg, p, mustNotRun(t), after, bobbin.Delay(time.Hour))
+			wantErr(t, sendInGroup(bg, p, mustNotRun(t), after), tc.want)
+			wantDerived(t, await(f), tc.want)
+			wantElapsed(time.Second)
+			wantQueuedAndHeld(t, p, 0, 0)
+			wantEqual(t, "Skipped", p.Stats().Skipped, 2)
+			wantErr(t, p.Close(), nil)
+		})
+	}
+}
+
+func TestTaskOfGoIsDroppedWhenADependencyFails(t *testing.T) {
+	for _, failsAfter := range []time.Duration{0, time.Second} {
+		bubble(t, failsAfter, func(t *testing.T) {
+			var j, log journal
+			heard := newPool(t, bg, bobbin.Config{OnDrop: func(ctx context.Context, d bobbin.Dropped) {
+				wantDerived(t, d.Cause, errBoom)
+				j.add(d.Name)
+				d.Task(ctx)
+			}})
+			logged := newPool(t, bg, bobbin.Config{Logger: log.logger()})
+			after := bobbin.After(launch(heard, failAfter(failsAfter, errBoom)))
+			for _, p := range []*bobbin.Pool{heard, logged} {
+				mustGo(t, p, j.task("elsewhere"), after, bobbin.Name("mail"))
+			}
+			for _, p := range []*bobbin.Pool{heard, logged} {
+				wantErr(t, p.Close(), nil)
+				wantEqual(t, "Dropped", p.Stats().Dropped, 1)
+			}
+			j.want(t, "mail elsewhere")
+			wantText(t, log.String(), "count=1")
+		})
+	}
+}
+
+func TestOneFailureBelowManyDependantsIsSummarizedAsItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		futures := []*bobbin.Future[int]{submit(bg, p, failAfter(time.Second, errBoom))}
+		for i := range 100 {
+			futures = append(futures, submit(bg, p, mustNotRun(t), bobbin.After(futures[i], futures[i/2])))
+		}
+		var errs []error
+		for _, f := range futures {
+			errs = append(errs, await(f))
+		}
+		wantEqual(t, "summary", cancellation.Summarize(errs...), errBoom)
+	})
+}
+
+func TestCancellingADependantLeavesItsDependencyAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		first := submit(bg, p, func(ctx context.Context) error { return ctx.Err() }, bobbin.Delay(time.Second))
+		cancelled, kept := submit(bg, p, mustNotRun(t), bobbin.After(first)), submit(bg, p, succeed, bobbin.After(first))
+		cancelled.Cancel(nil)
+		wantErr(t, errors.Join(await(first), await(kept)), nil)
+	})
+}
+
+func TestDependencyThatEndsDuringTheSubmitIsNotMissed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other := poolOf(t, 2), poolOf(t, 2)
+		for round := range 4 * raceRounds() {
+			want := []error{nil, errBoom}[round/8%2]
+			after := bobbin.After(submit(bg, p, succeed), submit(bg, other, failWith(want)))
+			stagger(round)
+			wantErr(t, sendFuture(bg, p, succeed, after), want)
+		}
+	})
+}
+
+func TestChainOfAMillionDependencies(t *testing.T) {
+	for name, want := range map[string]error{"succeeds": nil, "fails": errBoom} {
+		bubble(t, name, func(t *testing.T) {
+			p, n, before := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited}), million(), liveHeap()
+			ran := 0
+			count := func(context.Context) (int, error) { ran++; return 0, nil }
+			last := submit(bg, p, failAfter(time.Second, want))
+			for range n {
+				last = bobbin.Submit(bg, p, count, bobbin.After(last))
+			}
+			last = bobbin.Submit(bg, p, count, bobbin.After(last), bobbin.OnDone(func(error) {
+				wantEqual(t, "the stack has grown with the chain", runtime.Callers(1000, make([]uintptr, 1)) > 0, false)
+			}))
+			wantErr(t, await(last), want)
+			wantEqual(t, "tasks run", ran, map[error]int{nil: n + 1}[want])
+			pass(time.Minute)
+			wantHeapWithin(t, before, heapSlack) // neither the last future nor its error keeps the rest
+			runtime.KeepAlive(last)
+		})
+	}
+}
+
+func TestManyDependenciesAndManyDependants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 4, QueueSize: bobbin.Unlimited})
+		root, middle := submit(bg, p, sleepFor(time.Second)), make([]*bobbin.Future[int], million()/10)
+		for i := range middle {
+			middle[i] = submit(bg, p, succeed, bobbin.After(root))
+		}
+		wantErr(t, sendFuture(bg, p, func(context.Context) error {
+			for _, f := range middle {
+				wantEqual(t, "settled", isClosed(f.Done()), true)
+			}
+			return nil
+		}, bobbin.After(middle...)), nil)
+	})
+}

@@ -1,0 +1,140 @@
+package bobbin
+
+// Adding tasks to a group. See group.go for the invariants.
+
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/lifetime"
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
+// Go adds a task to the group. The body, the group's tasks and other goroutines
+// may call it until the group has ended; after that it panics, as it does if
+// task is nil. If the task's options cannot be met, the group fails with that error.
+//
+// Tasks wait in the group's own backlog, to which QueueSize and WhenFull do not
+// apply. While 1024 are waiting there, Go waits in the body and outside any
+// task; a body that is inside a task runs some of them meanwhile. Elsewhere Go
+// never waits, and it never runs task inline.
+func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
+	g.g.add(task, opts, sched.UnlessFull)
+}
+
+// TryGo is like [Group.Go], but never waits. It reports false, and leaves the task
+// out, if [Limit] of the group's tasks are unfinished or its backlog is full.
+func (g *Group) TryGo(task func(ctx context.Context) error, opts ...TaskOption) bool {
+	return g.g.add(task, opts, sched.UnderLimit)
+}
+
+func (g *group) add(task func(context.Context) error, opts []TaskOption, mode sched.Mode) bool {
+	if task == nil {
+		panic("bobbin: nil task")
+	}
+	name, plain := nameIn(opts, g.name)
+	origin, added := sched.Origin{Name: name, Queued: g.tracer.now()}, sched.NeedsJob
+	if plain && g.defaults == nil {
+		if added = g.backlog.Add(task, &origin, mode); added == sched.NoRoom {
+			added = g.addWhenRoom(mode, func(mode sched.Mode) sched.Added { return g.backlog.Add(task, &origin, mode) })
+		}
+	}
+	if added == sched.NeedsJob {
+		added = g.addJob(task, &origin, opts, mode)
+	}
+	switch {
+	case added == sched.Closed:
+		panic("bobbin: Go on a Group that has ended")
+	case added == sched.NoRoom:
+		if g.pool != nil {
+			g.pool.rejected.Add(1)
+		}
+		return false
+	case g.node.Ended():
+		g.Ended()
+	case added == sched.Limited:
+		g.Arm() // nobody may come to ask whether its context has ended
+	}
+	return true
+}
+
+// addJob adds a task that needs a plan. If it is refused, the result is NoRoom.
+func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, opts []TaskOption, mode sched.Mode) sched.Added {
+	var q request
+	if g.defaults != nil {
+		q.Schedule = *g.defaults
+	}
+	q.add(opts)
+	in, j := g.scheduler(), new(plannedJob)
+	t := q.plan(&j.Job, &j.plan, g.pool, in, g.tracer != nil, true)
+	j.Origin, j.PC, t.Func = *origin, caller.PC(task), task
+	if err := q.check(g.pool); err != nil {
+		return g.backlog.WhileOpen(func() {
+			defer g.fail(-1, err)
+			t.doneAway(err)
+		})
+	}
+	add := func(mode sched.Mode) sched.Added { return in.AddJob(&g.backlog, &j.Job, &q.Hold, mode) }
+	added := add(mode)
+	if added == sched.NoRoom {
+		added = g.addWhenRoom(mode, add)
+	}
+	if added == sched.NoRoom {
+		t.doneAway(ErrFull)
+	} else if added != sched.Closed {
+		t.follow()
+	}
+	return added
+}
+
+// addWhenRoom adds a task to a backlog that had no room, after waiting if the caller may.
+func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) sched.Added {
+	if mode == sched.UnderLimit {
+		return sched.NoRoom
+	}
+	if f := caller.Current().Frame(); f != nil && f != g.backlog.Opener() {
+		return add(sched.Always)
+	}
+	g.Arm()
+	w := g.newWait(caller.ForBacklog, true)
+	// Its tasks may be waiting for those yet to be added, so help is the last resort.
+	w.Offer = w.runner != nil && w.runner.pool.cfg.Workers == Unlimited
+	defer w.End()
+	for {
+		g.step(w)
+		if added := add(mode); added != sched.NoRoom {
+			return added
+		}
+	}
+}
+
+// scheduler returns the one for g's jobs. With no pool, g gets one of its own, which
+// starts a goroutine whenever a task can start.
+func (g *group) scheduler() *sched.Scheduler {
+	if g.pool != nil {
+		return &g.pool.sched
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.private == nil {
+		g.private = new(sched.Scheduler)
+		g.private.Init(sched.Config{
+			Owner: new(lifetime.Owner), Spawn: spawnWithoutPool,
+			Workers: Unlimited, QueueSize: Unlimited, Elastic: true, Transient: true,
+		})
+	}
+	return g.private
+}
+
+func spawnWithoutPool(w *sched.Worker) {
+	r := &runner{sched: &w.Runner}
+	r.Host, w.Caller = r, &r.Caller
+	go r.Do(func() {
+		var t sched.Task
+		defer w.End(false)
+		defer w.Finish(&t)
+		for w.Next(&t, false) == sched.Run {
+			r.run(&t)
+		}
+	})
+}

@@ -1,0 +1,76 @@
+package bobbin_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// tracing returns a context whose trace notes the start and the end of each task called "held".
+func tracing(j *journal) context.Context {
+	note := func(_ context.Context, task bobbin.TaskInfo) {
+		if task.Name == "held" {
+			j.add(fmt.Sprint(task.Outcome, " ", task.Wait, " ", task.Run, ";"))
+		}
+	}
+	return bobbin.WithTrace(bg, &bobbin.Trace{TaskStart: note, TaskEnd: note})
+}
+
+func TestTraceHearsOnceOfAHeldTaskHoweverItEnds(t *testing.T) {
+	for want, end := range map[string]func(*bobbin.Pool, *bobbin.Future[int]){
+		"running 1h0m0s 0s; completed 1h0m0s 1s;": func(*bobbin.Pool, *bobbin.Future[int]) {},
+		"skipped 1m0s 0s;":                        func(_ *bobbin.Pool, f *bobbin.Future[int]) { f.Cancel(nil) },
+		"dropped 1m0s 0s;":                        func(p *bobbin.Pool, _ *bobbin.Future[int]) { p.Abort(nil) },
+	} {
+		for name, hold := range holds {
+			bubble(t, name+"/"+want, func(t *testing.T) {
+				var j journal
+				ctx := tracing(&j)
+				p := newPool(t, ctx, bobbin.Config{Workers: 2})
+				f := submit(ctx, p, sleepFor(time.Second), hold(t, p), bobbin.Name("held"))
+				pass(time.Minute)
+				j.want(t, "")
+				end(p, f)
+				_ = p.Close()
+				j.want(t, want)
+			})
+		}
+	}
+}
+
+func TestTraceHearsOfATaskWhoseDependencyFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := tracing(&j)
+		p := newPool(t, ctx, bobbin.Config{Workers: 2})
+		submit(ctx, p, mustNotRun(t), bobbin.Name("held"), bobbin.After(submit(bg, p, failAfter(time.Second, errBoom))))
+		wantErr(t, p.Go(ctx, detached(mustNotRun(t)), bobbin.Name("held"), bobbin.After(submit(bg, p, failAfter(time.Minute, errBoom)))), nil)
+		wantErr(t, p.Close(), nil)
+		j.want(t, "skipped 1s 0s; dropped 1m0s 0s;")
+	})
+}
+
+func TestTraceTimesEachAttemptByItself(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		var j journal
+		ctx := tracing(&j)
+		wantErr(t, send(ctx, newPool(t, ctx, bobbin.Config{}), failAfter(time.Second, errBoom), bobbin.Name("held"), retryAfter(time.Minute, 2)), errBoom)
+		j.want(t, "running 0s 0s; retried 0s 1s; running 1m0s 0s; failed 1m0s 1s;")
+	})
+}
+
+func TestScopeStatsShowWhatIsHeldAndPaused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, s := newScope(t, bg, "app")
+		p := newPool(t, ctx, bobbin.Config{})
+		launch(p, failTimes(2), retryAfter(time.Minute, 3))
+		pass(time.Minute)
+		p.Pause()
+		stats := s.Stats()[0]
+		wantEqual(t, "Queued, Held, Retried and Paused", fmt.Sprint(stats.Queued, stats.Held, stats.Retried, stats.Paused), "1 1 1 true")
+	})
+}

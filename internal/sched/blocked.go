@@ -1,0 +1,171 @@
+package sched
+
+// Submitters that wait for room: first in their key, if that is full, and then in
+// the queue.
+//
+// Invariants:
+//   - They are admitted in order by whoever makes room, so none wakes to find its
+//     place taken. Meanwhile the ring is sealed and has no credit.
+//   - One that is in the queue's line has a place in its key.
+//   - Each gets exactly one verdict, under Scheduler.mu.
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/yield"
+)
+
+// A line holds blocked submitters in order. Scheduler.mu guards it.
+type line struct {
+	submitters list.List[submitter]
+	len        int
+	byKey      int    // those in the lines of keys instead
+	passed     uint64 // tasks that went beyond the queue's size, and so past the line
+}
+
+// A submitter is a call that waits for room.
+type submitter struct {
+	wait   caller.Wait
+	task   Task
+	delay  time.Duration
+	key    *keyLine
+	gaveUp <-chan struct{}
+	wake   chan struct{}
+
+	// Guarded by Scheduler.mu.
+	link    list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
+	inKey   list.Link[submitter]
+	passed  uint64 // line.passed when it joined
+	due     uint64 // the departures by which all that were ahead of it have left
+	verdict Verdict
+}
+
+// departures counts the tasks that have left the queue.
+func (s *Scheduler) departures() uint64 {
+	return s.queue.entered() + s.queue.returned - uint64(s.queue.len())
+}
+
+func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key *keyLine, c *caller.Caller) Verdict {
+	b := s.spare.Swap(nil)
+	if b == nil {
+		b = &submitter{wake: make(chan struct{}, 1)}
+	}
+	b.task, b.delay, b.key, b.gaveUp = *t, delay, key, ctx.Done()
+	b.wait.Kind, b.wait.Owner = caller.ForRoom, &s.cfg.Owner.Owner
+	b.wait.Begin(ctx, c)
+	yield.Point()
+
+	s.mu.Lock()
+	switch {
+	case key == nil:
+		s.joinLine(b)
+	case key.full(s):
+		key.blocked.PushBack(&b.inKey, b)
+		s.plans.keyBlocked.PushBack(&b.link, b)
+		s.blocked.byKey++
+	default:
+		key.queued++
+		s.joinLine(b)
+	}
+	if !s.admits(c) {
+		s.answer(b, Stopped)
+	}
+	s.unlock()
+
+	b.wait.Park()
+	s.awaitVerdict(b)
+	b.wait.Resume()
+	verdict := b.verdict
+	*b = submitter{wake: b.wake}
+	s.spare.Store(b)
+	return verdict
+}
+
+func (s *Scheduler) awaitVerdict(b *submitter) {
+	if b.gaveUp != nil {
+		select {
+		case <-b.wake:
+			return
+		case <-b.gaveUp:
+		}
+		yield.Point()
+		s.mu.Lock()
+		if b.link.Listed() {
+			s.answer(b, GaveUp)
+		}
+		s.unlock()
+	}
+	<-b.wake
+}
+
+// joinLine puts b in the queue's line.
+func (s *Scheduler) joinLine(b *submitter) {
+	s.queue.revoke()
+	s.queue.seal(true)
+	b.passed, b.due = s.blocked.passed, s.departures()+uint64(max(s.queue.len(), 1)+s.blocked.len)
+	s.blocked.submitters.PushBack(&b.link, b)
+	s.blocked.len++
+}
+
+// leaveLine takes b out of whichever line it is in.
+func (s *Scheduler) leaveLine(b *submitter) {
+	if b.inKey.Listed() {
+		b.key.blocked.Remove(&b.inKey)
+		s.plans.keyBlocked.Remove(&b.link)
+		s.blocked.byKey--
+	} else {
+		s.blocked.submitters.Remove(&b.link)
+		s.blocked.len--
+	}
+}
+
+func (s *Scheduler) answer(b *submitter, verdict Verdict) {
+	hadPlace := b.key != nil && !b.inKey.Listed()
+	if s.leaveLine(b); verdict == Queued {
+		s.queue.push(s, &b.task, b.delay)
+	}
+	if hadPlace {
+		b.key.free(s)
+	}
+	if b.key != nil && verdict != Queued {
+		b.task.Job.Plan.key = nil
+		b.key.drop(s)
+	}
+	b.verdict = verdict
+	s.woken.add(b.wake)
+}
+
+// admitBlocked queues the tasks of blocked submitters while there is room. Tasks
+// that have passed the line may keep the queue full, but cannot make it wait longer.
+func (s *Scheduler) admitBlocked() {
+	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
+		b := s.blocked.submitters.Front().Value
+		if !s.hasRoom() && (b.passed == s.blocked.passed || s.departures() < b.due) {
+			return
+		}
+		select {
+		case <-b.gaveUp:
+			s.answer(b, GaveUp)
+		default:
+			s.answer(b, Queued)
+		}
+	}
+}
+
+// refuseBlocked wakes the submitters that may no longer add work.
+func (s *Scheduler) refuseBlocked() {
+	refuse := func(line *list.List[submitter]) {
+		for b := range line.All() {
+			if !s.admits(b.wait.Caller) {
+				s.answer(b, Stopped)
+			}
+		}
+	}
+	if s.plans != nil {
+		refuse(&s.plans.keyBlocked)
+	}
+	refuse(&s.blocked.submitters)
+}

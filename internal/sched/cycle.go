@@ -1,0 +1,155 @@
+package sched
+
+// Finding the cycles of waits that lead through plans. Everything here requires
+// Scheduler.mu.
+//
+// A job needs all its dependencies and all that are ahead on its key, so those are
+// steps like any wait. Of a resource or a group's limit it needs only some holder to
+// end. It is stuck if too many of them are stuck themselves, which is found by
+// supposing that all such jobs are, and striking out those for which that is not so.
+
+import (
+	"maps"
+
+	"github.com/bobbin/bobbin/internal/caller"
+)
+
+// A walk is a set of tasks that cannot end, and the demands that wait for them.
+type walk struct {
+	caller.Behind
+	s       *Scheduler
+	visited int
+	reached map[*demand]int // with the index of the step that each waits for
+	held    map[any]holding // by *stock, and by the *caller.Target of a group
+}
+
+type holding struct {
+	amount int64
+	holder int // the index of one
+}
+
+// cycle returns the tasks of the cycle that w would complete by parking, or nil.
+func (s *Scheduler) cycle(w *Wait) []caller.Label {
+	k := &walk{s: s}
+	k.Find(w.Frame, &s.cfg.Owner.Owner)
+	closes := func() []caller.Label {
+		if k.spread(); w.Job != nil {
+			if at := k.Index(w.On); at >= 0 {
+				return k.Cycle(at)
+			}
+		}
+		if at, ok := k.reached[w.demand]; ok {
+			return k.Cycle(at)
+		}
+		return nil
+	}
+	if cycle := closes(); cycle != nil || len(k.held) == 0 || s.plans.helpable.Empty() {
+		return cycle
+	}
+	for stuck, grown := s.stuck(), true; grown; {
+		grown = false
+		for _, lack := range stuck {
+			if h, ok := k.held[lack.of]; ok && k.reach(lack.watch, h.holder) {
+				grown = true
+			}
+		}
+		if cycle := closes(); cycle != nil {
+			return cycle
+		}
+	}
+	return nil
+}
+
+// spread adds those who need the jobs that are running in k, and notes what those hold.
+func (k *walk) spread() {
+	ps := k.s.plans
+	for ; ps != nil && k.visited < k.Len(); k.visited++ {
+		f := k.Frame(k.visited)
+		if f == nil || f.Owner() != &k.s.cfg.Owner.Owner {
+			continue
+		}
+		if ps.limited > 0 && f.Of != nil {
+			k.hold(f.Of, 1)
+		}
+		if j, ok := f.Job.(*Job); ok {
+			for _, sh := range j.shares() {
+				k.hold(sh.stock, sh.N)
+			}
+			for w := range j.watches.All() {
+				k.reach(w, k.visited)
+			}
+		}
+	}
+}
+
+func (k *walk) hold(of any, amount int64) {
+	if k.held == nil {
+		k.held = map[any]holding{}
+	}
+	k.held[of] = holding{k.held[of].amount + amount, k.visited}
+}
+
+// reach adds the waiters of w's demand, and reports whether that is new. The job of
+// w is, or else waits for, the task at index at.
+func (k *walk) reach(w *watch, at int) bool {
+	d := w.demand
+	if _, ok := k.reached[d]; ok || d.failed {
+		return false
+	}
+	for ; w != nil; w = w.by {
+		if w.job.queued() {
+			at = k.AddQueued(caller.Label{Name: w.job.Name, PC: w.job.PC}, at)
+		}
+	}
+	if k.reached == nil {
+		k.reached = map[*demand]int{}
+	}
+	k.reached[d] = at
+	k.AddWaiters(d.on, at)
+	return true
+}
+
+// A lack is something that a watched job cannot get.
+type lack struct {
+	watch *watch
+	of    any // a key of walk.held
+}
+
+// stuck returns the demands that wait for something which only stuck tasks could free.
+func (s *Scheduler) stuck() map[*demand]lack {
+	stuck := map[*demand]lack{}
+	for d := range s.plans.helpable.All() {
+		if !d.failed && !d.ready.Empty() {
+			stuck[d] = lack{}
+		}
+	}
+	for before := 0; before != len(stuck); {
+		before = len(stuck)
+		k := &walk{s: s}
+		k.Find(nil, &s.cfg.Owner.Owner)
+		for d := range stuck {
+			k.AddWaiters(d.on, -1)
+		}
+		k.spread()
+		for d := range stuck {
+			stuck[d] = k.lackOf(d)
+		}
+		maps.DeleteFunc(stuck, func(_ *demand, l lack) bool { return l.watch == nil })
+	}
+	return stuck
+}
+
+// lackOf returns something that d needs, and of which the tasks in k hold too much.
+func (k *walk) lackOf(d *demand) lack {
+	for w := range d.ready.All() {
+		for _, sh := range w.job.shares() {
+			if sh.N > sh.stock.Size-k.held[sh.stock].amount {
+				return lack{w, sh.stock}
+			}
+		}
+		if b := w.job.backlog(); b != nil && k.held[&b.Target].amount >= int64(b.limit) {
+			return lack{w, &b.Target}
+		}
+	}
+	return lack{}
+}

@@ -1,0 +1,231 @@
+package sched
+
+// What a running task's wait depends on, beyond the jobs that it is for: their
+// dependencies, and the jobs ahead on their keys. A waiter may run those, they pass
+// others in line for a resource, and a cycle may lead through them.
+//
+// Invariant: once Scheduler.updateWatches has run, a demand watches exactly the jobs
+// that its target cannot end without. So each step of a wait costs what changed.
+//
+// Everything here requires Scheduler.mu.
+
+import (
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/shrink"
+)
+
+// A demand belongs to a future that tasks wait for, or a group that a task opened.
+type demand struct {
+	on    *caller.Target
+	group *groupJobs // or else
+	root  *watch     // of the future's job
+
+	watches shrink.Map[*Job, *watch]
+	ready   list.List[watch] // whose job lacks at most a share, a place in its group or a worker
+	running list.List[watch]
+	waits   list.List[Wait]
+	link    list.Link[demand] // in plans.helpable
+	failed  bool              // its group has been told of a cycle
+}
+
+// A watch says that a demand needs a job.
+type watch struct {
+	demand *demand
+	job    *Job
+	by     *watch   // one that needs it, or nil
+	needs  []*watch // what its job waits for
+	refs   int
+	own    bool // the job is a held one of the demand's group, which counts in refs
+	stale  bool
+
+	onJob    list.Link[watch]
+	inDemand list.Link[watch]
+	listedIn *list.List[watch]
+}
+
+// awaited reports whether a running task waits for j.
+func (j *Job) awaited() bool {
+	b := j.backlog()
+	return !j.watches.Empty() || b != nil && b.jobs.demand != nil
+}
+
+// changed tells those who watch j that it has moved.
+func (s *Scheduler) changed(j *Job) {
+	if b := j.backlog(); b != nil && b.jobs.demand != nil && j.Plan.stage < Ready {
+		w := s.watchFor(b.jobs.demand, j, nil)
+		if w.own {
+			w.refs--
+		}
+		w.own = true
+	}
+	if !j.watches.Empty() {
+		for w := range j.watches.All() {
+			s.markStale(w)
+		}
+	}
+}
+
+func (s *Scheduler) markStale(w *watch) {
+	if !w.stale {
+		w.stale = true
+		s.plans.stale = append(s.plans.stale, w)
+	}
+}
+
+// watchFor returns a reference to d's watch of j.
+func (s *Scheduler) watchFor(d *demand, j *Job, by *watch) *watch {
+	w := d.watches.Get(j)
+	if w == nil {
+		w = &watch{demand: d, job: j, by: by}
+		d.watches.Set(j, w)
+		j.watches.PushBack(&w.onJob, w)
+		s.markStale(w)
+	}
+	w.refs++
+	return w
+}
+
+func (s *Scheduler) unwatch(w *watch) {
+	if w.refs--; w.refs == 0 {
+		s.markStale(w)
+	}
+}
+
+func (s *Scheduler) updateWatches() {
+	const keptStale = 256
+	ps := s.plans
+	for i := 0; i < len(ps.stale); i++ { // it grows meanwhile
+		s.update(ps.stale[i])
+	}
+	if clear(ps.stale); cap(ps.stale) > keptStale {
+		ps.stale = nil
+	}
+	ps.stale = ps.stale[:0]
+}
+
+func (s *Scheduler) update(w *watch) {
+	d, j, needed := w.demand, w.job, w.needs
+	stage := claimed
+	if j.Plan != nil {
+		stage = j.Plan.stage
+	} else if j.queued() {
+		stage = Ready
+	}
+	if w.stale, w.needs = false, nil; w.own && stage >= Ready {
+		w.own = false
+		w.refs--
+	}
+	var to *list.List[watch]
+	switch {
+	case w.refs == 0:
+		d.watches.Delete(j)
+		j.watches.Remove(&w.onJob)
+		w.by = nil
+	case stage == Ready, stage == Short:
+		to, s.plans.stirred = &d.ready, true
+	case stage == claimed:
+		to = &d.running
+	case stage == InLine && s.cfg.PerKey == 1:
+		w.needs = append(w.needs, s.watchFor(d, j.Plan.key.ahead(j), w))
+	case stage < InLine && j.Plan.Terms != nil:
+		for _, dependency := range j.Plan.Terms.After {
+			if dependency != nil {
+				w.needs = append(w.needs, s.watchFor(d, dependency, w))
+			}
+		}
+	}
+	w.list(to)
+	for _, old := range needed {
+		s.unwatch(old)
+	}
+	if d.relist(s.plans); stage == Short {
+		j.Plan.Terms.line.index(j)
+	}
+	if w.refs > 0 && stage <= Ready {
+		for waiter := range d.waits.All() {
+			s.woken.add(waiter.wake) // it may have work, or be in a cycle
+		}
+	}
+}
+
+func (w *watch) list(to *list.List[watch]) {
+	if w.listedIn == to {
+		return
+	}
+	if w.listedIn != nil {
+		w.listedIn.Remove(&w.inDemand)
+	}
+	if w.listedIn = to; to != nil {
+		to.PushBack(&w.inDemand, w)
+	}
+}
+
+// relist keeps d in plans.helpable while it may have a job for a waiter to run.
+func (d *demand) relist(ps *plans) {
+	if d.ready.Empty() && (d.group == nil || !d.group.entry.Listed()) {
+		ps.helpable.Remove(&d.link)
+	} else if !d.link.Listed() {
+		ps.helpable.PushBack(&d.link, d)
+	}
+}
+
+// demandFor adds w, which is a task's wait, to the demand of its job.
+func (s *Scheduler) demandFor(w *Wait) {
+	demands := &s.planning().demands
+	d := demands.Get(w.Job)
+	if d == nil {
+		d = &demand{on: w.On}
+		d.root = s.watchFor(d, w.Job, nil)
+		demands.Set(w.Job, d)
+	}
+	s.updateWatches()
+	d.add(w)
+}
+
+func (d *demand) add(w *Wait) {
+	w.demand = d
+	d.waits.PushBack(&w.inDemand, w)
+}
+
+func (s *Scheduler) leaveDemand(w *Wait) {
+	d := w.demand
+	w.demand = nil
+	if d.waits.Remove(&w.inDemand); d.root != nil && d.waits.Empty() {
+		s.plans.demands.Delete(d.root.job)
+		s.unwatch(d.root)
+	}
+}
+
+// claimDemanded claims for w a job that d needs.
+func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
+	if g := d.group; g != nil && g.runnable(s, 1) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
+		return true
+	}
+	var lacking *shareLine // spares asking for each of many jobs in one line
+	var least int64
+	for watch := range d.ready.All() {
+		j := watch.job
+		switch {
+		case j.Plan == nil && !j.queued():
+			watch.list(&d.running)
+			continue
+		case j.Plan != nil && j.Plan.stage == Short:
+			l := j.Plan.Terms.line
+			n := j.shareOf(l.stock).N
+			if l == lacking && n >= least {
+				continue
+			}
+			if !l.stock.fits(n) {
+				lacking, least = l, n
+				continue
+			}
+		}
+		b := j.backlog()
+		if (b == nil || b.jobs.places() > 0) && s.permits(w, b) && s.spend(j.claim(s, t), b) {
+			return true
+		}
+	}
+	d.relist(s.plans)
+	return false
+}

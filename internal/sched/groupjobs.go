@@ -1,0 +1,175 @@
+package sched
+
+// A backlog that has been given a job with a plan. From then on all its tasks are
+// jobs, and it is a source of its own, ranked by the best of them. Its lane still
+// counts them, so that waits for the group need not know.
+//
+// Unexported methods here require Scheduler.mu, and take Lane.mu.
+
+import (
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+type groupJobs struct {
+	s *Scheduler
+	b *Backlog
+
+	// Guarded by Scheduler.mu.
+	roll    rank.Queue[*Job]
+	ready   rank.Queue[source]
+	entry   rank.Entry[source]
+	limited int // its part of plans.limited
+	flushed bool
+	demand  *demand // if a task opened the group, and so awaits it
+}
+
+// AddJob is [Backlog.Add] for a job, which must have a plan with terms. Every call
+// for one backlog must be on the same scheduler: that of its lane, if that has one.
+func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
+	s.mu.Lock()
+	defer s.unlock()
+	l := b.lane
+	l.mu.Lock()
+	if refusal := b.refusal(mode); refusal != 0 {
+		l.mu.Unlock()
+		return refusal
+	}
+	var earlier []*Job
+	if b.jobs == nil {
+		earlier = b.convert(s)
+	}
+	terms := j.Plan.Terms
+	terms.backlog, terms.order = b, b.taken
+	b.taken++
+	b.len++
+	l.accepted++
+	b.jobs.unlockLane()
+
+	for _, e := range earlier {
+		s.accept(e, 0)
+	}
+	if hold.Keyed {
+		j.Plan.key = s.keyLine(hold.Key)
+		j.Plan.key.queued++
+	}
+	s.accept(j, hold.Delay)
+	return Limited
+}
+
+// convert makes jobs of the tasks that b has. It requires both locks.
+func (b *Backlog) convert(s *Scheduler) []*Job {
+	g := &groupJobs{s: s, b: b}
+	if g.entry.Value = g; b.Opener() != nil {
+		g.demand = &demand{on: &b.Target, group: g}
+	}
+	jobs := make([]*Job, b.len)
+	for i := range jobs {
+		m := b.at(i)
+		terms := &Terms{Func: m.f, backlog: b, order: b.taken + int64(i)}
+		jobs[i] = &Job{Entry: Entry{Origin: m.Origin}, PC: caller.PC(m.f), Plan: &Plan{Terms: terms}}
+	}
+	b.lane.queued -= b.len
+	b.jobs, b.members, b.taken = g, nil, b.taken+int64(b.len)
+	if b.joiner != nil { // they have more to look out for
+		b.lane.woken.add(b.joiner.wake)
+	}
+	for !b.crowd.Empty() {
+		b.wakeFirst()
+	}
+	return jobs
+}
+
+func (g *groupJobs) unlockLane() {
+	l := g.b.lane
+	g.b.refresh()
+	l.leave(g.s)
+}
+
+// count changes how many tasks the backlog has queued and running.
+func (g *groupJobs) count(queued, running int) {
+	b := g.b
+	b.lane.mu.Lock()
+	b.len += queued
+	if b.running += running; queued < 0 && !b.crowd.Empty() && !b.full() {
+		b.wakeFirst()
+	}
+	g.unlockLane()
+	g.review()
+}
+
+// places counts the tasks that the group's limit would let start.
+func (g *groupJobs) places() int {
+	b := g.b
+	if b.limit == Unlimited {
+		return Unlimited
+	}
+	b.lane.mu.Lock()
+	defer b.lane.mu.Unlock()
+	return max(b.limit-b.running, 0)
+}
+
+// review lists g if it has a job that could start.
+func (g *groupJobs) review() {
+	ps, sources := g.s.plans, g.s.sourcesFor(g.b)
+	startable := min(g.ready.Len(), g.places())
+	ps.limited += g.ready.Len() - startable - g.limited
+	g.limited = g.ready.Len() - startable
+	if g.entry.Listed() && (startable == 0 || g.entry.Priority() != g.ready.Highest().Priority()) {
+		sources.Remove(&g.entry)
+	}
+	if startable > 0 && !g.entry.Listed() {
+		sources.Push(&g.entry, g.ready.Highest().Priority())
+		ps.stirred = true
+	}
+	if g.demand != nil {
+		g.demand.relist(ps)
+	}
+}
+
+// poke acts on a change that was made under Lane.mu alone. The caller must hold no lock.
+func (g *groupJobs) poke() {
+	g.s.mu.Lock()
+	defer g.s.unlock()
+	g.review()
+}
+
+func (g *groupJobs) runnable(*Scheduler, int) int {
+	g.review()
+	return g.ready.Len() - g.limited
+}
+
+func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
+	for g.runnable(s, 1) > 0 {
+		e := g.ready.Next()
+		if g.ready.Served(e); s.start(e.Value.(*Job), t) {
+			return true
+		}
+	}
+	return false
+}
+
+// flush is [Backlog.Flush]. The caller must hold no lock.
+func (g *groupJobs) flush(lose func([]Task)) {
+	s := g.s
+	s.mu.Lock()
+	g.flushed = true
+	lost := s.withdrawAll(&g.roll, make([]Task, 0, g.roll.Len()))
+	s.stop.debts++
+	s.unlock()
+	defer s.Repay(lost...)
+	if len(lost) > 0 {
+		lose(lost)
+	}
+}
+
+// withdrawAll adds the jobs of a roll to lost.
+func (s *Scheduler) withdrawAll(roll *rank.Queue[*Job], lost []Task) []Task {
+	for roll.Len() > 0 {
+		j := roll.Highest().Value
+		s.take(j, withdrawn)
+		lost = append(lost, Task{})
+		lost[len(lost)-1].Fill(j)
+	}
+	return lost
+}

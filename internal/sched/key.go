@@ -1,0 +1,132 @@
+package sched
+
+// Keys. A line lets one job through at a time, and the next once that has started
+// and the key has room. So its jobs start in order, and keys take turns.
+//
+// Invariant: a line exists exactly while a job or a blocked submitter refers to it.
+//
+// Everything here requires Scheduler.mu.
+
+import (
+	"cmp"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+type keyLine struct {
+	key     any
+	users   int
+	queued  int                // places taken, of KeyQueueSize
+	holders int                // jobs that have the key
+	last    *Job               // the one that got it last, until that is retired
+	jobs    rank.Queue[source] // in line, all at one priority
+	later   rank.Queue[source] // those that are not yet
+	blocked list.List[submitter]
+	target  caller.Target // what a holder is part of, if it is no future and in no group
+}
+
+// keyLine returns the line of key. The caller must drop it, or give it to a job.
+func (s *Scheduler) keyLine(key any) *keyLine {
+	keys := &s.planning().keys
+	k := keys.Get(key)
+	if k == nil {
+		k = &keyLine{key: key}
+		keys.Set(key, k)
+	}
+	k.users++
+	return k
+}
+
+func (k *keyLine) drop(s *Scheduler) {
+	if k.users--; k.users == 0 {
+		s.plans.keys.Delete(k.key)
+	}
+}
+
+func (k *keyLine) full(s *Scheduler) bool { return k.queued >= s.cfg.KeyQueueSize }
+
+// free gives back a place, which the next blocked submitter takes.
+func (k *keyLine) free(s *Scheduler) {
+	if k.queued--; !k.blocked.Empty() && !k.full(s) {
+		b := k.blocked.Front().Value
+		s.leaveLine(b)
+		k.queued++
+		s.joinLine(b)
+	}
+}
+
+func (k *keyLine) open(s *Scheduler) bool {
+	return k.holders < s.cfg.PerKey && (k.last == nil || k.last.Plan.started)
+}
+
+func (k *keyLine) join(s *Scheduler, j *Job) {
+	if k.jobs.Len() == 0 && k.open(s) {
+		k.give(s, j)
+		return
+	}
+	k.jobs.Push(&j.entry, 0)
+	s.move(j, InLine)
+}
+
+func (k *keyLine) give(s *Scheduler, j *Job) {
+	k.holders++
+	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
+		j.Target = &k.target
+	}
+	s.makeReady(j)
+}
+
+func (k *keyLine) leave(s *Scheduler, j *Job) {
+	if next := j.entry.Behind(); next != nil {
+		s.changed(next.Value.(*Job)) // another is now ahead of it
+	}
+	k.jobs.Remove(&j.entry)
+}
+
+func (k *keyLine) advance(s *Scheduler) {
+	if e := k.jobs.Highest(); e != nil && k.open(s) {
+		k.jobs.Remove(e)
+		k.give(s, e.Value.(*Job))
+	}
+}
+
+func (k *keyLine) retire(s *Scheduler, j *Job) {
+	if j.Plan.key = nil; j.Plan.hasKey {
+		if k.holders--; k.last == j {
+			k.last = nil
+		}
+		k.advance(s)
+	}
+	k.drop(s)
+}
+
+// ahead returns the job that must end before j, which is in line, can start. It
+// requires a PerKey of 1.
+func (k *keyLine) ahead(j *Job) *Job {
+	if e := j.entry.Ahead(); e != nil {
+		return e.Value.(*Job)
+	}
+	return k.last
+}
+
+// victim returns the job of this key that DropOldest should drop, newest included.
+func (k *keyLine) victim(newest *Job) *Job {
+	victim := newest
+	consider := func(j *Job) {
+		if j.queued() && j.backlog() == nil && !j.Plan.started && !j.Plan.Spared &&
+			cmp.Or(cmp.Compare(j.Plan.Priority, victim.Plan.Priority), byAge(j, victim)) < 0 {
+			victim = j
+		}
+	}
+	if k.last != nil {
+		consider(k.last)
+	}
+	for _, jobs := range [...]*rank.Queue[source]{&k.jobs, &k.later} {
+		for j := range jobs.All() {
+			consider(j.(*Job))
+		}
+	}
+	return victim
+}

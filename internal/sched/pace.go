@@ -1,0 +1,215 @@
+package sched
+
+// What holds all of a scheduler's tasks at once: a pause, and a rate.
+//
+// Invariants:
+//   - With a rate, each claim from Scheduler.ready spends the one permit, and none
+//     is made without Scheduler.mu.
+//   - The rate is asked by one goroutine at a time, and only when a task and a worker
+//     or waiter are ready.
+//
+// Unexported methods here require Scheduler.mu.
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+// pace is what a scheduler needs once it has a rate, or has been paused or waited
+// for. Scheduler.mu guards it.
+type pace struct {
+	paused  stall
+	asking  stall
+	cancel  context.CancelFunc // while asking
+	permit  bool
+	starved int                // waiters that lack only a permit
+	unrated rank.Queue[source] // the sources that need none
+	quiet   chan struct{}      // if someone waits for that
+}
+
+// A stall adds up the time for which something has been so.
+type stall struct {
+	on           bool
+	since, total time.Duration
+}
+
+func (st *stall) set(on bool, now time.Duration) {
+	st.total, st.since, st.on = st.until(now), now, on
+}
+
+func (st *stall) until(now time.Duration) time.Duration {
+	if st.on {
+		return st.total + now - st.since
+	}
+	return st.total
+}
+
+func (s *Scheduler) pacing() *pace {
+	if s.pace == nil {
+		s.pace = new(pace)
+	}
+	return s.pace
+}
+
+func (s *Scheduler) paused() bool { return s.pace != nil && s.pace.paused.on }
+
+// halted reports whether workers may claim nothing. After an abort, jobs are Drop's to take.
+func (s *Scheduler) halted() bool {
+	return s.paused() || s.plans != nil && s.cfg.Owner.Node.Ended()
+}
+
+// Pause sets whether workers must leave tasks alone. It does nothing once the
+// scheduler has been gated.
+func (s *Scheduler) Pause(on bool) {
+	s.mu.Lock()
+	defer s.unlock()
+	s.pause(on && s.stop.gate == nil)
+}
+
+func (s *Scheduler) pause(on bool) {
+	if on == s.paused() {
+		return
+	}
+	p, now := s.pacing(), time.Since(s.epoch)
+	if !on {
+		s.lastPause.Store(&[2]time.Duration{p.paused.since, now})
+	}
+	p.paused.set(on, now)
+	s.queue.revoke()
+}
+
+// PausedFor says how much of a wait that has just ended lay in the last pause to end.
+func (s *Scheduler) PausedFor(end time.Time, wait time.Duration) time.Duration {
+	last := s.lastPause.Load()
+	if last == nil {
+		return 0
+	}
+	return max(last[1]-max(last[0], end.Sub(s.epoch)-wait), 0)
+}
+
+// sourcesFor returns where the source of b's tasks is listed. b may be nil.
+func (s *Scheduler) sourcesFor(b *Backlog) *rank.Queue[source] {
+	if b != nil && b.Unrated {
+		return s.lanes
+	}
+	return &s.ready
+}
+
+func (s *Scheduler) lacksPermit() bool { return s.cfg.Ask != nil && !s.pace.permit }
+
+// permits reports whether the rate lets w start a task of b, which may be nil.
+// If not, the rate will be asked.
+func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
+	if !s.lacksPermit() || b != nil && b.Unrated {
+		return true
+	}
+	if !w.starved {
+		w.starved = true
+		s.pace.starved++
+	}
+	return false
+}
+
+// spend uses up the permit if a task of b, which may be nil, was claimed.
+func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
+	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
+		s.pace.permit = false
+	}
+	return claimed
+}
+
+// keepPace asks the rate or ceases to, and wakes those who wait for quiet.
+func (s *Scheduler) keepPace() {
+	p := s.pace
+	if s.lacksPermit() {
+		work := !s.halted() && s.hasWorkIn(&s.ready)
+		starved := p.starved > 0 && !s.cfg.Owner.Node.Ended()
+		switch {
+		case p.asking.on && !work && !starved:
+			p.cancel() // a standard context of our own, so no user code of ours runs
+		case !p.asking.on && (starved || work && s.hasFreeWorker()):
+			var ctx context.Context
+			ctx, p.cancel = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
+			p.asking.set(true, time.Since(s.epoch))
+			s.cfg.Ask(ctx)
+		}
+	}
+	if p.quiet != nil && s.isQuiet() {
+		close(p.quiet)
+		p.quiet = nil
+	}
+}
+
+// Answer ends a call of Config.Ask.
+func (s *Scheduler) Answer(permit bool) {
+	s.mu.Lock()
+	defer s.unlock()
+	p := s.pace
+	p.cancel()
+	p.asking.set(false, time.Since(s.epoch))
+	p.permit, p.cancel = permit, nil
+	for w := range s.helpers.All() {
+		if w.starved {
+			s.wakeHelper(w)
+		}
+	}
+}
+
+func (s *Scheduler) isQuiet() bool {
+	c := &s.crew
+	if c.count[occupied]+c.count[searching]+c.callers+s.stop.debts > 0 {
+		return false
+	}
+	return s.paused() || !s.hasListed() && s.queue.len() == 0 && (s.plans == nil || s.plans.queued() == 0)
+}
+
+// Quiet returns a channel that is closed when no task is running and, unless the
+// scheduler is paused, none is queued.
+func (s *Scheduler) Quiet() <-chan struct{} {
+	s.mu.Lock()
+	defer s.unlock()
+	p := s.pacing()
+	if p.quiet == nil {
+		p.quiet = make(chan struct{})
+	}
+	return p.quiet
+}
+
+// Held says for how long a job has waited, and for what. The scheduler writes it
+// while the job is queued.
+type Held struct {
+	In          [Ready]time.Duration // by stage
+	Pause, Rate time.Duration        // while it was Ready
+	Resource    string               // the name of the last that it was short of
+
+	since, paused, asking time.Duration // when it last moved
+}
+
+// Total adds up the times.
+func (h *Held) Total() time.Duration {
+	total := h.Pause + h.Rate
+	for _, d := range h.In {
+		total += d
+	}
+	return total
+}
+
+func (h *Held) note(s *Scheduler, leaving Stage) {
+	now := time.Since(s.epoch)
+	var paused, asking time.Duration
+	if p := s.pace; p != nil {
+		paused, asking = p.paused.until(now), p.asking.until(now)
+	}
+	switch {
+	case leaving == Ready:
+		h.Pause += paused - h.paused
+		h.Rate += min(asking-h.asking, now-h.since-(paused-h.paused))
+	case leaving == claimed: // each attempt is timed by itself
+		*h = Held{}
+	case leaving > 0 && leaving < Ready:
+		h.In[leaving] += now - h.since
+	}
+	h.since, h.paused, h.asking = now, paused, asking
+}

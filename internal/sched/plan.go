@@ -1,0 +1,359 @@
+package sched
+
+// The way of a job that has a plan. It waits for its delay and its dependencies,
+// then for its key, then for its shares and a worker. Each of those has a file.
+//
+// Invariants:
+//   - A job's stage says where it is listed, and only Scheduler.move changes it.
+//   - A job that has been claimed or withdrawn keeps its key, and keeps its group
+//     from ending, until it is retired.
+//
+// Unexported methods here require Scheduler.mu.
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/heap"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/shrink"
+)
+
+// A Stage is how far a job with a plan has come. Those before Ready hold it.
+type Stage uint8
+
+const (
+	Delayed    Stage = iota + 1
+	BackingOff       // between attempts
+	Dependent        // its delay is over, but not its dependencies
+	InLine           // for its key
+	Short            // of a share of a resource
+	Ready
+	claimed
+	withdrawn
+	retired
+	stages
+)
+
+// A Plan says when a job may start.
+type Plan struct {
+	Priority int
+	Terms    *Terms // may be nil
+	Spared   bool   // DropOldest may not take it
+
+	// Guarded by Scheduler.mu.
+	stage    Stage
+	hasKey   bool
+	started  bool
+	serial   uint32 // of acceptance; it wraps around
+	position int32  // in plans.delays
+	pending  int32  // dependencies
+	key      *keyLine
+	age      rank.Entry[*Job] // in its roll, while it is queued
+	behind   uint64           // how many entries were pushed on the ring before it was accepted
+}
+
+// Terms are the parts of a plan that most jobs do without. Once the job has been
+// submitted, the scheduler guards After and Shares.
+type Terms struct {
+	After  []*Job // one for each dependency; nil if it is not a job of this scheduler
+	Shares []Share
+	Held   *Held // nil unless someone will read it
+	Data   any   // for whoever runs the job
+
+	// For a task of a group.
+	Func    func(context.Context) error
+	backlog *Backlog
+	order   int64
+
+	line    *shareLine       // while it is Short
+	awaited rank.Entry[*Job] // in line.awaited
+	misses  int              // of a share, after it had others
+}
+
+// A Hold is the part of a plan that is needed only to accept the job.
+type Hold struct {
+	Delay time.Duration
+	Key   any
+	Keyed bool
+}
+
+// plans is what a scheduler needs once a job has had a plan. Scheduler.mu guards it.
+type plans struct {
+	count   [stages]int
+	serial  uint32
+	limited int // ready jobs that their group's limit holds
+
+	// The rolls of the queued jobs that are in no group. The first of droppable
+	// is the oldest of the lowest priority.
+	droppable, spared rank.Queue[*Job]
+
+	delays heap.Heap[*Job]
+	timer  alarm
+
+	keys       shrink.Map[any, *keyLine]
+	keyBlocked list.List[submitter]
+
+	lines    shrink.Map[*stock, *shareLine]
+	opened   int                  // lines that are listed
+	promised list.List[shareLine] // lines that are being kept a share
+	news     []*shareLine         // lines to review, of any scheduler
+
+	demands  shrink.Map[*Job, *demand]
+	helpable list.List[demand]
+	stale    []*watch
+	stirred  bool // a job that a waiter could not start may now be able to
+}
+
+func (s *Scheduler) planning() *plans {
+	if s.plans == nil {
+		s.plans = new(plans)
+	}
+	return s.plans
+}
+
+func (ps *plans) queued() (n int) {
+	for _, count := range ps.count[Delayed : Ready+1] {
+		n += count
+	}
+	return n
+}
+
+func (j *Job) backlog() *Backlog {
+	if j.Plan == nil || j.Plan.Terms == nil {
+		return nil
+	}
+	return j.Plan.Terms.backlog
+}
+
+func (j *Job) shares() []Share {
+	if j.Plan == nil || j.Plan.Terms == nil {
+		return nil
+	}
+	return j.Plan.Terms.Shares
+}
+
+func (j *Job) queued() bool {
+	if j.Plan == nil {
+		return j.entry.Listed()
+	}
+	return j.Plan.age.Listed()
+}
+
+func (s *Scheduler) move(j *Job, to Stage) {
+	p, ps := j.Plan, s.plans
+	if p.Terms != nil && p.Terms.Held != nil {
+		p.Terms.Held.note(s, p.stage)
+	}
+	ps.count[p.stage]--
+	ps.count[to]++
+	p.stage = to
+	s.changed(j)
+}
+
+// accept takes in j, whose key, if it has one, is set.
+func (s *Scheduler) accept(j *Job, delay time.Duration) {
+	p, ps := j.Plan, s.planning()
+	ps.serial++
+	j.entry.Value, p.age.Value, p.serial, p.behind = j, j, ps.serial, s.queue.pushed()
+	if t := p.Terms; t != nil {
+		p.pending = int32(len(t.After))
+		for i := range t.Shares {
+			t.Shares[i].bind()
+		}
+	}
+	s.enrol(j)
+	s.hold(j, delay, Delayed)
+}
+
+func (s *Scheduler) rollOf(j *Job) *rank.Queue[*Job] {
+	switch b := j.backlog(); {
+	case b != nil:
+		return &b.jobs.roll
+	case j.Plan.Spared || j.Plan.started || !s.cfg.DropOldest:
+		return &s.plans.spared
+	}
+	return &s.plans.droppable
+}
+
+// enrol counts j as queued. Its group, if it has one, counts it too.
+func (s *Scheduler) enrol(j *Job) {
+	roll, rank := s.rollOf(j), 0
+	if roll == &s.plans.droppable && j.Plan.Priority != 0 {
+		rank = -max(j.Plan.Priority, -Unlimited)
+	}
+	if roll.Push(&j.Plan.age, rank); j.backlog() == nil {
+		s.queue.counted++
+	}
+}
+
+// hold starts j, which is listed nowhere, on its way.
+func (s *Scheduler) hold(j *Job, delay time.Duration, why Stage) {
+	p := j.Plan
+	switch {
+	case delay > 0:
+		s.delay(j, delay)
+		s.move(j, why)
+	case p.pending > 0:
+		s.move(j, Dependent)
+	case p.key != nil && !p.hasKey:
+		p.key.join(s, j)
+		return
+	default:
+		s.makeReady(j)
+		return
+	}
+	if p.key != nil {
+		p.key.later.Push(&j.entry, 0)
+	}
+}
+
+// Release records that dependency i of j has succeeded.
+func (s *Scheduler) Release(j *Job, i int) {
+	s.mu.Lock()
+	defer s.unlock()
+	p := j.Plan
+	p.Terms.After[i] = nil
+	if p.pending--; p.pending == 0 && p.stage == Dependent {
+		s.unlist(j)
+		s.hold(j, 0, 0)
+	}
+}
+
+// makeReady lists j, which needs only its shares and a worker.
+func (s *Scheduler) makeReady(j *Job) {
+	if short := s.shortOf(j); short != nil {
+		s.lineUp(j, short)
+	} else {
+		s.listReady(j)
+	}
+}
+
+func (s *Scheduler) listReady(j *Job) {
+	s.move(j, Ready)
+	switch b := j.backlog(); {
+	case b != nil:
+		b.jobs.ready.Push(&j.entry, j.Plan.Priority)
+		b.jobs.review()
+	case j.Plan.Priority != 0:
+		s.ready.Push(&j.entry, j.Plan.Priority)
+		s.queue.ranked++
+	default:
+		s.queue.list(s, j)
+	}
+}
+
+// unlist takes j out of wherever its stage has it wait.
+func (s *Scheduler) unlist(j *Job) {
+	switch p, b := j.Plan, j.backlog(); {
+	case p.stage == InLine:
+		p.key.leave(s, j)
+	case p.stage == Short:
+		p.Terms.line.remove(j)
+	case p.stage != Ready:
+		if p.stage != Dependent {
+			s.undelay(j)
+		}
+		if p.key != nil {
+			p.key.later.Remove(&j.entry)
+		}
+	case b != nil:
+		b.jobs.ready.Remove(&j.entry)
+	case p.Priority != 0:
+		s.ready.Remove(&j.entry)
+		s.queue.ranked--
+	default:
+		s.queue.jobs.Remove(&j.entry)
+	}
+}
+
+// start claims j, which is Ready or Short, or else lists it by what it lacks.
+func (s *Scheduler) start(j *Job, t *Task) bool {
+	p, b := j.Plan, j.backlog()
+	if b != nil && b.jobs.places() == 0 {
+		if p.stage == Short {
+			s.unlist(j)
+			s.listReady(j)
+		}
+		return false
+	}
+	if short := s.takeShares(j); short != nil {
+		if p.stage == Short && p.Terms.line.stock == short {
+			p.Terms.line.review()
+			return false
+		}
+		if s.unlist(j); b != nil {
+			b.jobs.review()
+		}
+		s.lineUp(j, short)
+		return false
+	}
+	s.take(j, claimed)
+	if p.started = true; p.key != nil {
+		p.key.advance(s)
+	}
+	t.Fill(j)
+	return true
+}
+
+// take removes j, which is queued, for someone who will retire it.
+func (s *Scheduler) take(j *Job, as Stage) {
+	p := j.Plan
+	s.unlist(j)
+	s.rollOf(j).Remove(&p.age)
+	if p.key != nil && !p.started {
+		p.key.free(s)
+	}
+	if b := j.backlog(); b != nil {
+		b.jobs.count(-1, 1)
+	} else {
+		s.queue.counted--
+	}
+	s.move(j, as)
+}
+
+// retire forgets j, which has been claimed or withdrawn, or was never queued.
+func (s *Scheduler) retire(j *Job) {
+	p := j.Plan
+	if p.stage == 0 {
+		return
+	}
+	s.returnShares(j, p.stage == claimed)
+	for i := range j.shares() {
+		p.Terms.Shares[i].unbind()
+	}
+	s.move(j, retired)
+	if k := p.key; k != nil {
+		k.retire(s, j)
+	}
+	if p.Terms != nil {
+		clear(p.Terms.After)
+	}
+	if b := j.backlog(); b != nil {
+		b.jobs.count(0, -1)
+	}
+}
+
+// Again holds the job t for another attempt, room or not, and clears t. It reports
+// false, and leaves t to be finished, if the job's queue or backlog has been emptied.
+func (r *Runner) Again(t *Task, wait time.Duration) bool {
+	s, j, b := r.s, t.Job, t.Backlog
+	s.mu.Lock()
+	defer s.unlock()
+	if b != nil && b.jobs.flushed || s.stop.aborted {
+		return false
+	}
+	*t = Task{}
+	s.planning()
+	j.entry.Value, j.Plan.age.Value, j.Plan.started = j, j, true // a submitter may have run it
+	s.returnShares(j, true)
+	if s.enrol(j); b != nil {
+		b.jobs.count(1, -1)
+	} else {
+		s.queue.revoke()
+		s.queue.returned++
+	}
+	s.hold(j, wait, BackingOff)
+	return true
+}

@@ -1,0 +1,261 @@
+package sched
+
+// Resources, which schedulers share. Each scheduler keeps the jobs that are short
+// of one in a line (see share.go), and the resource serves those lines in order.
+//
+// Invariants:
+//   - A stock's used never exceeds its size.
+//   - A line that cannot go on is in wants, and holds back every later request but
+//     those that pass: the awaited, and those for which a share is being kept.
+//   - Whoever frees anything calls stock.wake before unlocking.
+//
+// Lock order: one Scheduler.mu, then one family.mu.
+
+import (
+	"cmp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/shrink"
+)
+
+// A Resource is an amount of something that running jobs share. Two that are
+// equal are the same.
+type Resource struct {
+	*family
+	key string // empty for the one that NewResource made
+}
+
+// A family is a resource, and those made from it for keys.
+type family struct {
+	Name   string
+	Size   int64
+	serial uint64
+
+	mu     sync.Mutex // guards the rest, and the stocks
+	root   stock
+	stocks shrink.Map[string, *stock] // those in use
+}
+
+var families atomic.Uint64
+
+// NewResource makes a resource.
+func NewResource(name string, size int64) Resource {
+	f := &family{Name: name, Size: size, serial: families.Add(1)}
+	f.root.family = f
+	return Resource{family: f}
+}
+
+// For returns the resource of the same size that belongs to key.
+func (r Resource) For(key string) Resource {
+	return Resource{r.family, r.key + strconv.Itoa(len(key)) + ":" + key}
+}
+
+// A Share is an amount of a resource. A job's shares are sorted by [CompareShares].
+type Share struct {
+	Resource Resource
+	N        int64
+
+	stock *stock
+	kept  bool // for its job, which is waiting for a later share
+}
+
+// CompareShares puts resources in the one order in which all jobs take them.
+func CompareShares(a, b Share) int {
+	return cmp.Or(cmp.Compare(a.Resource.serial, b.Resource.serial), cmp.Compare(a.Resource.key, b.Resource.key))
+}
+
+// A stock is the state of a resource that jobs refer to.
+type stock struct {
+	*family
+	users    int
+	used     int64
+	promised int64 // to lines whose scheduler has a worker on its way
+	kept     int64 // for lines and jobs that have been unlucky before
+	wants    list.List[shareLine]
+	passers  list.List[shareLine] // those with an awaited job
+}
+
+// A want is a stock's record of a line. family.mu guards it.
+type want struct {
+	need     int64 // of its first job
+	least    int64 // of its awaited jobs
+	turn     bool  // it has come to the front of wants, and has yet to use that
+	promise  int64
+	kept     bool // its promise counts in stock.kept
+	snubbed  bool // it has given up a promise for lack of a worker
+	inWants  list.Link[shareLine]
+	inPasser list.Link[shareLine]
+}
+
+func (sh *Share) bind() {
+	r := sh.Resource
+	if sh.stock = &r.root; r.key == "" {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if sh.stock = r.stocks.Get(r.key); sh.stock == nil {
+		sh.stock = &stock{family: r.family}
+		r.stocks.Set(r.key, sh.stock)
+	}
+	sh.stock.users++
+}
+
+func (sh *Share) unbind() {
+	if r := sh.Resource; r.key != "" {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if sh.stock.users--; sh.stock.users == 0 {
+			r.stocks.Delete(r.key)
+		}
+	}
+}
+
+// allows reports whether n may be taken, by the first job of l if that is not nil.
+// It requires k.mu.
+func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
+	free := k.Size - k.used
+	if pass || l != nil && n <= l.promise {
+		return n <= free
+	}
+	first := k.wants.Empty() || l != nil && (l.turn || k.wants.Front().Value == l)
+	if l != nil {
+		free += l.promise
+	}
+	return first && n <= free-k.promised-k.kept
+}
+
+// wake promises what is free to the lines whose turn it is, and adds to news all
+// that have reason to look again. It requires k.mu.
+func (k *stock) wake(news *[]*shareLine) {
+	for !k.wants.Empty() {
+		l := k.wants.Front().Value
+		if l.need > k.Size-k.used-k.promised-k.kept {
+			break
+		}
+		k.wants.Remove(&l.inWants)
+		l.turn, l.promise = true, l.need
+		k.promised += l.need
+		*news = append(*news, l)
+	}
+	for l := range k.passers.All() {
+		if l.least <= k.Size-k.used-k.promised {
+			*news = append(*news, l)
+		}
+	}
+}
+
+// unpromise reports whether l had a promise to give back. It requires k.mu.
+func (k *stock) unpromise(l *shareLine) bool {
+	n := l.promise
+	if l.kept {
+		k.kept -= n
+	} else {
+		k.promised -= n
+	}
+	l.promise, l.kept = 0, false
+	return n > 0
+}
+
+// has reports whether a job that is in no line could take n.
+func (k *stock) has(n int64) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.allows(nil, n, false)
+}
+
+// fits reports whether an awaited job could take n.
+func (k *stock) fits(n int64) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.allows(nil, n, true)
+}
+
+// take takes sh, for the first job of l if that is not nil.
+func (k *stock) take(sh *Share, l *shareLine, pass bool, news *[]*shareLine) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.allows(l, sh.N, pass || sh.kept) {
+		return false
+	}
+	if k.used += sh.N; sh.kept {
+		k.kept -= sh.N
+		sh.kept = false
+	}
+	if l != nil {
+		k.unpromise(l)
+		k.wants.Remove(&l.inWants)
+		l.turn, l.snubbed = false, false
+		k.wake(news)
+	}
+	return true
+}
+
+// give gives back sh, if it was taken or kept, or else has it kept.
+func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if taken {
+		k.used -= sh.N
+	}
+	if sh.kept {
+		k.kept -= sh.N
+	}
+	if sh.kept = keep; keep {
+		k.kept += sh.N
+	}
+	k.wake(news)
+}
+
+// review records what l needs: 0 for nothing, or for no awaited job. It reports
+// which of the two could be taken, and whether l has a promise that it may have
+// to give up.
+func (k *stock) review(l *shareLine, need, least int64, news *[]*shareLine) (first, passer, promised bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if l.need, l.least = need, least; least == 0 {
+		k.passers.Remove(&l.inPasser)
+	} else if !l.inPasser.Listed() {
+		k.passers.PushBack(&l.inPasser, l)
+	}
+	first, freed := need > 0 && k.allows(l, need, false), false
+	if !first {
+		freed, l.turn = k.unpromise(l), false
+	}
+	switch waiting := l.inWants.Listed(); {
+	case waiting && (first || need == 0):
+		k.wants.Remove(&l.inWants)
+		if l.turn, freed = first, true; first {
+			l.promise = need
+			k.promised += need
+		}
+	case !waiting && !first && need > 0:
+		k.wants.PushBack(&l.inWants, l)
+	}
+	if freed {
+		k.wake(news)
+	}
+	return first, least > 0 && least <= k.Size-k.used, l.promise > 0
+}
+
+// decline tells k that no worker is coming for l. The first time, others may have
+// what l was promised. After that it is kept, if l may wait, so that a scheduler
+// which is always busy gets its turn.
+func (k *stock) decline(l *shareLine, mayWait bool, news *[]*shareLine) (kept bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	n := l.promise
+	if n == 0 || l.kept && mayWait {
+		return l.kept
+	}
+	if k.unpromise(l); l.snubbed && mayWait {
+		l.promise, l.kept = n, true
+		k.kept += n
+	}
+	l.snubbed = true
+	k.wake(news)
+	return l.kept
+}

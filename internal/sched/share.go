@@ -1,0 +1,224 @@
+package sched
+
+// The jobs of one scheduler that are short of one resource. Their line is a source,
+// listed while one of them could take its share. A job takes its shares as it is
+// claimed, so one that lacks a worker has none.
+//
+// Everything here but tell requires Scheduler.mu.
+
+import (
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+// patience is how often a job gives back the shares that it could have had, for
+// lack of another, before they are kept for it.
+const patience = 2
+
+type shareLine struct {
+	s     *Scheduler
+	stock *stock
+	want
+
+	jobs       rank.Queue[source]
+	awaited    rank.Queue[*Job] // smallest first
+	entry      rank.Entry[source]
+	inPromised list.Link[shareLine]
+}
+
+func (j *Job) shareOf(k *stock) *Share {
+	shares := j.shares()
+	for i := range shares {
+		if shares[i].stock == k {
+			return &shares[i]
+		}
+	}
+	return nil
+}
+
+// shortOf returns a stock that j could not take its share of, or nil.
+func (s *Scheduler) shortOf(j *Job) *stock {
+	for _, sh := range j.shares() {
+		if s.plans.lines.Get(sh.stock) != nil || !sh.stock.has(sh.N) {
+			return sh.stock
+		}
+	}
+	return nil
+}
+
+// takeShares takes all the shares of j, or else none and returns the stock that it lacks.
+func (s *Scheduler) takeShares(j *Job) (short *stock) {
+	shares := j.shares()
+	if len(shares) == 0 {
+		return nil
+	}
+	ps, terms, pass := s.plans, j.Plan.Terms, j.awaited()
+	for i := range shares {
+		sh := &shares[i]
+		l := ps.lines.Get(sh.stock)
+		behind := l != nil && l.jobs.Next() != &j.entry
+		if behind {
+			l = nil
+		}
+		// One that is in line for another share has had its wait.
+		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
+			if l != nil {
+				l.jobs.Served(&j.entry)
+			}
+			continue
+		}
+		if i > 0 {
+			terms.misses++
+		}
+		for at := range shares {
+			if other := &shares[at]; at < i || other.kept {
+				other.stock.give(other, at < i, at < i && !pass && terms.misses > patience, &ps.news)
+			}
+		}
+		return sh.stock
+	}
+	terms.misses = 0
+	return nil
+}
+
+// returnShares gives back what j has taken, if it has, or what is kept for it.
+func (s *Scheduler) returnShares(j *Job, taken bool) {
+	shares := j.shares()
+	for i := range shares {
+		if sh := &shares[i]; taken || sh.kept {
+			sh.stock.give(sh, taken, false, &s.plans.news)
+		}
+	}
+}
+
+// lineUp puts j, which is listed nowhere, in line for k.
+func (s *Scheduler) lineUp(j *Job, k *stock) {
+	l := s.plans.lines.Get(k)
+	if l == nil {
+		l = &shareLine{s: s, stock: k}
+		l.entry.Value = l
+		s.plans.lines.Set(k, l)
+	}
+	terms := j.Plan.Terms
+	if terms.line = l; terms.Held != nil {
+		terms.Held.Resource = k.Name
+	}
+	l.jobs.Push(&j.entry, j.Plan.Priority)
+	s.move(j, Short)
+	l.index(j)
+}
+
+// index acts on whether j, which is in l, is awaited.
+func (l *shareLine) index(j *Job) {
+	switch e := &j.Plan.Terms.awaited; {
+	case !j.awaited():
+		l.awaited.Remove(e)
+	case !e.Listed():
+		e.Value = j
+		l.awaited.Push(e, -int(min(j.shareOf(l.stock).N, Unlimited)))
+	}
+	l.review()
+}
+
+func (l *shareLine) remove(j *Job) {
+	l.jobs.Remove(&j.entry)
+	l.awaited.Remove(&j.Plan.Terms.awaited)
+	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
+		l.s.plans.lines.Delete(l.stock)
+	}
+	l.review()
+}
+
+// review lists l if it has a job that could take its share, and returns that job.
+func (l *shareLine) review() (next *Job) {
+	var (
+		s, ps        = l.s, l.s.plans
+		head, passer *Job
+		need, least  int64
+	)
+	if e := l.jobs.Next(); e != nil {
+		head = e.Value.(*Job)
+		need = head.shareOf(l.stock).N
+	}
+	if e := l.awaited.Highest(); e != nil {
+		passer = e.Value
+		least = passer.shareOf(l.stock).N
+	}
+	first, passes, promised := l.stock.review(l, need, least, &ps.news)
+	if !promised {
+		ps.promised.Remove(&l.inPromised)
+	} else if !l.inPromised.Listed() {
+		ps.promised.PushBack(&l.inPromised, l)
+	}
+	if first {
+		next = head
+	} else if passes {
+		next = passer
+	}
+	if l.entry.Listed() && (next == nil || next.Plan.Priority != l.entry.Priority()) {
+		s.ready.Remove(&l.entry)
+		ps.opened--
+	}
+	if next != nil && !l.entry.Listed() {
+		s.ready.Push(&l.entry, next.Plan.Priority)
+		ps.opened++
+		ps.stirred = true
+	}
+	return next
+}
+
+func (l *shareLine) runnable(*Scheduler, int) int {
+	if l.review() == nil {
+		return 0
+	}
+	return 1
+}
+
+func (l *shareLine) claim(s *Scheduler, t *Task) bool {
+	j := l.review()
+	return j != nil && s.start(j, t)
+}
+
+// reviewLines acts on the news for the scheduler's own lines, and gives up the
+// promises that it has no worker for. It leaves the news for other schedulers.
+func (s *Scheduler) reviewLines() {
+	ps := s.plans
+	for seen := 0; ; {
+		for ; seen < len(ps.news); seen++ {
+			if l := ps.news[seen]; l != nil && l.s == s {
+				ps.news[seen], ps.stirred = nil, true
+				l.review()
+			}
+		}
+		if !ps.promised.Empty() && !s.aboutToClaim() {
+			for l := range ps.promised.All() {
+				if !l.stock.decline(l, !s.halted(), &ps.news) {
+					ps.promised.Remove(&l.inPromised)
+				}
+			}
+		}
+		if seen == len(ps.news) {
+			return
+		}
+	}
+}
+
+// takeNews returns the lines of other schedulers that must be told.
+func (ps *plans) takeNews() (lines []*shareLine) {
+	for _, l := range ps.news {
+		if l != nil {
+			lines = append(lines, l)
+		}
+	}
+	clear(ps.news)
+	ps.news = ps.news[:0]
+	return lines
+}
+
+// tell has the scheduler of l review it. The caller must hold no lock.
+func (l *shareLine) tell() {
+	s := l.s
+	s.mu.Lock()
+	s.plans.news = append(s.plans.news, l)
+	s.unlock()
+}

@@ -1,0 +1,223 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// hearing returns an OnDone, and a check that it has run once, with an error that is each of targets.
+func hearing(t *testing.T) (onDone bobbin.TaskOption, wantHeard func(targets ...error)) {
+	heard := make(chan error, 8)
+	return bobbin.OnDone(func(err error) { heard <- err }), func(targets ...error) {
+		t.Helper()
+		if wantEqual(t, "calls of OnDone", len(heard), 1); len(heard) > 0 {
+			wantErr(t, <-heard, targets...)
+		}
+	}
+}
+
+func sendDetached(ctx context.Context, p *bobbin.Pool, task func(context.Context) error, opts ...bobbin.TaskOption) error {
+	return errors.Join(p.Go(ctx, detached(task), opts...), p.Wait(bg))
+}
+
+func TestOnDoneHearsHowATaskEnded(t *testing.T) {
+	for name, tc := range map[string]struct {
+		task func(context.Context) error
+		want error
+	}{
+		"success": {succeed, nil},
+		"error":   {failWith(errOther), errOther},
+		"panic":   {explode, errBoom},
+		"Goexit":  {exitGoroutine, bobbin.ErrGoexit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+				onDone, wantHeard := hearing(t)
+				_ = recovered(func() { _ = send(bg, poolOf(t, 1), tc.task, onDone, retryAfter(time.Second, 3)) })
+				wantHeard(tc.want)
+			})
+			for busy := range 2 { // with a busy worker, the caller runs it
+				if name == "error" || name == "Goexit" && busy == 1 {
+					continue
+				}
+				bubble(t, fmt.Sprint("Go/", busy), func(t *testing.T) {
+					cfg := runOnCaller
+					cfg.OnPanic = func(context.Context, *bobbin.PanicError) {}
+					p := newPool(t, bg, cfg)
+					time.AfterFunc(time.Second, occupy(t, p, busy))
+					onDone, wantHeard := hearing(t)
+					wantErr(t, sendDetached(bg, p, tc.task, onDone), nil)
+					wantHeard(tc.want)
+				})
+			}
+		})
+	}
+}
+
+func TestOnDoneHearsOfARefusal(t *testing.T) {
+	for name, send := range map[string]func(context.Context, *bobbin.Pool, ...bobbin.TaskOption) error{
+		"Go": func(ctx context.Context, p *bobbin.Pool, opts ...bobbin.TaskOption) error {
+			return p.Go(ctx, nop, opts...)
+		},
+		"TryGo": func(ctx context.Context, p *bobbin.Pool, opts ...bobbin.TaskOption) error {
+			return p.TryGo(ctx, nop, opts...)
+		},
+		"Submit": func(ctx context.Context, p *bobbin.Pool, opts ...bobbin.TaskOption) error {
+			return sendFuture(ctx, p, succeed, opts...)
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			wantRefusal := func(ctx context.Context, p *bobbin.Pool, opts ...bobbin.TaskOption) {
+				t.Helper()
+				onDone, wantHeard := hearing(t)
+				err := send(ctx, p, append(opts, onDone)...)
+				wantEqual(t, "refused", err != nil, true)
+				synctest.Wait()
+				wantHeard(err)
+			}
+			rejecting, _, _ := fullPool(t, bobbin.Config{WhenFull: bobbin.Reject})
+			blocking, _, _ := fullPool(t, bobbin.Config{})
+			free := poolOf(t, 1)
+			wantRefusal(bg, rejecting)
+			wantRefusal(within(t, bg, time.Second), blocking)
+			time.AfterFunc(time.Second, blocking.Stop)
+			wantRefusal(bg, blocking)
+			wantRefusal(within(t, bg, 0), free)
+			wantRefusal(bg, free, bobbin.Uses(bobbin.NewResource("disk", 1), 2))
+			wantRefusal(bg, newPool(t, bg, runOnCaller), bobbin.Key(1))
+			wantErr(t, free.Close(), nil)
+			wantRefusal(bg, free)
+		})
+	}
+}
+
+func TestOnDoneHearsOfTasksThatAGroupLeavesOut(t *testing.T) {
+	eachGroupKind(t, func(t *testing.T, group groupFunc) {
+		queued, wantQueuedHeard := hearing(t)
+		late, wantLateHeard := hearing(t)
+		tooLarge, wantTooLargeHeard := hearing(t)
+		wantErr(t, group(bg, func(ctx context.Context, g *bobbin.Group) error {
+			g.Go(failAfter(time.Second, errBoom))
+			g.Go(mustNotRun(t), queued)
+			<-ctx.Done()
+			g.Go(mustNotRun(t), late)
+			return nil
+		}, bobbin.Limit(1)), errBoom)
+		wantQueuedHeard(errBoom)
+		wantLateHeard(errBoom)
+		wantTooLargeHeard(group(bg, repeating(1, mustNotRun(t), bobbin.Uses(bobbin.NewResource("disk", 1), 2), tooLarge)))
+	})
+}
+
+func TestOnDoneHearsOfASkip(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 1)
+		onDone, wantHeard := hearing(t)
+		_ = send(within(t, bg, time.Second), p, mustNotRun(t), bobbin.Delay(time.Hour), onDone)
+		wantHeard(context.DeadlineExceeded)
+		_ = send(bg, p, mustNotRun(t), bobbin.After(submit(bg, p, failAfter(time.Second, errBoom))), onDone)
+		wantHeard(errBoom)
+	})
+}
+
+func TestDropThatOnDoneHasHeardIsNotLogged(t *testing.T) {
+	for _, policy := range []bobbin.FullPolicy{bobbin.DropNewest, bobbin.DropOldest} {
+		bubble(t, policy, func(t *testing.T) {
+			var log journal
+			p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: policy, Logger: log.logger()})
+			onDone, wantHeard := hearing(t)
+			mustGo(t, p, nop, onDone, bobbin.After(launch(p, failWith(errBoom))))
+			synctest.Wait()
+			wantHeard(errBoom)
+			release := occupy(t, p, 1)
+			mustGo(t, p, nop, onDone)
+			mustGo(t, p, nop, onDone)
+			wantHeard(bobbin.ErrDropped, bobbin.ErrFull)
+			p.Abort(errAbort)
+			wantHeard(bobbin.ErrDropped, errAbort)
+			release()
+			wantErr(t, p.Close(), bobbin.ErrDropped)
+			log.want(t, "")
+		})
+	}
+}
+
+func TestOnDropAndOnDoneBothHearOfADrop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, j, _ := fullPool(t, bobbin.Config{WhenFull: bobbin.DropNewest, OnDrop: func(ctx context.Context, d bobbin.Dropped) { d.Task(ctx) }})
+		onDone, wantHeard := hearing(t)
+		mustGo(t, p, j.task("elsewhere"), onDone)
+		j.want(t, "elsewhere")
+		wantHeard(bobbin.ErrDropped)
+	})
+}
+
+func TestOnDoneRunsBeforeAnythingMovesOn(t *testing.T) {
+	for ending, end := range map[string]func(*bobbin.Future[int]){
+		"completed": func(*bobbin.Future[int]) {},
+		"skipped":   func(f *bobbin.Future[int]) { f.Cancel(nil) },
+	} {
+		bubble(t, ending, func(t *testing.T) {
+			p, wantElapsed := poolOf(t, 3), stopwatch(t)
+			release := occupy(t, p, 3)
+			f := submit(bg, p, succeed, bobbin.Key(1), bobbin.OnDone(func(error) { time.Sleep(time.Hour) }))
+			next := submit(bg, p, succeed, bobbin.Key(1))
+			dependant := submit(bg, poolOf(t, 1), succeed, bobbin.After(f))
+			go end(f)
+			synctest.Wait()
+			release()
+			closed := spawn(p.Close)
+			pass(time.Hour - 1)
+			for what, done := range map[string]<-chan struct{}{"future": f.Done(), "key": next.Done(), "dependant": dependant.Done(), "pool": p.Done()} {
+				wantEqual(t, "the "+what+" has moved on", isClosed(done), false)
+			}
+			wantErr(t, <-closed, nil)
+			wantElapsed(time.Hour)
+		})
+	}
+}
+
+func TestShutdownWaitsForOnDoneOnAnotherGoroutine(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		p, wantElapsed := open(bg, bobbin.Config{}), stopwatch(t)
+		mustGo(t, p.Pool, nop, bobbin.Delay(time.Minute), bobbin.OnDone(func(error) { time.Sleep(time.Hour) }))
+		go p.owner.Abort(errAbort)
+		synctest.Wait()
+		wantErr(t, p.owner.Close(), errAbort)
+		wantElapsed(time.Hour)
+	})
+}
+
+func TestSeveralOnDoneRunInOrder(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		var j journal
+		note := func(n int) bobbin.TaskOption { return bobbin.OnDone(func(error) { j.add(n) }) }
+		wantErr(t, send(bg, poolOf(t, 1), j.step("task"), note(1), note(2), note(3)), nil)
+		j.want(t, "task 1 2 3")
+	})
+}
+
+func TestOnDoneMayUseItsPool(t *testing.T) {
+	for _, skipped := range []bool{false, true} {
+		bubble(t, skipped, func(t *testing.T) {
+			var j journal
+			p := poolOf(t, 1)
+			f := submit(bg, p, succeed, bobbin.Key(1), bobbin.Delay(time.Second), bobbin.OnDone(func(error) {
+				j.add(p.Stats().Accepted)
+				mustGo(t, p, j.task("next"), bobbin.Key(1))
+				wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+			}))
+			if skipped {
+				f.Cancel(nil)
+			}
+			<-p.Done()
+			j.want(t, "1 next")
+		})
+	}
+}

@@ -1,0 +1,88 @@
+package bobbin
+
+// Holding back a whole pool, waiting for it, and letting spares stand in.
+
+import (
+	"context"
+	"fmt"
+	"runtime/pprof"
+
+	"github.com/bobbin/bobbin/internal/caller"
+)
+
+// Pause holds the pool's tasks until [Pool.Resume]. Once it has returned, no task
+// is claimed but those that the pool's running tasks await. The pool goes on
+// accepting tasks. WhenFull still applies, with [CallerRuns] acting as [Block].
+// [Pool.Stop] resumes the pool for good.
+func (p *Pool) Pause() { p.sched.Pause(true) }
+
+// Resume undoes any number of calls of [Pool.Pause].
+func (p *Pool) Resume() { p.sched.Pause(false) }
+
+// Wait returns once no task of the pool is running and, unless it is paused, none
+// is queued or held. It stops nothing. If ctx ends first, Wait returns its cause.
+// Inside a task, hook or group of the pool it returns [ErrSelfJoin].
+func (p *Pool) Wait(ctx context.Context) error {
+	c, pool := caller.Current(), &p.owner.Owner.Owner
+	if tied, _ := c.Standing(pool); tied {
+		return ErrSelfJoin
+	}
+	quiet := p.sched.Quiet()
+	if isClosed(quiet) {
+		return nil
+	}
+	w := &caller.Wait{Kind: caller.ForOwner, Owner: pool}
+	w.Begin(ctx, c)
+	w.Park()
+	defer w.Resume()
+	select {
+	case <-quiet:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Blocking calls f, which is expected to block and not to compute. If the calling
+// goroutine is running a task on a worker, and its pool has one of [Config].Spares
+// left, another worker may stand in meanwhile. Afterwards the task goes on at once,
+// and the excess ends as tasks end. Anywhere else, Blocking just calls f.
+func Blocking(ctx context.Context, f func()) {
+	if w, _ := currentWorker(); w != nil && w.pool.cfg.Spares > 0 && w.Top() != nil {
+		defer w.sched.SetBlocking(w.sched.SetBlocking(true))
+	}
+	f()
+}
+
+// askRate is the scheduler's Ask.
+func (p *Pool) askRate(wanted context.Context) {
+	p.exited.Add(1)
+	go func() {
+		defer p.exited.Done()
+		pprof.SetGoroutineLabels(context.Background())
+		permit := false
+		defer func() { p.sched.Answer(permit) }()
+		permit = p.callRate(wanted)
+	}()
+}
+
+// callRate reports whether Rate allowed a start before wanted ended.
+func (p *Pool) callRate(wanted context.Context) (permit bool) {
+	p.hook(func() {
+		guard("Rate", func() error { return p.cfg.Rate.Wait(wanted) }, func(err error) {
+			if permit = err == nil; !permit && wanted.Err() == nil {
+				p.Abort(fmt.Errorf("bobbin: Rate of %s: %w", p.owner.Name, err))
+			}
+		})
+	})
+	return permit
+}
+
+// awaitRate waits for Rate, on behalf of work that the scheduler does not start,
+// until the context of that work ends.
+func (p *Pool) awaitRate(work context.Context) {
+	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
+	defer cancel()
+	defer context.AfterFunc(work, cancel)()
+	p.callRate(wanted)
+}

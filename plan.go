@@ -1,0 +1,239 @@
+package bobbin
+
+// From a task's options to the scheduler's plan for it, and the terms that its
+// runner keeps to. Terms belong to whoever has the task: its submitter, and then
+// whoever claims or withdraws it.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
+// A request is the sum of a task's options, other than its name.
+type request struct {
+	option.Schedule
+	sched.Hold
+	after   []dependant
+	onDone  []func(error)
+	exempt  bool
+	holding string // the name of one that needs a queue to hold the task
+	planned bool   // some option needs a plan
+}
+
+func (q *request) add(opts []TaskOption) {
+	for _, o := range opts {
+		switch o := o.(type) {
+		case nil, option.Name:
+			continue
+		case option.Exempt:
+			q.exempt = true
+			continue
+		case delay:
+			q.Delay, q.holding = o.d, "Delay"
+		case keyed:
+			q.Key, q.Keyed, q.holding = o.key, true, "Key"
+		case after:
+			q.after, q.holding = append(q.after, o.dependants...), "After"
+		case onDone:
+			q.onDone = append(q.onDone, o.f)
+		default:
+			q.Schedule.Add(o)
+		}
+		q.planned = true
+	}
+	if len(q.Uses) > 0 {
+		q.holding = "Uses"
+	}
+}
+
+func unsupported(name, why string) error {
+	return fmt.Errorf("bobbin: %s cannot be used %s: %w", name, why, errors.ErrUnsupported)
+}
+
+// check returns why q can never be met on p, which may be nil.
+func (q *request) check(p *Pool) error {
+	switch {
+	case p == nil && q.Ranked:
+		return unsupported("Priority", "with no pool")
+	case p == nil && q.Keyed:
+		return unsupported("Key", "with no pool")
+	}
+	for _, u := range q.Uses {
+		if r := u.Resource; u.N > r.Size {
+			return fmt.Errorf("bobbin: Uses asks for %d of the resource %q, whose size is %d", u.N, r.Name, r.Size)
+		}
+	}
+	return nil
+}
+
+// checkQueued is check for a task of Go or Submit.
+func (q *request) checkQueued(p *Pool) error {
+	switch c := &p.cfg; {
+	case q.holding == "", c.Workers == Unlimited:
+	case c.QueueSize == NoQueue:
+		return unsupported(q.holding, "in Go or Submit under NoQueue, which cannot hold a task")
+	case c.WhenFull == CallerRuns:
+		return unsupported(q.holding, "in Go or Submit under CallerRuns, which cannot hold a task")
+	}
+	return q.check(p)
+}
+
+// A plannedJob is a task of Go or of a group that has a plan.
+type plannedJob struct {
+	sched.Job
+	plan sched.Plan
+}
+
+// terms are what the runner of a task with a plan must know. Most plans have none.
+type terms struct {
+	sched.Terms
+	pool *Pool
+	in   *sched.Scheduler
+	job  *sched.Job
+
+	timeout time.Duration
+	retry   RetryPolicy
+	onDone  []func(error) // those that have yet to be called
+	after   []dependant   // written only by the submitter
+
+	attempts int
+	lastErr  error       // of an attempt that is to be followed by another
+	work     *[]*promise // if a dependency failed: see promise.tell
+	over     atomic.Bool
+}
+
+// termsOf returns the terms of t, or nil.
+func termsOf(t *sched.Task) *terms {
+	if t.Job == nil {
+		return nil
+	}
+	return termsOfJob(t.Job)
+}
+
+func termsOfJob(j *sched.Job) *terms {
+	if j.Plan == nil || j.Plan.Terms == nil {
+		return nil
+	}
+	t, _ := j.Plan.Terms.Data.(*terms)
+	return t
+}
+
+// plan gives j the plan for q on the scheduler in, which is that of p unless p is
+// nil. It returns the terms, or nil if there is no need for any and always is not set.
+func (q *request) plan(j *sched.Job, plan *sched.Plan, p *Pool, in *sched.Scheduler, traced, always bool) *terms {
+	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.exempt
+	if !always && !traced && q.Timeout == 0 && q.Retry == nil && len(q.Uses)+len(q.after)+len(q.onDone) == 0 {
+		return nil
+	}
+	t := &terms{pool: p, in: in, job: j, timeout: q.Timeout, retry: q.Retry, onDone: q.onDone, after: q.after}
+	if plan.Terms, t.Data = &t.Terms, t; traced {
+		t.Held = new(sched.Held)
+	}
+	for _, u := range q.Uses {
+		if u.N > 0 {
+			t.Shares = append(t.Shares, sched.Share{Resource: u.Resource, N: u.N})
+		}
+	}
+	slices.SortFunc(t.Shares, sched.CompareShares)
+	if len(t.after) > 0 {
+		t.After = make([]*sched.Job, len(t.after))
+	}
+	for i := range t.after {
+		if dependency := t.after[i].of.job.Load(); dependency != nil && dependency.pool == p {
+			t.After[i] = &dependency.sched
+		}
+	}
+	return t
+}
+
+// done calls OnDone. If one call does not return, a further call of done goes on
+// with the next. It does nothing to nil terms.
+func (t *terms) done(err error) {
+	if t == nil {
+		return
+	}
+	if len(t.after) > 0 && !t.over.Swap(true) {
+		t.unfollow()
+	}
+	for len(t.onDone) > 0 {
+		f := t.onDone[0]
+		t.onDone = t.onDone[1:]
+		f(err)
+	}
+}
+
+// doneAway is done, for a goroutine that is not running the task.
+func (t *terms) doneAway(err error) {
+	if t != nil {
+		defer func() {
+			if len(t.onDone) > 0 {
+				t.doneAway(err)
+			}
+		}()
+		t.pool.hook(func() { t.done(err) })
+	}
+}
+
+// A timed context is that of one attempt under TaskTimeout.
+type timed struct {
+	context.Context
+	task context.Context
+}
+
+// attempt calls a task with terms, and says whether and when to try again.
+func (r *runner) attempt(ctx context.Context, task *sched.Task, t *terms) (wait time.Duration, again bool, err error) {
+	if t.attempts++; t.attempts > 1 && r.pool != nil {
+		r.pool.retried.Add(1)
+	}
+	t.lastErr = nil
+	if t.timeout > 0 {
+		err = r.callTimed(ctx, task, t.timeout)
+	} else {
+		err = call(ctx, task)
+	}
+	if err != nil && t.retry != nil && ctx.Err() == nil && !cancellation.IsDerived(err) {
+		if wait, again = t.retry(ctx, t.attempts, err); again {
+			t.lastErr = err
+		}
+	}
+	return wait, again, err
+}
+
+func (r *runner) callTimed(ctx context.Context, task *sched.Task, timeout time.Duration) error {
+	inner, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	f := r.Top()
+	own := f.Ctx
+	defer func() { f.Ctx = own }()
+	f.Ctx = &timed{inner, ctx}
+	return call(f.Ctx, task)
+}
+
+// again hands the innermost task back for another attempt.
+func (r *runner) again(task *sched.Task, wait time.Duration) {
+	f, g, j := r.Top(), groupOf(task), jobOf(task)
+	if r.Discard(); r.worker != nil {
+		defer r.worker.left(f)
+	}
+	var own *attached
+	if j != nil {
+		own, task.Job.Queued = &j.attached, r.pool.tracer.now()
+	} else {
+		own, task.Job.Queued = &g.attached, g.tracer.now()
+	}
+	switch {
+	case !r.sched.Again(task, wait):
+		loss, cause := own.loss()
+		lose(r.pool, task, loss, cause)
+	case own.node.Ended():
+		own.hook.Ended() // that may have come while the task was running
+	}
+}

@@ -1,0 +1,232 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// A rateGate is a Rate that lets through as many calls as it is told to.
+type rateGate struct {
+	answers        chan error
+	calls, waiting atomic.Int32
+}
+
+func newRateGate(allowed int) *rateGate {
+	r := &rateGate{answers: make(chan error, 1000)}
+	r.allow(allowed)
+	return r
+}
+
+func (r *rateGate) allow(n int) {
+	for range n {
+		r.answers <- nil
+	}
+	synctest.Wait()
+}
+
+func (r *rateGate) Wait(ctx context.Context) error {
+	if _, ok := ctx.Deadline(); ok {
+		return errors.New("the context has a deadline")
+	}
+	r.calls.Add(1)
+	r.waiting.Add(1)
+	defer r.waiting.Add(-1)
+	select {
+	case err := <-r.answers:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *rateGate) want(t *testing.T, calls, waiting int32) {
+	t.Helper()
+	synctest.Wait()
+	wantEqual(t, "calls of Rate, and those that wait", [2]int32{r.calls.Load(), r.waiting.Load()}, [2]int32{calls, waiting})
+}
+
+func TestEachStartWaitsForRate(t *testing.T) {
+	type task = func(context.Context) error
+	for name, tc := range map[string]struct {
+		cfg  bobbin.Config
+		work func(p *bobbin.Pool, task task) error // makes four starts
+	}{
+		"Go": {bobbin.Config{Workers: 4}, func(p *bobbin.Pool, task task) error {
+			return errors.Join(p.Go(bg, detached(task)), p.Go(bg, detached(task)), p.TryGo(bg, detached(task)), p.Go(bg, detached(task), bobbin.Key(1)))
+		}},
+		"Group":     {bobbin.Config{Workers: 2}, func(p *bobbin.Pool, task task) error { return p.Group(bg, repeating(4, task)) }},
+		"Unlimited": {bobbin.Config{Workers: bobbin.Unlimited}, func(p *bobbin.Pool, task task) error { return p.Group(bg, repeating(4, task)) }},
+		"NoQueue": {bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue}, func(p *bobbin.Pool, task task) error {
+			return errors.Join(p.Go(bg, detached(task)), p.Go(bg, detached(task)), p.Go(bg, detached(task)), sendFuture(bg, p, task))
+		}},
+		"retries": {bobbin.Config{Workers: 1}, func(p *bobbin.Pool, task task) error {
+			flaky := failTimes(3)
+			return sendFuture(bg, p, func(ctx context.Context) error { return errors.Join(task(ctx), flaky(ctx)) }, retryAfter(0, 4))
+		}},
+		"helped": {bobbin.Config{Workers: 1}, func(p *bobbin.Pool, task task) error {
+			return sendFuture(bg, p, func(ctx context.Context) error {
+				return errors.Join(task(ctx), sendFuture(ctx, p, task), p.Group(ctx, repeating(2, task)))
+			})
+		}},
+		"CallerRuns": {runOnCaller, func(p *bobbin.Pool, task task) error {
+			return sendFuture(bg, p, func(ctx context.Context) error {
+				return errors.Join(task(ctx), p.Go(ctx, detached(task)), sendFuture(ctx, p, task), p.Go(ctx, detached(task)))
+			})
+		}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var starts atomic.Int32
+			rate := newRateGate(0)
+			tc.cfg.Rate = rate
+			p := newPool(t, bg, tc.cfg)
+			result := spawn(func() error { return tc.work(p, func(context.Context) error { starts.Add(1); return nil }) })
+			for want := range int32(4) {
+				pass(time.Minute)
+				wantEqual(t, "starts", starts.Load(), want)
+				rate.allow(1)
+			}
+			wantErr(t, errors.Join(<-result, p.Close()), nil)
+			wantEqual(t, "starts", starts.Load(), 4)
+		})
+	}
+}
+
+func TestRateIsAskedOnlyWhenATaskAndAWorkerAreReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate := newRateGate(100)
+		p := newPool(t, bg, bobbin.Config{Workers: 2, MinWorkers: 2, Rate: rate})
+		rate.want(t, 0, 0)
+		for _, hold := range []string{"Delay", "After", "Uses"} {
+			mustGo(t, p, nop, holds[hold](t, p))
+		}
+		rate.want(t, 0, 0)
+		release := occupy(t, p, 2)
+		mustGo(t, p, nop)
+		rate.want(t, 2, 0)
+		p.Pause()
+		release()
+		rate.want(t, 2, 0)
+		p.Resume()
+		rate.want(t, 3, 0)
+	})
+}
+
+func TestIdleWorkersDoNotSpendTheRateOnOneTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate := newRateGate(0)
+		p := newPool(t, bg, bobbin.Config{Workers: 8, MinWorkers: 8, Rate: rate})
+		mustGo(t, p, nop)
+		rate.want(t, 1, 1)
+		rate.allow(1)
+		rate.want(t, 1, 0)
+	})
+}
+
+func TestTaskIsChosenAfterRateHasAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		rate := newRateGate(0)
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Rate: rate})
+		skipped := launch(p, mustNotRun(t))
+		launch(p, j.step("plain"))
+		launch(p, j.step("urgent"), bobbin.Priority(1))
+		skipped.Cancel(errBoom)
+		wantErr(t, await(skipped), errBoom)
+		rate.allow(1)
+		j.want(t, "urgent")
+		rate.allow(1)
+		j.want(t, "urgent plain")
+	})
+}
+
+func TestWaitForRateUsesNeitherSharesNorTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate, share := newRateGate(0), bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		f := launch(newPool(t, bg, bobbin.Config{Rate: rate}), wantTimeoutAfter(t, time.Second), share, bobbin.TaskTimeout(time.Second))
+		wantErr(t, sendFuture(bg, poolOf(t, 1), sleepFor(time.Hour), share), nil)
+		rate.allow(1)
+		wantErr(t, await(f), context.DeadlineExceeded)
+	})
+}
+
+func TestRateGetsNoDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := within(t, bg, time.Hour)
+		p := newPool(t, ctx, bobbin.Config{Workers: 1, Rate: newRateGate(2)})
+		wantErr(t, sendFuture(ctx, p, func(ctx context.Context) error { return p.Group(ctx, running(succeed)) }), nil)
+	})
+}
+
+func TestRateIsNoLongerAwaitedWhenNoWorkRemains(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		rate := newRateGate(0)
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Rate: rate})
+		wantErr(t, send(within(t, bg, time.Second), p, mustNotRun(t)), context.DeadlineExceeded)
+		rate.want(t, 1, 0)
+
+		rate.allow(1)
+		wantErr(t, sendFuture(bg, p, func(ctx context.Context) error { // now it is a waiter that asks
+			return send(within(t, ctx, time.Second), p, mustNotRun(t))
+		}), context.DeadlineExceeded)
+		rate.want(t, 3, 0)
+
+		time.AfterFunc(time.Second, func() { p.Abort(errAbort) })
+		wantErr(t, send(bg, p, mustNotRun(t)), bobbin.ErrDropped)
+		wantErr(t, p.Close(), errAbort)
+		rate.want(t, 4, 0)
+	})
+}
+
+func TestWaitThatCanGiveUpDoesSoWhileRateIsAwaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate := newRateGate(1)
+		p, wantElapsed := newPool(t, bg, bobbin.Config{Workers: 1, Rate: rate}), stopwatch(t)
+		var f *bobbin.Future[int]
+		inTask(t, p, func(ctx context.Context) {
+			f = submit(ctx, p, succeed)
+			wantErr(t, awaitWith(within(t, ctx, time.Second), f), context.DeadlineExceeded)
+		})
+		wantElapsed(time.Second)
+		rate.allow(1)
+		wantErr(t, await(f), nil)
+	})
+}
+
+func TestErrorOfRateAbortsThePool(t *testing.T) {
+	for _, failure := range []error{errBoom, context.Canceled} { // nobody has cancelled its context
+		for _, helped := range []bool{false, true} {
+			bubble(t, failure, func(t *testing.T) {
+				rate := newRateGate(0)
+				p := newPool(t, bg, bobbin.Config{Workers: 1, Rate: rate})
+				task := mustNotRun(t)
+				if helped {
+					rate.allow(1)
+					task = func(ctx context.Context) error { return sendFuture(ctx, p, mustNotRun(t)) }
+				}
+				rate.answers <- failure
+				wantErr(t, sendFuture(bg, p, task), failure, bobbin.ErrDropped)
+				wantErr(t, p.Close(), failure, bobbin.ErrDropped)
+			})
+		}
+	}
+}
+
+func TestDrainKeepsToTheRate(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		var j journal
+		rate := newRateGate(0)
+		p := open(bg, bobbin.Config{Rate: rate})
+		mustGo(t, p.Pool, j.task("ran"))
+		_ = stuckAfter(t, p.owner, time.Hour)
+		j.want(t, "")
+		rate.allow(1)
+		wantErr(t, p.owner.Close(), nil)
+		j.want(t, "ran")
+	})
+}
