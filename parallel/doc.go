@@ -18,6 +18,11 @@
 // every pool, so if they call back into a pool whose workers are all waiting for
 // them, they deadlock. Pass that pool at each level instead.
 //
+// Every call on a pool takes [bobbin.Priority]. In For, Map, Stream and Pipe,
+// [bobbin.TaskTimeout], [bobbin.Retry], [bobbin.Uses] and the pool's Rate apply
+// to each item. Chunks, Reduce and the sorts refuse those three options with an
+// [errors.ErrUnsupported], and wait for Rate once a call.
+//
 // # Failure
 //
 // A call returns only when all the items that it started have ended, and

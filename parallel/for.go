@@ -18,6 +18,9 @@ import (
 //
 // On a pool the loop gives way to other work every few milliseconds or, however
 // slow its items turn, within a few of them.
+//
+// [bobbin.TaskTimeout], [bobbin.Retry], [bobbin.Uses] and the pool's Rate apply
+// to each item. Each is then a task of the group, and costs what a task does.
 func For(ctx context.Context, p *bobbin.Pool, n int, f func(ctx context.Context, i int) error, opts ...bobbin.GroupOption) error {
 	refuseNil(f == nil)
 	if n < 1 {
@@ -37,13 +40,17 @@ const (
 // [lo, hi) that are not empty and that together cover 0 to n-1 once, and f
 // loops over its range. The ranges depend on n alone. Cancellation takes effect
 // between them.
+//
+// It refuses [bobbin.TaskTimeout], [bobbin.Retry] and [bobbin.Uses], and waits
+// for the pool's Rate once.
 func Chunks(ctx context.Context, p *bobbin.Pool, n int, f func(ctx context.Context, lo, hi int) error, opts ...bobbin.GroupOption) error {
 	refuseNil(f == nil)
-	if n < 1 {
-		return nil
+	pl := newPlan(p, funcname.Of(f), opts)
+	if err := pl.asWhole("Chunks"); err != nil || n < 1 {
+		return err
 	}
 	cut := chunk.Cut{Hi: n, Count: max(min(n, chunkCount), n/longChunk)}
-	return new(loop).each(ctx, newPlan(p, funcname.Of(f), opts), cut.Count, func(ctx context.Context, i int) error {
+	return new(loop).each(ctx, pl, cut.Count, func(ctx context.Context, i int) error {
 		lo, hi := cut.Bounds(i)
 		return f(ctx, lo, hi)
 	})

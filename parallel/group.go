@@ -31,14 +31,10 @@ func newPlan(p *bobbin.Pool, name string, opts []bobbin.GroupOption) plan {
 }
 
 func (pl plan) group(ctx context.Context, body func(context.Context, *bobbin.Group) error) error {
-	opts := []bobbin.GroupOption{bobbin.Name(pl.Name), bobbin.Limit(pl.Limit), bobbin.KeepGoing()}
-	if !pl.KeepGoing {
-		opts = opts[:2]
-	}
 	if pl.pool == nil {
-		return bobbin.RunGroup(ctx, body, opts...)
+		return bobbin.RunGroup(ctx, body, pl.Settings)
 	}
-	return pl.pool.Group(ctx, body, opts...)
+	return pl.pool.Group(ctx, body, pl.Settings)
 }
 
 // watch calls f. If f does not return, watch tells interrupted whether it

@@ -64,6 +64,9 @@ func (l *loop) each(ctx context.Context, pl plan, n int, item itemFunc) error {
 	l.list(&l.whole)
 	defer l.stopTimers()
 	return l.result(pl.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
+		if pl.itemOption() != "" || !pl.RateOnce && groupctx.Of(ctx).Rated() {
+			return taskForEach(ctx, g, n, item) // with no index claimed, the group's error is the result
+		}
 		l.group, l.whole.job = g, job{item, ctx, groupctx.Of(ctx).Node()} // its tasks get this same context
 		// A pool can wake two workers at once. Without one, the group would have to
 		// wait for a second goroutine to be scheduled, however short the loop.

@@ -24,6 +24,9 @@ import (
 // [bobbin.KeepGoing] an item's error is yielded in the item's place, and the
 // stream goes on. An error comes with the zero value.
 //
+// [bobbin.TaskTimeout], [bobbin.Retry], [bobbin.Uses] and the pool's Rate apply
+// to each item. One that is retried keeps its place, and only its last error counts.
+//
 // Leaving the loop early, by break, return or panic, cancels and joins the tasks.
 //
 // The input runs on a goroutine of its own, outside the pool, and a panic there
@@ -62,6 +65,7 @@ type Source[T any] func(ctx context.Context) iter.Seq2[T, error]
 func Pipe[T, R any](p *bobbin.Pool, in Source[T], f func(context.Context, T) (R, error), opts ...bobbin.GroupOption) Source[R] {
 	refuseNil(in == nil || f == nil)
 	st := stage[T, R]{newPlan(p, funcname.Of(f), opts), in, f, false}
+	st.Forget = st.KeepGoing // the loop gets each error, and a stream may never end
 	for _, o := range opts {
 		if _, ok := o.(groupctx.Unordered); ok {
 			st.unordered = true

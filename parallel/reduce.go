@@ -21,15 +21,22 @@ import (
 // Every value, identity included, is passed to combine once. So combine may
 // modify and return one of its arguments, as append does, provided that the
 // results of transform share no memory.
+//
+// It takes options, and waits for the pool's Rate, as [Chunks] does.
 func Reduce[T, R any](ctx context.Context, p *bobbin.Pool, in []T, transform func(T) R, identity R, combine func(R, R) R, opts ...bobbin.GroupOption) (R, error) {
 	refuseNil(transform == nil || combine == nil)
+	var zero R
+	pl := newPlan(p, funcname.Of(transform), opts)
+	if err := pl.asWhole("Reduce"); err != nil {
+		return zero, err
+	}
 	if len(in) == 0 {
 		return identity, nil
 	}
 	cut := chunk.Cut{Hi: len(in), Count: min(len(in), chunkCount)}
 	tree := make(reduction[R], cut.Count)
 	l := new(loop)
-	err := l.each(ctx, newPlan(p, funcname.Of(transform), opts), cut.Count, func(ctx context.Context, i int) error {
+	err := l.each(ctx, pl, cut.Count, func(ctx context.Context, i int) error {
 		lo, hi := cut.Bounds(i)
 		sum, from := tree[i].value, lo+tree[i].done
 		if from == lo {
@@ -54,7 +61,6 @@ func Reduce[T, R any](ctx context.Context, p *bobbin.Pool, in []T, transform fun
 		return nil
 	})
 	if err != nil {
-		var zero R
 		return zero, err
 	}
 	return tree[0].value, nil

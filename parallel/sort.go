@@ -12,11 +12,14 @@ import (
 // Sort sorts s in place into ascending order, NaNs first, as [slices.Sort]
 // does. It takes O(n log n) time on any input, and no input keeps it from using
 // the workers. If it returns an error, s holds the same elements in some order.
+//
+// It takes options, and waits for the pool's Rate, as [Chunks] does.
 func Sort[S ~[]E, E cmp.Ordered](ctx context.Context, p *bobbin.Pool, s S, opts ...bobbin.GroupOption) error {
-	if len(s) == 0 {
-		return nil
+	pl := newPlan(p, "parallel.Sort", opts)
+	if err := pl.asWhole("Sort"); err != nil || len(s) == 0 {
+		return err
 	}
-	return runSort(ctx, newPlan(p, "parallel.Sort", opts), quicksort.Ordered(s))
+	return runSort(ctx, pl, quicksort.Ordered(s))
 }
 
 // SortFunc is [Sort] in the order given by cmp, which is as for
@@ -27,10 +30,11 @@ func Sort[S ~[]E, E cmp.Ordered](ctx context.Context, p *bobbin.Pool, s S, opts 
 // sort still ends, and s holds the same elements in some order.
 func SortFunc[S ~[]E, E any](ctx context.Context, p *bobbin.Pool, s S, cmp func(a, b E) int, opts ...bobbin.GroupOption) error {
 	refuseNil(cmp == nil)
-	if len(s) == 0 {
-		return nil
+	pl := newPlan(p, funcname.Of(cmp), opts)
+	if err := pl.asWhole("SortFunc"); err != nil || len(s) == 0 {
+		return err
 	}
-	return runSort(ctx, newPlan(p, funcname.Of(cmp), opts), quicksort.Func(s, cmp))
+	return runSort(ctx, pl, quicksort.Func(s, cmp))
 }
 
 func runSort(ctx context.Context, pl plan, sorter *quicksort.Sorter) error {

@@ -123,6 +123,8 @@ func (s *stream[T, R]) submit(x T, err error) bool {
 	switch {
 	case s.tasks == nil:
 		return false
+	case err == nil && s.itemOption() != "":
+		s.schedule(s.window.push(x))
 	case err == nil:
 		s.tasks.Go(s.window.push(x).task)
 	case s.KeepGoing:
@@ -134,8 +136,7 @@ func (s *stream[T, R]) submit(x T, err error) bool {
 	return true
 }
 
-// process is the task of one item. An error that ends the stream goes to the
-// group, and leaves the item unfinished.
+// process is the task of one item.
 func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 	var (
 		result R
@@ -146,15 +147,24 @@ func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 			s.window.fail(it, bobbin.ErrGoexit)
 		}
 	})
+	if s.settle(it, result, err) {
+		return nil
+	}
+	return err
+}
+
+// settle finishes an item, and reports true, unless err ends the stream. Such an
+// error is the group's to return.
+func (s *stream[T, R]) settle(it *item[T, R], result R, err error) bool {
 	switch {
 	case err == nil:
 		s.window.finish(it, result, nil)
 	case s.KeepGoing && !s.ctx.Node().Echoes(err):
 		s.window.fail(it, err)
 	default:
-		return err
+		return false
 	}
-	return nil
+	return true
 }
 
 // yieldNext yields what is at the head of the window, which is ready.
