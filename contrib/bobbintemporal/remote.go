@@ -13,6 +13,8 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/bobbin/bobbin"
 )
 
 const (
@@ -38,7 +40,8 @@ type RemoteOptions struct {
 // Remote returns a function that runs the named activity, on any worker of taskQueue
 // that was made with [WorkerOptions], and waits for its result. It is safe for
 // concurrent use. Each call is one short workflow, so it suits work that takes a
-// good part of a second or more.
+// good part of a second or more. It waits in [bobbin.Blocking], so in a pool with
+// Spares another worker stands in meanwhile.
 //
 // If the worker dies, or its pool refuses or cuts short the activity, the call goes
 // to another, whatever the RetryPolicy. So the activity may run more than once. With
@@ -55,7 +58,7 @@ func Remote[T, R any](c client.Client, taskQueue, activity string, opts RemoteOp
 		RetryPolicy:      cmp.Or(opts.RetryPolicy, &temporal.RetryPolicy{MaximumAttempts: 1}),
 	}
 	return func(ctx context.Context, arg T) (result R, err error) {
-		err = call.run(ctx, c, taskQueue, arg, &result)
+		bobbin.Blocking(ctx, func() { err = call.run(ctx, c, taskQueue, arg, &result) })
 		return result, err
 	}
 }

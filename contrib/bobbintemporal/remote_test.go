@@ -27,6 +27,17 @@ func TestParallelCallsRemote(t *testing.T) {
 	}
 }
 
+func TestSpareStandsInForACallThatWaits(t *testing.T) {
+	r := newRig(t)
+	p := r.pool(bobbin.Config{Workers: 1, Spares: 1})
+	call := bobbin.Submit(r.ctx, p, func(ctx context.Context) (int, error) {
+		return r.remote(bobbintemporal.RemoteOptions{})(ctx, 21)
+	})
+	r.want(bobbin.Submit(r.ctx, p, func(context.Context) (int, error) { return 1, nil }), 1)
+	r.work(r.pool(bobbin.Config{}), worker.Options{}, double)
+	r.want(call, 42)
+}
+
 func TestNilArgumentAndNoResultCrossOver(t *testing.T) {
 	r := newRig(t)
 	args := make(chan *int, 1)

@@ -53,9 +53,12 @@ func (g *Gauge) Limit(own int) int {
 	default:
 	}
 	stats := g.pool.Stats()
+	if stats.Paused {
+		return 0
+	}
 	workers := min(stats.MaxWorkers, manyWorkers)
 	others := max(0, stats.Busy+stats.Queued-own)
-	held := 0
+	held := min(stats.Held, others+HeldPerWorker*workers) // these keep no worker busy
 	return max(1, workers-others+held)
 }
 
