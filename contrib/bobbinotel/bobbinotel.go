@@ -31,8 +31,9 @@ const (
 	taskOutcome = attribute.Key("bobbin.task.outcome")
 	workerName  = attribute.Key("bobbin.worker.name")
 
-	// A histogram, and an attribute of spans.
+	// Each is a histogram, and an attribute of spans.
 	waitDuration = "bobbin.task.wait.duration"
+	heldDuration = "bobbin.task.held.duration"
 )
 
 func errorType(task bobbin.TaskInfo) attribute.KeyValue {
@@ -64,31 +65,36 @@ type Metrics struct {
 	ledger       *ledger.Ledger
 	registration metric.Registration
 
-	wait, run metric.Float64Histogram
+	wait, held, run metric.Float64Histogram
 
-	pools, workers, parked, workerLimit, queued, queueLimit, blocked metric.Int64ObservableUpDownCounter
-	accepted, rejected, ended, failed                                metric.Int64ObservableCounter
-	peak                                                             metric.Int64ObservableGauge
+	pools, paused, workers, parked, workerLimit metric.Int64ObservableUpDownCounter
+	queued, queueHeld, queueLimit, blocked      metric.Int64ObservableUpDownCounter
+	accepted, rejected, ended, failed, retries  metric.Int64ObservableCounter
+	peak                                        metric.Int64ObservableGauge
 }
 
 // New creates the instruments on a meter of provider.
 func New(provider metric.MeterProvider, opts Options) (*Metrics, error) {
 	b := builder{meter: provider.Meter(scopeName)}
 	m := &Metrics{
-		wait:        b.duration(waitDuration, "Time from a task's submission to its start."),
+		wait:        b.duration(waitDuration, "Time that a task was queued, apart from any that it was held."),
+		held:        b.duration(heldDuration, "Time that a task was held, for those that were."),
 		run:         b.duration("bobbin.task.run.duration", "Time from a task's start to its end."),
 		pools:       b.level("bobbin.pool.count", "{pool}", "Pools that are open."),
+		paused:      b.level("bobbin.pool.paused", "{pool}", "Open pools that are paused."),
 		workers:     b.level("bobbin.worker.count", "{worker}", "Workers that exist, by state."),
 		parked:      b.level("bobbin.worker.parked", "{worker}", "Busy workers that are parked in a wait for other tasks."),
 		workerLimit: b.level("bobbin.worker.limit", "{worker}", "The limit on workers, if there is one."),
 		peak:        b.gauge("bobbin.worker.peak", "{worker}", "The most workers that one pool has had at once."),
 		queued:      b.level("bobbin.queue.usage", "{task}", "Tasks that wait for a worker, those of groups included."),
+		queueHeld:   b.level("bobbin.queue.held", "{task}", "Queued tasks that could not start even on a free worker."),
 		queueLimit:  b.level("bobbin.queue.limit", "{task}", "The size of the queue, if it is bounded."),
 		blocked:     b.level("bobbin.submitter.blocked", "{submitter}", "Submitters that wait for room in the queue."),
-		accepted:    b.counter("bobbin.task.accepted", "Tasks that were accepted."),
-		rejected:    b.counter("bobbin.task.rejected", "Tasks that were refused."),
-		ended:       b.counter("bobbin.task.ended", "Accepted tasks that have ended, by outcome."),
-		failed:      b.counter("bobbin.task.failed", "Completed tasks that returned an error."),
+		accepted:    b.counter("bobbin.task.accepted", "{task}", "Tasks that were accepted."),
+		rejected:    b.counter("bobbin.task.rejected", "{task}", "Tasks that were refused."),
+		ended:       b.counter("bobbin.task.ended", "{task}", "Accepted tasks that have ended, by outcome."),
+		failed:      b.counter("bobbin.task.failed", "{task}", "Completed tasks that returned an error."),
+		retries:     b.counter("bobbin.task.retries", "{attempt}", "Attempts after a task's first."),
 	}
 	if b.err != nil {
 		return nil, fmt.Errorf("bobbinotel: creating instruments: %w", b.err)
@@ -96,8 +102,8 @@ func New(provider metric.MeterProvider, opts Options) (*Metrics, error) {
 	m.ledger = ledger.New(ledger.Config{Label: opts.Label, MaxLabels: opts.MaxLabels, NewRecorder: m.newRecorder})
 	var err error
 	m.registration, err = b.meter.RegisterCallback(m.observe,
-		m.pools, m.workers, m.parked, m.workerLimit, m.peak, m.queued, m.queueLimit, m.blocked,
-		m.accepted, m.rejected, m.ended, m.failed)
+		m.pools, m.paused, m.workers, m.parked, m.workerLimit, m.peak, m.queued, m.queueHeld, m.queueLimit, m.blocked,
+		m.accepted, m.rejected, m.ended, m.failed, m.retries)
 	if err != nil {
 		return nil, fmt.Errorf("bobbinotel: registering the callback: %w", err)
 	}
@@ -116,7 +122,10 @@ func (m *Metrics) newRecorder(label string) ledger.Recorder {
 	// Built once, so that a task that succeeds allocates nothing.
 	pool := []metric.RecordOption{metric.WithAttributes(poolName.String(label))}
 	return func(ctx context.Context, task bobbin.TaskInfo) {
-		m.wait.Record(ctx, task.Wait.Seconds(), pool...)
+		m.wait.Record(ctx, (task.Wait - task.Held).Seconds(), pool...)
+		if task.Held > 0 {
+			m.held.Record(ctx, task.Held.Seconds(), pool...)
+		}
 		if task.Outcome == bobbin.OutcomeCompleted {
 			m.run.Record(ctx, task.Run.Seconds(), pool...)
 		} else {
@@ -131,11 +140,13 @@ func (m *Metrics) observe(_ context.Context, o metric.Observer) error {
 			o.ObserveInt64(instrument, value, metric.WithAttributes(append(more, poolName.String(s.Name))...))
 		}
 		observe(m.pools, int64(s.Pools))
+		observe(m.paused, int64(s.PausedPools))
 		observe(m.workers, int64(s.Busy), workerState.String("busy"))
 		observe(m.workers, int64(max(s.Workers-s.Busy, 0)), workerState.String("idle"))
 		observe(m.parked, int64(s.Parked))
 		observe(m.peak, int64(s.PeakWorkers))
 		observe(m.queued, int64(s.Queued))
+		observe(m.queueHeld, int64(s.Held))
 		observe(m.blocked, int64(s.Blocked))
 		if s.MaxWorkers != bobbin.Unlimited {
 			observe(m.workerLimit, int64(s.MaxWorkers))
@@ -146,6 +157,7 @@ func (m *Metrics) observe(_ context.Context, o metric.Observer) error {
 		observe(m.accepted, int64(s.Accepted))
 		observe(m.rejected, int64(s.Rejected))
 		observe(m.failed, int64(s.Failed))
+		observe(m.retries, int64(s.Retried))
 		for outcome, n := range s.Ended() {
 			observe(m.ended, int64(n), taskOutcome.String(outcome.String()))
 		}
@@ -178,8 +190,8 @@ func (b *builder) gauge(name, unit, help string) metric.Int64ObservableGauge {
 	return instrument
 }
 
-func (b *builder) counter(name, help string) metric.Int64ObservableCounter {
-	instrument, err := b.meter.Int64ObservableCounter(name, metric.WithUnit("{task}"), metric.WithDescription(help))
+func (b *builder) counter(name, unit, help string) metric.Int64ObservableCounter {
+	instrument, err := b.meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(help))
 	b.err = errors.Join(b.err, err)
 	return instrument
 }

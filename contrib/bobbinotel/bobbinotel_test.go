@@ -121,10 +121,18 @@ func TestReaderShowsWaits(t *testing.T) {
 	workload.Waits(t, m.Trace(), func() {
 		wantPoints(t, collect(t, reader), `
 			level bobbin.worker.count {worker} waits busy 2
-			level bobbin.worker.parked {worker} waits 1`)
+			level bobbin.worker.parked {worker} waits 1
+			level bobbin.pool.paused {pool} waits 1
+			level bobbin.queue.held {task} waits 1`)
 	})
 	wantPoints(t, collect(t, reader), `
-		level bobbin.worker.parked {worker} waits 0`)
+		level bobbin.worker.parked {worker} waits 0
+			level bobbin.pool.paused {pool} waits 0
+			counter bobbin.task.retries {attempt} waits 1
+			counter bobbin.task.failed {task} waits 1
+			histogram bobbin.task.wait.duration s waits count=4 sum=1 from=1e-05
+			histogram bobbin.task.held.duration s waits count=2 sum=5 from=1e-05
+			histogram bobbin.task.run.duration s waits *errors.errorString count=2 sum=0 from=1e-05`)
 }
 
 func TestOnlyFailuresHaveAnErrorType(t *testing.T) {

@@ -18,8 +18,10 @@ import (
 // the task, and is the parent of those that the task starts.
 //
 // It lasts from the task's start to its end, and has the seconds that the task was
-// queued as "bobbin.task.wait.duration". A task that fails or panics has the status
-// Error and an "error.type". One that is skipped or dropped gets a span of no length.
+// queued as "bobbin.task.wait.duration", and any that it was held as
+// "bobbin.task.held.duration". Each attempt under [bobbin.Retry] has a span of its own.
+// A task that fails or panics has the status Error and an "error.type". One that is
+// skipped or dropped gets a span of no length.
 //
 // A task's context keeps the spans above it. So a task that resubmits itself for
 // ever should do so with a long-lived context, and not with its own.
@@ -52,7 +54,10 @@ func (s *spans) taskContext(ctx context.Context, task bobbin.TaskInfo) context.C
 }
 
 func (s *spans) start(ctx context.Context, task bobbin.TaskInfo) (context.Context, trace.Span) {
-	attributes := append(make([]attribute.KeyValue, 0, 4), attribute.Float64(waitDuration, task.Wait.Seconds()))
+	attributes := append(make([]attribute.KeyValue, 0, 4), attribute.Float64(waitDuration, (task.Wait-task.Held).Seconds()))
+	if task.Held > 0 {
+		attributes = append(attributes, attribute.Float64(heldDuration, task.Held.Seconds()))
+	}
 	if task.Pool != nil {
 		attributes = append(attributes, poolName.String(validText(task.Pool.Name)))
 	}

@@ -101,6 +101,20 @@ func TestSpansNestThroughGroups(t *testing.T) {
 		"helped > poolless 0s-1s task.wait.duration=0 task.outcome=completed")
 }
 
+func TestEachAttemptHasASpanWithItsTimeHeld(t *testing.T) {
+	wantSpans(t, func(ctx context.Context, p *bobbin.Pool) error {
+		<-bobbin.Submit(ctx, p, func(ctx context.Context) (int, error) {
+			sleep(ctx)
+			return 0, errors.New("busy")
+		}, bobbin.Name("call"), bobbin.Delay(2*time.Second), bobbin.Retry(func(_ context.Context, attempt int, _ error) (time.Duration, bool) {
+			return 3 * time.Second / 2, attempt < 2
+		})).Done()
+		return nil
+	},
+		"request > call 2s-3s task.wait.duration=0 task.held.duration=2"+onWorker+" task.outcome=retried error.type=*errors.errorString Error(busy)",
+		"request > call 4.5s-5.5s task.wait.duration=0 task.held.duration=1.5"+onWorker+" task.outcome=failed error.type=*errors.errorString Error(busy)")
+}
+
 func TestFailuresAreMarkedInValidText(t *testing.T) {
 	wantSpans(t, func(ctx context.Context, p *bobbin.Pool) error {
 		<-bobbin.Submit(ctx, p, func(context.Context) (int, error) {

@@ -73,10 +73,18 @@ func TestScrapeShowsWaits(t *testing.T) {
 	workload.Waits(t, c.Trace(), func() {
 		wantScrape(t, c, `
 			bobbin_busy_workers{pool="waits"} 2
-			bobbin_parked_workers{pool="waits"} 1`)
+			bobbin_parked_workers{pool="waits"} 1
+			bobbin_paused_pools{pool="waits"} 1
+			bobbin_held_tasks{pool="waits"} 1`)
 	})
 	wantScrape(t, c, `
-		bobbin_parked_workers{pool="waits"} 0`)
+		bobbin_parked_workers{pool="waits"} 0
+		bobbin_paused_pools{pool="waits"} 0
+		bobbin_task_retries_total{pool="waits"} 1
+		bobbin_tasks_failed_total{pool="waits"} 1
+		bobbin_task_wait_seconds_sum{pool="waits"} 1
+		bobbin_task_held_seconds_sum{pool="waits"} 5
+		bobbin_task_held_seconds_count{pool="waits"} 2`)
 }
 
 func TestOptionsSetLabelsAndBuckets(t *testing.T) {

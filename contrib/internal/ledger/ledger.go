@@ -30,7 +30,7 @@ func Buckets() []float64 {
 	return []float64{1e-5, 1e-4, 5e-4, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 100}
 }
 
-// A Recorder is told of each task that ran.
+// A Recorder is told of each attempt of a task that ran.
 type Recorder = func(context.Context, bobbin.TaskInfo)
 
 // Config says how a Ledger labels pools and where their tasks go.

@@ -7,7 +7,8 @@ import "github.com/bobbin/bobbin"
 // MaxWorkers and QueueSize are [bobbin.Unlimited] if they are for any open pool.
 type Series struct {
 	bobbin.Stats
-	Pools int // open now
+	Pools       int // open now
+	PausedPools int // those of Pools that are paused
 }
 
 // Ended returns the tasks that have ended, by outcome.
@@ -27,6 +28,7 @@ func (s *Series) addHistory(p bobbin.Stats) {
 	s.Rejected += p.Rejected
 	s.Completed += p.Completed
 	s.Failed += p.Failed
+	s.Retried += p.Retried
 	s.Panicked += p.Panicked
 	s.Skipped += p.Skipped
 	s.Dropped += p.Dropped
@@ -41,7 +43,11 @@ func (s *Series) addOpen(p bobbin.Stats) {
 	s.Busy += p.Busy
 	s.Parked += p.Parked
 	s.Queued += p.Queued
+	s.Held += p.Held
 	s.Blocked += p.Blocked
+	if p.Paused {
+		s.PausedPools++
+	}
 }
 
 func addLimit(a, b int) int { return a + min(b, bobbin.Unlimited-a) }

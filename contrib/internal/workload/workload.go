@@ -58,8 +58,11 @@ func Run(t *testing.T, trace *bobbin.Trace, busy func()) {
 }
 
 // Waits drives the pool "waits", of 2 workers, in a synctest bubble. It calls busy
-// when one worker runs a task and the other is parked in a wait for it. When it
-// returns the pool is closed.
+// when the pool is paused, one worker runs a task, the other is parked in a wait for
+// it, and a third task is held.
+//
+// When it returns the pool is closed, and the third task has failed twice. It was
+// held for 2 s and queued for 1 s before its first attempt, and held for 3 s after it.
 func Waits(t *testing.T, trace *bobbin.Trace, busy func()) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := bobbin.WithTrace(t.Context(), trace)
@@ -68,13 +71,20 @@ func Waits(t *testing.T, trace *bobbin.Trace, busy func()) {
 			t.Fatal(err)
 		}
 		slow := bobbin.Submit(ctx, p, func(context.Context) (int, error) {
-			time.Sleep(time.Second)
+			time.Sleep(3 * time.Second)
 			return 0, nil
 		})
 		synctest.Wait()
 		bobbin.Submit(ctx, p, slow.Wait)
 		synctest.Wait()
+		bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 0, errors.New("failed") },
+			bobbin.Delay(2*time.Second),
+			bobbin.Retry(func(_ context.Context, attempt int, _ error) (time.Duration, bool) {
+				return 3 * time.Second, attempt < 2
+			}))
+		p.Pause()
 		busy()
+		p.Resume()
 		if err := p.Close(); err != nil {
 			t.Error(err)
 		}
