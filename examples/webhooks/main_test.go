@@ -1,0 +1,124 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/bobbin/bobbin/examples/internal/maintest"
+)
+
+// A child is the program, running in a process of its own.
+type child struct {
+	*exec.Cmd
+	stdout, stderr strings.Builder
+}
+
+func start(t *testing.T, stdin string, args ...string) *child {
+	t.Helper()
+	c := &child{Cmd: maintest.Command(t, args...)}
+	c.Stdin, c.Stdout, c.Stderr = strings.NewReader(stdin), &c.stdout, &c.stderr
+	if err := c.Start(); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func (c *child) exits(t *testing.T, status int) {
+	t.Helper()
+	if err := c.Wait(); c.ProcessState.ExitCode() != status {
+		t.Errorf("ended with %v, want status %d:\n%s", err, status, &c.stderr)
+	}
+}
+
+func TestDemoDeliversEverything(t *testing.T) {
+	c := start(t, "", "-backoff", "1ms")
+	c.exits(t, 0)
+	contains(t, c.stderr.String(), "429 Too Many Requests", "delivered: 20, not delivered: 0, bad lines: 0")
+	equal(t, "undelivered", c.stdout.String(), "")
+}
+
+func TestOrderAndLimitsAtFlakyReceivers(t *testing.T) {
+	const customers, each = 12, 10
+	rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, req request) {
+		switch {
+		case req.attempt > 1:
+		case req.N%5 == 0:
+			panic(http.ErrAbortHandler) // drops the connection
+		case req.N%3 == 0:
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	hosts := []string{rc.listen(t), rc.listen(t)}
+	var text string
+	for n := 1; n <= each; n++ {
+		for i := range customers {
+			text += line(fmt.Sprint("c", i), hosts[i%2], n)
+		}
+	}
+	start(t, text, "-rate", "1000000", "-backoff", "1ms", "-").exits(t, 0)
+	for i := range customers {
+		customer := fmt.Sprint("c", i)
+		equal(t, customer, seen(rc, customer, number), []int{1, 2, 3, 3, 4, 5, 5, 6, 6, 7, 8, 9, 9, 10, 10})
+		equal(t, "requests at once for "+customer, rc.mostAtOnce(customer), 1)
+	}
+	for _, host := range hosts {
+		if n := rc.mostAtOnce(host); n < 1 || n > 2 {
+			t.Errorf("%s had %d requests at once", host, n)
+		}
+	}
+}
+
+func TestCtrlCListsWhatTheReceiversDidNotTake(t *testing.T) {
+	var ready sync.WaitGroup
+	ready.Add(2)
+	rc := newReceiver(func(w http.ResponseWriter, r *http.Request, req request) {
+		if req.Customer == "stuck" && req.N == 3 {
+			ready.Done()
+			_, _ = io.Copy(io.Discard, r.Body) // only then does the server watch the connection
+			hang(w, r, req)
+		} else if req.Customer == "well" && req.N == 5 {
+			ready.Done()
+		}
+	})
+	host := rc.listen(t)
+	path := filepath.Join(t.TempDir(), "events.jsonl")
+	if err := os.WriteFile(path, []byte(lines("stuck", host, 5)+"oops\n"+lines("well", host, 5)), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	c := start(t, "", "-drain", "1s", "-timeout", "1h", path)
+	ready.Wait()
+	if err := c.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	c.exits(t, 1)
+	equal(t, "undelivered", c.stdout.String(), line("stuck", host, 3)+line("stuck", host, 4)+line("stuck", host, 5))
+	equal(t, "received for stuck", seen(rc, "stuck", number), []int{1, 2, 3})
+	equal(t, "received for well", seen(rc, "well", number), []int{1, 2, 3, 4, 5})
+	contains(t, c.stderr.String(), "line 6: not a JSON object", "delivered: 7, not delivered: 3, bad lines: 1")
+}
+
+func TestBadArgumentIsNamed(t *testing.T) {
+	for reason, args := range map[string][]string{
+		"-rate must":      {"-rate", "NaN"},
+		"-timeout must":   {"-timeout", "0"},
+		"-attempts must":  {"-attempts", "0"},
+		"-backoff must":   {"-backoff", "1h"},
+		"-backlog must":   {"-backlog", "0"},
+		"-drain must":     {"-drain", "-1s"},
+		"after the flags": {"-", "-rate", "5"},
+		"missing.jsonl":   {filepath.Join(t.TempDir(), "missing.jsonl")},
+	} {
+		c := start(t, "", args...)
+		c.exits(t, 2)
+		contains(t, c.stderr.String(), reason)
+	}
+}
