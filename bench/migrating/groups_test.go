@@ -235,3 +235,23 @@ func TestGivingUpOnAGroup(t *testing.T) {
 		}), errFirst)
 	})
 }
+
+func TestTryGoRefusesAtTheLimit(t *testing.T) {
+	bubble(t, "errgroup", func(t *testing.T) {
+		var g errgroup.Group
+		g.SetLimit(1)
+		held := newGate()
+		try := func() bool { return g.TryGo(func() error { return held.fallible(background) }) }
+		equal(t, "accepted", []bool{try(), try()}, []bool{true, false})
+		held.open()
+		is(t, g.Wait(), nil)
+	})
+	bubble(t, "bobbin", func(t *testing.T) {
+		is(t, bobbin.RunGroup(background, func(_ context.Context, g *bobbin.Group) error {
+			held := newGate()
+			defer held.open()
+			equal(t, "accepted", []bool{g.TryGo(held.fallible), g.TryGo(held.fallible)}, []bool{true, false})
+			return nil
+		}, bobbin.Limit(1)), nil)
+	})
+}
