@@ -1,0 +1,337 @@
+package graph
+
+// One call's side of a computation: starting it, waiting for it and giving up.
+//
+// Invariants:
+//   - Until it gives up, an ask counts in run.wanted for each slot that has a run.
+//   - An ask is in the waits of a run while it is in Future.Wait for that run.
+//
+// See graph.go for the lock order.
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/caller"
+	trace "github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/list"
+)
+
+// A slot is one key of a call, and then its answer.
+type slot struct {
+	node *node
+	got  *outcome
+	seen revision // as in an edge
+	run  *run     // written under Graph.mu, by the asker alone
+}
+
+// unkept reports whether what is computed from s must not be kept.
+func (s *slot) unkept() bool { return s.got.changed == never && s.seen != never }
+
+// peek answers s if its node is current.
+func (s *slot) peek(g *Graph) bool {
+	now := g.now() // first: see graph.go
+	o := s.node.current.Load()
+	if o != nil {
+		s.got, s.seen = o, max(now, o.since)
+	}
+	return o != nil
+}
+
+// An ask is a call for keys that are not all current.
+type ask struct {
+	graph  *Graph
+	ctx    context.Context
+	values context.Context // for the runs that it starts
+	by     *run            // nil outside any computation
+	rev    revision        // in which it began
+	began  uint64          // Graph.unkept when the outermost call began
+	slots  []slot
+
+	// Guarded by Graph.mu.
+	gaveUp   bool
+	wants    int32
+	waitsFor *run
+	link     list.Link[ask] // in waitsFor.waits
+	byLink   list.Link[ask] // in by.asks, while it wants a run
+}
+
+func (g *Graph) askOne(ctx context.Context, by *run, s slot) slot {
+	if by.profiled() {
+		slots := []slot{s}
+		g.askAll(ctx, by, slots)
+		return slots[0]
+	}
+	one := &struct {
+		ask
+		slots [1]slot
+	}{slots: [1]slot{s}}
+	one.do(ctx, g, by, one.slots[:])
+	return one.slots[0]
+}
+
+// askAll answers every slot.
+func (g *Graph) askAll(ctx context.Context, by *run, slots []slot) {
+	if !by.profiled() {
+		g.fill(ctx, by, slots)
+		return
+	}
+	// A known value takes no wait, but the critical path may still lead through it.
+	trace.Ask(func() (tasks []trace.ID) {
+		g.fill(ctx, by, slots)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for _, s := range slots {
+			if task := s.node.readRare().task; task != 0 {
+				tasks = append(tasks, task)
+			}
+		}
+		return tasks
+	})
+}
+
+func (g *Graph) fill(ctx context.Context, by *run, slots []slot) {
+	known := true
+	for i := range slots {
+		known = slots[i].peek(g) && known
+	}
+	if !known {
+		new(ask).do(ctx, g, by, slots)
+	}
+}
+
+// do answers the slots that have no answer yet.
+func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
+	a.graph, a.ctx, a.by, a.slots = g, ctx, by, slots
+	if a.rev, a.began = g.now(), g.unkept.Load(); by != nil {
+		a.began = by.first.began
+	}
+	answered := false
+	defer func() {
+		if !answered { // a panic or a Goexit is passing through
+			a.leave()
+		}
+	}()
+	for i := range slots {
+		if slots[i].got == nil {
+			a.step(&slots[i], false)
+		}
+	}
+
+	// The waiter may be running one of the keys itself when its context ends, so it
+	// cannot be the one to notice. Only cancel and the pool's abort end a
+	// computation's own context, and both reach the keys below it.
+	if !a.endsWithAsker() {
+		callback, _ := cancellation.Register(ctx, a.giveUp) // if ctx has ended, step sees that
+		defer callback.TryDeregister()
+	}
+
+	// First run what no worker has taken. Then the last key is the likeliest to end
+	// last, so that one wait does for all.
+	for i := 0; by != nil && i < len(slots); i++ {
+		if r := slots[i].run; r != nil && r.phase() == queued {
+			a.await(&slots[i])
+		}
+	}
+	for i := range slices.Backward(slots) {
+		a.await(&slots[i])
+	}
+	answered = true
+}
+
+// endsWithAsker reports whether a was given the very context of a computation.
+func (a *ask) endsWithAsker() bool { return a.by != nil && a.by.ctx == a.ctx }
+
+// await answers s.
+func (a *ask) await(s *slot) {
+	unexplained := false
+	for s.got == nil {
+		r := a.step(s, true)
+		if r == nil {
+			return
+		}
+		r.submitted.Wait()
+		future := r.future.Load()
+		if r.phase() == queued && a.by != nil && a.graph.inOutsideTask() {
+			a.handOver(r)
+		}
+		_, err := future.Wait(withoutDeadline(a.ctx))
+		if r.phase() == over {
+			continue
+		}
+		select {
+		case <-future.Done():
+			_, err = future.Wait(context.Background())
+			r.lose(err)
+			continue
+		default:
+		}
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || a.ctx.Err() != nil || a.closeCycle(r) {
+			continue
+		}
+		// Either the cycle has just come apart, or it passes through a wait that the
+		// graph does not know of. Another try tells which.
+		if unexplained {
+			a.fail(s, err)
+			a.step(s, false)
+		}
+		unexplained = true
+	}
+}
+
+// inOutsideTask reports whether the caller is a task, but not one of g's pool: of
+// RunGroup, say. Some key of g must have started.
+func (g *Graph) inOutsideTask() bool {
+	c := caller.Current()
+	return c.Frame() != nil && c.InTask(g.owner) == nil
+}
+
+// handOver gets r started for an asker who cannot run it. The computation above
+// that asker may have the only worker. While it waits it helps with the groups
+// below it, though not with the futures.
+func (a *ask) handOver(r *run) {
+	_ = a.graph.pool.Group(withoutDeadline(a.ctx), func(_ context.Context, g *bobbin.Group) error {
+		g.Go(func(ctx context.Context) error {
+			if r.phase() == queued {
+				_, _ = r.future.Load().Wait(ctx)
+			}
+			return nil
+		})
+		return nil
+	}, bobbin.Name("graph.Get")) // the asker's own wait meets any error again
+}
+
+// step answers s, or else sees to it that its key has a run. If wait is set, it
+// returns what the caller must then wait for.
+func (a *ask) step(s *slot, wait bool) (target *run) {
+	if a.ctx.Err() != nil {
+		a.giveUp(nil)
+	}
+	g := a.graph
+	var fresh *run
+	g.mu.Lock()
+	a.endWait()
+	old, gaveUp := s.run, a.gaveUp
+	if old != nil && old.refused && old.first == a {
+		s.got, s.seen = old.outcome, g.now()
+	}
+	if s.run = nil; s.got == nil && !a.answer(s) && !gaveUp {
+		if s.node.run == nil {
+			fresh = g.newRun(s.node, a)
+		}
+		if s.run = s.node.run; s.run != old {
+			a.want(s.run)
+		}
+		if wait {
+			target = s.run.unfinished()
+			a.beginWait(target)
+		}
+	}
+	var abandoned []*run
+	if old != nil && old != s.run && !gaveUp {
+		abandoned = a.release(old, nil)
+	}
+	g.mu.Unlock()
+
+	cancel(abandoned)
+	if fresh != nil {
+		fresh.submit(a.detachedValues())
+	}
+	if gaveUp && s.got == nil {
+		a.fail(s, context.Cause(a.ctx))
+	}
+	return target
+}
+
+// answer answers s if that needs no wait. It requires Graph.mu.
+func (a *ask) answer(s *slot) bool {
+	for s.node.forgotten.Load() {
+		s.node = s.node.typed.renew()
+	}
+	switch n, rare := s.node, s.node.readRare(); {
+	case s.peek(a.graph):
+	case a.by.sharesCycleWith(n.run):
+		s.got, s.seen = a.by.component.provisional, never
+	case rare.unkept.serves(a.rev) && rare.unkeptAt > a.began:
+		// Without this, each path to a key that panics would run it again.
+		s.got, s.seen = rare.unkept, rare.unkept.until
+	case n.last.serves(a.rev):
+		s.got, s.seen = n.last, n.last.until
+	}
+	return s.got != nil
+}
+
+// fail answers s with an error that is the asker's own.
+func (a *ask) fail(s *slot, err error) {
+	s.got, s.seen = &outcome{failure: failureAt(s.node, err), changed: never}, a.graph.now()
+}
+
+func (a *ask) beginWait(target *run) {
+	if a.by != nil {
+		a.waitsFor = target
+		target.waits.PushBack(&a.link, a)
+	}
+}
+
+func (a *ask) endWait() {
+	if a.waitsFor != nil {
+		a.waitsFor.waits.Remove(&a.link)
+		a.waitsFor = nil
+	}
+}
+
+// giveUp cancels the runs that nobody else wants. Any goroutine may call it.
+func (a *ask) giveUp(error) {
+	a.graph.mu.Lock()
+	abandoned := a.releaseAll(nil)
+	a.graph.mu.Unlock()
+	cancel(abandoned)
+}
+
+// releaseAll is the part of giveUp that requires Graph.mu.
+func (a *ask) releaseAll(abandoned []*run) []*run {
+	for i := 0; i < len(a.slots) && !a.gaveUp; i++ {
+		if r := a.slots[i].run; r != nil {
+			abandoned = a.release(r, abandoned)
+		}
+	}
+	a.gaveUp = true
+	return abandoned
+}
+
+// leave ends an ask that will not return.
+func (a *ask) leave() {
+	a.graph.mu.Lock()
+	a.endWait()
+	a.graph.mu.Unlock()
+	a.giveUp(nil)
+}
+
+// detachedValues returns the values of the asker's context.
+func (a *ask) detachedValues() context.Context {
+	switch {
+	case a.values != nil:
+	case a.endsWithAsker():
+		a.values = a.by.Context // or a lookup would take a step for each key above
+	default:
+		a.values = context.WithoutCancel(a.ctx)
+	}
+	return a.values
+}
+
+// withoutDeadline hides the deadline of ctx, but not its end. The pool lets a wait
+// that has a deadline complete a cycle, since the deadline will break it.
+func withoutDeadline(ctx context.Context) context.Context {
+	if _, ok := ctx.Deadline(); ok {
+		return hiddenDeadline{ctx}
+	}
+	return ctx
+}
+
+type hiddenDeadline struct{ context.Context }
+
+func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }

@@ -1,0 +1,154 @@
+package graph_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/graph"
+)
+
+// salsa 1173: what a cycle did depended on which thread found it.
+func TestCycleIsTheSameFromAnyEntry(t *testing.T) {
+	for _, entries := range []string{"a", "b", "c", "x", "abc", "cbax", "xxbb"} {
+		t.Run(entries, func(t *testing.T) {
+			onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+				s := newSheet(g, map[string]string{"a": "ok c", "c": "b", "b": "a", "x": "b", "ok": "OK"})
+				wantCycle := func(key rune) {
+					const want = "cell(a) cell(c) cell(b)"
+					if _, err := s.Get(t.Context(), string(key)); cycleIn(err) != want {
+						t.Errorf("%c: got %s, want %s", key, cycleIn(err), want)
+					}
+				}
+				var askers sync.WaitGroup
+				for _, key := range entries {
+					askers.Go(func() { wantCycle(key) })
+				}
+				askers.Wait()
+				for _, key := range "abcx" {
+					wantCycle(key)
+				}
+				s.want(t, "ok", "OK", "a b c ok x")
+			})
+		})
+	}
+}
+
+func TestCycleComesAndGoesWithItsInputs(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		s := newSheet(g, map[string]string{"a": "b", "b": "c"})
+		for _, c := range []struct{ text, want string }{
+			{"a", "cell(a) cell(b) cell(c)"},
+			{"C", "no cycle: <nil>"},
+			{"c", "cell(c)"},
+			{"b", "cell(b) cell(c)"},
+			{"C", "no cycle: <nil>"},
+		} {
+			s.set("c", c.text)
+			if _, err := s.Get(t.Context(), "a"); cycleIn(err) != c.want {
+				t.Errorf("with c = %s: got %s, want %s", c.text, cycleIn(err), c.want)
+			}
+		}
+	})
+}
+
+// ring defines n keys that each need the next, and ask for it by way of get.
+func ring(g *graph.Graph, n int, get func(context.Context, func(context.Context) error) error) (q *graph.Query[int, int]) {
+	q = define(g, func(ctx context.Context, key int) (int, error) {
+		return 0, get(ctx, func(ctx context.Context) error {
+			_, err := q.Get(ctx, (key+1)%n)
+			return err
+		})
+	})
+	return q
+}
+
+func TestCycleIsFoundAtOnceHoweverItsKeysAsk(t *testing.T) {
+	type step = func(context.Context) error
+	inGroup := func(next step) func(context.Context, *bobbin.Group) error {
+		return func(_ context.Context, g *bobbin.Group) error {
+			g.Go(next)
+			return nil
+		}
+	}
+	for name, get := range map[string]func(context.Context, *bobbin.Pool, step) error{
+		"with a deadline": func(ctx context.Context, _ *bobbin.Pool, next step) error {
+			ctx, cancel := context.WithTimeout(ctx, time.Hour)
+			defer cancel()
+			return next(ctx)
+		},
+		"from a group": func(ctx context.Context, p *bobbin.Pool, next step) error {
+			return p.Group(ctx, inGroup(next))
+		},
+		"from a group with no pool": func(ctx context.Context, _ *bobbin.Pool, next step) error {
+			return bobbin.RunGroup(ctx, inGroup(next))
+		},
+		"wrapping the error": func(ctx context.Context, _ *bobbin.Pool, next step) error {
+			return fmt.Errorf("importing: %w", next(ctx))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+				q := ring(g, 3, func(ctx context.Context, next step) error { return get(ctx, p, next) })
+				start := time.Now()
+				_, err := q.GetAll(t.Context(), 2, 1, 0)
+				if _, once := err.(*bobbin.CycleError); !once || cycleIn(err) != "q(0) q(1) q(2)" || time.Since(start) != 0 {
+					t.Errorf("got %v after %v", err, time.Since(start))
+				}
+				if got := g.Stats().Computed; got != 3 {
+					t.Errorf("%d computations, want 3", got)
+				}
+			})
+		})
+	}
+}
+
+func TestLongCycle(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		const n = 1000
+		q := ring(g, n, func(ctx context.Context, next func(context.Context) error) error { return next(ctx) })
+		_, err := q.GetAll(t.Context(), upTo(n)...)
+		if cycle, ok := err.(*bobbin.CycleError); !ok || len(cycle.Tasks) != n {
+			t.Errorf("got %v, want one cycle of %d", err, n)
+		}
+	})
+}
+
+func TestCycleIsCancelledWhenItsAskersGiveUp(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		gate := make(chan struct{})
+		q := ring(g, 3, func(ctx context.Context, next func(context.Context) error) error {
+			return errors.Join(next(ctx), pass(ctx, gate))
+		})
+		a := ask(t, q, 1)
+		a.giveUp(errBored)
+		a.want(t, 0, errBored)
+		if synctest.Wait(); p.Stats().Busy != 0 {
+			t.Error("the keys keep each other running")
+		}
+		close(gate)
+		if _, err := q.Get(t.Context(), 2); cycleIn(err) != "q(0) q(1) q(2)" {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestCycleThroughAFutureIsAnError(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 2}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		q := ring(g, 1, func(ctx context.Context, next func(context.Context) error) error {
+			_, err := bobbin.Submit(ctx, p, func(context.Context) (int, error) {
+				return 0, next(context.Background())
+			}).Wait(ctx)
+			return err
+		})
+		_, err := q.Get(t.Context(), 0)
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok {
+			t.Errorf("got %v, want a cycle", err)
+		}
+	})
+}

@@ -1,0 +1,144 @@
+package graph
+
+// Which errors are new, and which only pass on those of dependencies. The work
+// for a key never looks inside an error that it was given, since errors that wrap
+// each other along every path of a graph take exponential time to unwrap.
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
+)
+
+// A failure is an error and where it came from.
+type failure struct {
+	err    error
+	origin *origin
+}
+
+// An origin is one thing that went wrong, or several. Failures that only pass
+// another on share its origin.
+type origin struct {
+	at    *node // the key that added an error of its own to parts, or nil
+	parts []*origin
+}
+
+// failureAt returns a failure that n is the first to have.
+func failureAt(n *node, err error) *failure { return &failure{err, &origin{at: n}} }
+
+func (f *failure) error() error {
+	if f == nil {
+		return nil
+	}
+	return f.err
+}
+
+func joinOrigins(at *node, parts []*origin) *origin {
+	if parts = slices.Compact(parts); at == nil && len(parts) == 1 {
+		return parts[0]
+	}
+	return &origin{at, parts}
+}
+
+// addTo adds o to seen, and reports whether any key's own error was new to it.
+func (o *origin) addTo(seen map[*origin]bool) bool {
+	if seen[o] {
+		return false
+	}
+	seen[o] = true
+	news := o.at != nil
+	for _, part := range o.parts {
+		news = part.addTo(seen) || news
+	}
+	return news
+}
+
+// summarize joins the failures of slots, less those that add nothing.
+func summarize(slots []slot) *failure {
+	var failed []slot
+	for _, s := range slots {
+		if s.got.failure != nil {
+			failed = append(failed, s)
+		}
+	}
+	switch len(failed) {
+	case 0:
+		return nil
+	case 1:
+		return failed[0].got.failure
+	}
+
+	// The key at which a failure began tells it best, so those choose first.
+	seen, chosen := map[*origin]bool{}, make([]bool, len(failed))
+	for _, first := range []bool{true, false} {
+		for i, s := range failed {
+			if o := s.got.failure.origin; first == (o.at == s.node && len(o.parts) == 0) {
+				chosen[i] = o.addTo(seen)
+			}
+		}
+	}
+	var errs []error
+	var parts []*origin
+	for i, s := range failed {
+		if f := s.got.failure; chosen[i] {
+			errs, parts = append(errs, f.err), append(parts, f.origin)
+		}
+	}
+	if len(errs) == 1 {
+		return &failure{errs[0], parts[0]}
+	}
+	return &failure{cancellation.Summarize(errs...), joinOrigins(nil, parts)}
+}
+
+// received holds the errors that Get and GetAll have returned to a computation.
+type received map[error]*origin
+
+func canBeKey(err error) bool { return reflect.ValueOf(err).Comparable() }
+
+// blame traces err, which the computation of n returned, to its origins. It also
+// reports whether n added an error that another try might not meet.
+func (got received) blame(n *node, err error) (f *failure, transient bool) {
+	var at *node
+	var parts []*origin
+	var visit func(err error)
+	visit = func(err error) {
+		if len(got) > 0 && canBeKey(err) && got[err] != nil {
+			parts = append(parts, got[err])
+			return
+		}
+		inner := unwrap(err)
+		for _, err := range inner {
+			visit(err)
+		}
+		if _, panicked := err.(*bobbin.PanicError); panicked || len(inner) == 0 { //nolint:errorlint // this is the unwrapping
+			at, transient = n, transient || panicked || isTransient(err)
+		}
+	}
+	visit(err)
+	return &failure{err, joinOrigins(at, parts)}, transient
+}
+
+func unwrap(err error) []error {
+	switch err := err.(type) { //nolint:errorlint // this is the unwrapping
+	case interface{ Unwrap() []error }:
+		return err.Unwrap()
+	case interface{ Unwrap() error }:
+		if inner := err.Unwrap(); inner != nil {
+			return []error{inner}
+		}
+	}
+	return nil
+}
+
+var transientErrors = []error{
+	context.Canceled, context.DeadlineExceeded,
+	bobbin.ErrStopped, bobbin.ErrFull, bobbin.ErrDropped, bobbin.ErrGoexit,
+}
+
+func isTransient(err error) bool {
+	return slices.ContainsFunc(transientErrors, func(target error) bool { return errors.Is(err, target) })
+}

@@ -1,0 +1,247 @@
+package graph
+
+// One task's side of a computation: checking the old result, or computing a new
+// one. settle.go has its end.
+//
+// Invariants:
+//   - A key has one run at a time. A cancelled run is waited out, not replaced.
+//   - A run ends exactly once. Its task ends it by returning. If the task crashed
+//     or never started, an asker ends it: the first to see its future settle, or
+//     the last to give up.
+//   - Askers read their answers from the node. If a run leaves none there that
+//     serves them, they start another.
+//
+// See graph.go for the lock order.
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/caller"
+	trace "github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/option"
+)
+
+type phase uint32
+
+const (
+	queued phase = iota
+	running
+	crashed // its task panicked or called Goexit, and the pool has the error
+	over
+)
+
+// A run is one attempt to bring a key up to date. It is also the context that
+// its task is submitted with, which is how a Get finds it.
+type run struct {
+	context.Context // the first asker's values; set, like name, before the submit
+
+	graph *Graph
+	node  *node
+	name  string
+	first *ask
+
+	submitted sync.WaitGroup // done once future is set
+	future    atomic.Pointer[bobbin.Future[struct{}]]
+	state     atomic.Uint32 // a phase; written under Graph.mu
+	abandoned atomic.Bool   // written under Graph.mu
+
+	// Written by the task.
+	ctx      context.Context
+	id       trace.ID // zero unless it is profiled
+	start    revision
+	computed bool // Compute was called
+
+	// Guarded by Graph.mu.
+	wanted    int32
+	deserted  bool           // an asker has left it unfinished
+	refused   bool           // it never started; its outcome is for the first asker alone
+	waits     list.List[ask] // for it
+	asks      list.List[ask] // by it
+	component *component     // nil unless it is on a cycle
+	outcome   *outcome
+	crashedAt uint64 // by Graph.unkept, or zero
+
+	mu sync.Mutex // guards inputs, which never change once the run is over
+	inputs
+}
+
+// inputs is what a run has been given by other keys.
+type inputs struct {
+	deps     []edge
+	since    revision // the latest of theirs
+	errors   received
+	batches  uint32
+	distinct int32 // len(deps) when it last had no repeats
+	tainted  bool  // the outcome must not be kept
+}
+
+type runKey struct{}
+
+func (r *run) Value(key any) any {
+	if key == (runKey{}) {
+		return r
+	}
+	return r.Context.Value(key)
+}
+
+func (r *run) String() string { return "graph " + r.name }
+
+// runOf returns the computation of g that ctx belongs to, or nil.
+func (g *Graph) runOf(ctx context.Context) *run {
+	if r, _ := ctx.Value(runKey{}).(*run); r != nil && r.graph == g && r.phase() == running {
+		return r
+	}
+	return nil
+}
+
+func (r *run) profiled() bool { return r != nil && r.id != 0 }
+
+func (r *run) phase() phase     { return phase(r.state.Load()) }
+func (r *run) setPhase(p phase) { r.state.Store(uint32(p)) }
+
+// newRun requires g.mu. The caller must go on to submit the run.
+func (g *Graph) newRun(n *node, first *ask) *run {
+	n.run = &run{graph: g, node: n, first: first, start: g.now()}
+	n.run.submitted.Add(1)
+	g.stats.Pending++
+	return n.run
+}
+
+func (r *run) submit(values context.Context) {
+	defer r.submitted.Done()
+	r.Context, r.name = values, r.node.typed.name()
+	future := bobbin.Submit(r, r.graph.pool, r.task, bobbin.Name(r.name), option.Exempt{})
+	if r.future.Store(future); r.abandoned.Load() {
+		cancel([]*run{r}) // an earlier call may have found no future
+	}
+}
+
+// task returns the key's error only so that the pool can count and report it.
+func (r *run) task(ctx context.Context) (struct{}, error) {
+	old, unchanged, ok := r.begin(ctx)
+	if !ok {
+		return struct{}{}, nil
+	}
+	defer r.noteCrash()
+	var o *outcome
+	transient := false
+	switch {
+	case unchanged && r.depsHold(ctx):
+		o = &outcome{value: old.value, failure: old.failure, changed: old.changed}
+	case ctx.Err() != nil:
+		o = &outcome{failure: failureAt(r.node, context.Cause(ctx))}
+	default:
+		o, transient = r.compute(ctx, old)
+	}
+	err := o.failure.error()
+	transient = transient || ctx.Err() != nil
+
+	r.graph.mu.Lock()
+	defer r.graph.mu.Unlock()
+	r.end(o, transient)
+	return struct{}{}, err
+}
+
+// begin returns the key's last outcome, and whether that stands if its
+// dependencies do. It reports false if the run has been given up.
+func (r *run) begin(ctx context.Context) (old *outcome, unchanged, ok bool) {
+	id := trace.Running()
+	r.graph.mu.Lock()
+	defer r.graph.mu.Unlock()
+	if r.phase() != queued {
+		return nil, false, false
+	}
+	if r.graph.owner == nil {
+		r.graph.owner = caller.Current().Owner
+	}
+	r.ctx, r.id, r.start = ctx, id, r.graph.now()
+	r.setPhase(running)
+	return r.node.last, r.node.last.serves(r.node.readRare().invalidated), true
+}
+
+// depsHold asks again what the last computation asked, and stops at the first
+// answer that differs: the computation might not have gone on as it did.
+func (r *run) depsHold(ctx context.Context) bool {
+	for deps := r.node.deps; len(deps) > 0; {
+		size := 1
+		for size < len(deps) && deps[size].batch == deps[0].batch {
+			size++
+		}
+		slots := make([]slot, size)
+		for i := range slots {
+			slots[i].node = deps[i].to
+		}
+		r.graph.askAll(ctx, r, slots)
+		for i, s := range slots {
+			if s.got.changed > deps[i].seen {
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.inputs = inputs{}
+				return false
+			}
+		}
+		r.record(slots, nil)
+		deps = deps[size:]
+	}
+	return true
+}
+
+func (r *run) compute(ctx context.Context, old *outcome) (o *outcome, transient bool) {
+	r.computed = true
+	value, err := r.node.typed.compute(ctx)
+	o = &outcome{value: value}
+	r.mu.Lock()
+	errs, tainted := r.errors, r.tainted
+	r.errors = nil // a stray goroutine must not write to it while blame reads
+	r.mu.Unlock()
+	switch {
+	case err != nil:
+		o.failure, transient = errs.blame(r.node, err)
+	case old != nil && old.failure == nil && !tainted && ctx.Err() == nil && r.node.typed.equal(old.value, value):
+		o.changed = old.changed
+	}
+	return o, transient
+}
+
+// record notes the answers to one call, which returned failed.
+func (r *run) record(slots []slot, failed *failure) {
+	r.mu.Lock()
+	if r.phase() != running {
+		r.mu.Unlock()
+		return
+	}
+	r.batches++
+	r.deps = slices.Grow(r.deps, len(slots))
+	for _, s := range slots {
+		r.deps = append(r.deps, edge{to: s.node, seen: s.seen, batch: r.batches, unkept: s.unkept()})
+		r.since, r.tainted = max(r.since, s.got.since), r.tainted || s.unkept()
+	}
+	if failed != nil && canBeKey(failed.err) {
+		if r.errors == nil {
+			r.errors = received{}
+		}
+		r.errors[failed.err] = failed.origin
+	}
+	crowded := r.batches > 1 && len(r.deps) > 2*int(r.distinct)+1024
+	r.mu.Unlock()
+	if crowded {
+		r.dropRepeats()
+	}
+}
+
+// dropRepeats bounds the memory of a computation that asks for the same keys in a loop.
+func (r *run) dropRepeats() {
+	r.graph.mu.Lock()
+	defer r.graph.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.phase() == running {
+		r.deps = withoutRepeats(r.deps)
+		r.distinct = int32(len(r.deps))
+	}
+}
