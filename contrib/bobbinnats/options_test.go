@@ -3,6 +3,7 @@ package bobbinnats_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -110,4 +111,18 @@ func TestUnsupportedOptionEndsConsumeAndLosesNothing(t *testing.T) {
 	}
 	r.start(bobbin.Config{}, succeed)
 	r.settle()
+}
+
+func TestOnDoneThatExitsLeavesNoMessageUnanswered(t *testing.T) {
+	r := newRig(t, patient)
+	r.publish(3)
+	p := r.pool(bobbin.Config{})
+	var exited atomic.Bool
+	result := r.consume(r.ctx, p, succeed, byKey(func(int) int { return 0 }, bobbin.OnDone(func(error) {
+		if !exited.Swap(true) {
+			runtime.Goexit()
+		}
+	})))
+	r.settle()
+	r.check(errors.Join(p.Close(), receive(r, result)))
 }

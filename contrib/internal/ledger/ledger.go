@@ -107,7 +107,7 @@ func (l *Ledger) poolEnd(p *bobbin.PoolInfo) {
 }
 
 func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
-	if task.Outcome == bobbin.OutcomeSkipped || task.Outcome == bobbin.OutcomeDropped {
+	if !ran(task) {
 		return
 	}
 	value, ok := l.pools.Load(task.Pool)
@@ -115,6 +115,12 @@ func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 		return // a task of RunGroup, or of a pool made without this trace
 	}
 	value.(openPool).record(ctx, task)
+}
+
+// ran reports whether task is the end of an attempt.
+func ran(task bobbin.TaskInfo) bool {
+	cutShortBetweenAttempts := task.Outcome == bobbin.OutcomeFailed && task.Worker == nil && task.Run == 0
+	return !cutShortBetweenAttempts && task.Outcome != bobbin.OutcomeSkipped && task.Outcome != bobbin.OutcomeDropped
 }
 
 // Snapshot returns a series for each label, in no order.

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 	"weak"
 
 	"github.com/bobbin/bobbin"
@@ -204,4 +205,20 @@ func TestRejectedNeverFallsWhileRefusingPoolsClose(t *testing.T) {
 		}
 		last = now
 	}
+}
+
+func TestTaskCutShortBetweenAttemptsRecordsOnlyThoseThatRan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := setUp(t, ledger.Config{})
+		p, err := bobbin.NewPool(f.ctx, bobbin.Config{Name: "io"})
+		f.check(err)
+		ctx, cancel := context.WithTimeout(f.ctx, time.Second)
+		defer cancel()
+		bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 0, errors.New("failed") },
+			bobbin.Retry(bobbin.Backoff(2, time.Hour, time.Hour)))
+		f.check(p.Close())
+		if n, s := f.recorded.Load(), f.series()["io"]; n != 1 || s.Failed != 1 {
+			t.Errorf("recorded %d attempts, with %+v", n, s)
+		}
+	})
 }
