@@ -11,6 +11,8 @@
 //	help.pml    waiters that run what they await, or offer it to a worker
 //	future.pml  the claim on a future: worker, waiter, cancel or drop
 //	drain.pml   a scope's drain, while work moves between its pools
+//	hold.pml    delays, dependencies, keys, retries and pauses, against stopping
+//	share.pml   two pools that take turns at a resource
 //
 // The first five share one model of the scheduler: sched.pml and what it includes.
 //

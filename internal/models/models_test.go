@@ -55,6 +55,25 @@ var models = map[string]map[string]string{
 	"help RIVAL":              {"LOOK_THEN_LIST": "parked[0]", "IGNORE_HELPERS": "parked[0]", "KEEP_OFFERS": "parked[0]"},
 	"future":                  {"NO_RECHECK": "owed", "LOOK_THEN_TAKE": "settles", "NO_LOOK_AT_CLAIM": "doomed"},
 	"drain":                   {"STOP_WITHOUT_LOAD": "ran==accepted", "LATE_REPORT": "ran==accepted"},
+	"hold": {
+		"HELD_IS_IDLE":          "!(drained)",
+		"WITHDRAW_WITHOUT_DEBT": "!(drained)",
+		"WITHDRAWN_KEEPS_KEY":   "(drained||",
+		"FOLLOW_BLINDLY":        "(drained||",
+		"PAUSE_AFTER_STOP":      "(drained||",
+		"STOP_STAYS_PAUSED":     "(drained||",
+		"RELEASE_BLINDLY":       "ended[",
+		"RETRY_LOSES_KEY":       "turns",
+		"NO_RECHECK":            "cancelled",
+	},
+	"hold ABORTS": {"DROP_ONLY_READY": "nodeEnded"},
+	"share": {
+		"TRUST_FIRST_LOOK":  "inUse",
+		"TELL_NOBODY":       "ended[",
+		"NEVER_DECLINE":     "ended[",
+		"SILENT_REVIEW":     "ended[",
+		"KEEP_WHILE_PAUSED": "kept",
+	},
 }
 
 func TestProtocolsHoldUnderEverySchedule(t *testing.T) {

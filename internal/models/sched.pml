@@ -1,11 +1,12 @@
 /*
  * The scheduler of one pool with the Block policy, for other models to include.
  * An inline that is named after a function of internal/sched mirrors it. This file
- * has sched.go, crew.go, submit.go and stop.go.
+ * has sched.go, crew.go, submit.go, blocked.go and stop.go.
  *
  * Sources take turns in any order, and any idle worker may be the one summoned.
  * A wake-up is sent at once, since its receiver may be as slow as a late one.
- * Left out: Slots, slow starts, submitters that give up, and the ring's laps.
+ * Left out: Slots, Spares, slow starts, submitters that give up, and the ring's
+ * laps. Holds have models of their own.
  *
  * The including file defines TASKS, which are numbered from 1, and may define:
  *
