@@ -3,8 +3,12 @@ package bobbin
 // A group's life: open, run the body, join, and report. Tasks are added in
 // groupadd.go, and its waits are in wait.go.
 //
-// Invariant: once a group's context has ended, whatever is queued is flushed by
-// the node's hook, or by the Go that came after it.
+// Invariants:
+//   - Once a group's node has ended, whatever is queued is flushed by its hook, or
+//     by the Go that came after it.
+//   - Arming a node costs as much as the rest of a small group. So it is left unarmed
+//     while whoever could tell the difference polls it: its tasks, Stats, and an opener
+//     that is in no task.
 //
 // group.mu is a leaf lock.
 
@@ -19,6 +23,7 @@ import (
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/tree"
 )
 
 // A Group is a set of tasks that end together. [Pool.Group] and [RunGroup] hand
@@ -115,9 +120,11 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	case p == nil:
 		own := new(struct {
 			Group
-			lane sched.Lane
+			solo sched.Solo
+			room tree.Room
 		})
-		public, lane = &own.Group, &own.lane
+		public, lane = &own.Group, own.solo.Lane(&own.g.backlog)
+		own.g.Give(&own.room)
 	case p.owner.Node.Err() != nil:
 		return ErrStopped
 	case r != nil:
@@ -129,7 +136,9 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 		outside := new(struct {
 			Group
 			body caller.Caller
+			room tree.Room
 		})
+		outside.g.Give(&outside.room)
 		public, pool = &outside.Group, &p.owner.Owner.Owner
 		outside.body.Owner = pool
 		outside.body.Begin()
@@ -144,7 +153,11 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
 	g.backlog.Target.Open(c, pool)
 	values, parent, owner := g.prepare(ctx, p)
-	if g.Init(values, parent, owner, &g.hook); p != nil {
+	g.Init(values, parent, owner, &g.hook)
+	switch {
+	case p == nil && parent == nil && g.Foreign() != nil:
+		g.Done() // its tasks will ask, and would each have to grow a new stack to make it
+	case p != nil && (c.Hosted() || g.tracer != nil):
 		g.Arm()
 	}
 	g.runBody(r, body, public)
@@ -198,14 +211,22 @@ func (g *group) abandon(recovered any) {
 	g.Cancel(cause)
 }
 
-// Serve is a goroutine of RunGroup.
+// Serve is a goroutine of RunGroup. Often another has taken the task that it was
+// started for, and then it allocates nothing.
 func (g *group) Serve() {
-	r := new(runner)
-	r.Host = r
+	var t sched.Task
+	if !g.backlog.Next(&t) {
+		return
+	}
+	r := new(struct {
+		runner
+		frame caller.Frame
+	})
+	r.Host = &r.runner
+	r.Give(&r.frame)
 	r.Do(func() {
-		var t sched.Task
 		defer r.sched.Finish(&t)
-		for g.backlog.Next(&t) {
+		for r.run(&t); g.backlog.Next(&t); {
 			r.run(&t)
 		}
 	})

@@ -89,13 +89,12 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, o
 
 // addWhenRoom adds a task to a backlog that had no room, after waiting if the caller may.
 func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) sched.Added {
-	if mode == sched.UnderLimit {
+	if g.Arm(); mode == sched.UnderLimit {
 		return sched.NoRoom
 	}
 	if f := caller.Current().Frame(); f != nil && f != g.backlog.Opener() {
 		return add(sched.Always)
 	}
-	g.Arm()
 	w := g.newWait(caller.ForBacklog, true)
 	// Its tasks may be waiting for those yet to be added, so help is the last resort.
 	w.Offer = w.runner != nil && w.runner.pool.cfg.Workers == Unlimited

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/osthread"
+	"github.com/bobbin/bobbin/internal/proflabel"
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
@@ -57,7 +58,7 @@ func (w *worker) main(thread *osthread.Thread) {
 	p := w.pool
 	w.Name = p.owner.Name + "-" + strconv.Itoa(w.sched.Serial)
 	w.thread, w.info = thread, WorkerInfo{Name: w.Name, Pool: &p.info}
-	w.labels = w.label(context.Background())
+	w.labels = proflabel.Only(w.label(context.Background()))
 	pprof.SetGoroutineLabels(w.labels)
 	w.Do(func() {
 		started := false

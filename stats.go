@@ -41,8 +41,13 @@ type Stats struct {
 	Retried uint64
 }
 
-// Stats describes the pool. It takes time in proportion to the workers.
+// Stats describes the pool. It takes time in proportion to the workers and groups.
 func (p *Pool) Stats() Stats {
+	for _, g := range p.sched.OutsideGroups() {
+		if g := g.(*group); !g.node.Ended() && g.tracer == nil && g.Err() != nil {
+			g.Ended() // it is not armed, so nothing else may have noticed
+		}
+	}
 	// These are read first, so that endings never outnumber the tasks accepted.
 	s := Stats{
 		Name: p.owner.Name, QueueSize: p.cfg.QueueSize, Rejected: p.rejected.Load(),

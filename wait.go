@@ -129,6 +129,11 @@ func (g *group) join(r *runner, help bool) {
 		g.backlog.Target.Close()
 		g.Close()
 	}()
+	if r == nil && !caller.Current().Hosted() {
+		g.await()
+		closed = true
+		return
+	}
 	for {
 		var claimed bool
 		switch claimed, closed = g.backlog.Join(&t, r != nil); {
@@ -142,6 +147,18 @@ func (g *group) join(r *runner, help bool) {
 			}
 			g.step(w)
 		}
+	}
+}
+
+// await closes the group, for an opener that runs no tasks.
+func (g *group) await() {
+	var quit <-chan struct{}
+	if foreign := g.Foreign(); foreign != nil && g.pool != nil {
+		quit = foreign.Done()
+	}
+	if !g.backlog.Await(quit) {
+		_ = g.Err() // ends the node, whose hook skips what is queued
+		g.backlog.Await(nil)
 	}
 }
 

@@ -112,6 +112,14 @@ func (c *Caller) Frame() *Frame {
 	return nil
 }
 
+// Hosted reports whether the goroutine is one that runs tasks.
+func (c *Caller) Hosted() bool {
+	for c != nil && c.Host == nil {
+		c = c.outer
+	}
+	return c != nil
+}
+
 // InTask returns the Caller by which the goroutine is inside a task of pool, or nil.
 func (c *Caller) InTask(pool *Owner) *Caller {
 	for c != nil && (c.top == nil || c.Owner != pool) {

@@ -83,6 +83,9 @@ func (c *Caller) Push(ctx context.Context, label Label, of *Target) *Frame {
 	return f
 }
 
+// Give saves c the allocation of its first frame. It must come before Begin.
+func (c *Caller) Give(f *Frame) { f.caller, c.base = c, f }
+
 func (c *Caller) relabel(next **Frame, label Label, ties *tie) *Frame {
 	c.mu.Lock()
 	if *next == nil {

@@ -23,5 +23,16 @@ var labelKey = func() any {
 	return p.key
 }()
 
+// Only returns a context that is good only for [pprof.SetGoroutineLabels], to which
+// it gives the labels of ctx with no search.
+func Only(ctx context.Context) context.Context { return &only{ctx, ctx.Value(labelKey)} }
+
+type only struct {
+	context.Context
+	labels any
+}
+
+func (o *only) Value(any) any { return o.labels }
+
 // IsKey reports whether key asks a context for its pprof labels.
 func IsKey(key any) bool { return key == labelKey }

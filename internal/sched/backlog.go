@@ -49,7 +49,7 @@ type Backlog struct {
 	taken     int64
 	len       int
 	running   int
-	joiner    *Wait
+	joiner    chan struct{}   // wakes the opener
 	crowd     list.List[Wait] // waiting for room
 	searching bool            // a call of Serve is on its way
 	flushed   bool
@@ -63,6 +63,30 @@ type member struct {
 
 // Open prepares b to run at most limit tasks at once, in l.
 func (b *Backlog) Open(l *Lane, limit int) { b.lane, b.limit = l, limit }
+
+// Solo is a lane that belongs to no scheduler, with room for the first few tasks
+// of its one backlog.
+type Solo struct {
+	lane    Lane
+	members [smallBuffer]member
+}
+
+// Lane returns the lane in which to open b.
+func (s *Solo) Lane(b *Backlog) *Lane {
+	b.members = s.members[:]
+	return &s.lane
+}
+
+// OutsideGroups returns the Group of each backlog that was opened outside any
+// task and has a task that could start.
+func (s *Scheduler) OutsideGroups() (groups []any) {
+	s.outside.mu.Lock()
+	defer s.outside.mu.Unlock()
+	for b := range s.outside.ready.All() {
+		groups = append(groups, b.Group)
+	}
+	return groups
+}
 
 // Lane returns the lane for the groups that r's tasks open.
 func (r *Runner) Lane() *Lane { return &r.lane }
@@ -193,6 +217,7 @@ func (b *Backlog) grow() {
 	for i := range b.len {
 		*b.at(i) = *old.at(i)
 	}
+	clear(old.members) // they may be part of a Solo
 }
 
 // claim moves the next task to t, which is zero or a task of a backlog, if one can start.
@@ -231,7 +256,7 @@ func (b *Backlog) refresh() (fresh bool) {
 	}
 	l.ready.Remove(&b.link)
 	if b.joiner != nil && b.quiet() {
-		l.woken.add(b.joiner.wake)
+		l.woken.add(b.joiner)
 		b.joiner = nil
 	}
 	return false
@@ -247,10 +272,7 @@ func (b *Backlog) finish() {
 // the next task.
 func (b *Backlog) Next(t *Task) bool {
 	l := b.lane
-	if !l.mu.TryLock() {
-		fallBehind()
-		l.mu.Lock()
-	}
+	lockAfter(&l.mu, t.Order)
 	if t.Backlog == nil {
 		b.searching = false
 	} else {
@@ -278,6 +300,32 @@ func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) {
 	}
 	l.unlock(b)
 	return claimed, closed
+}
+
+// Await is Join for an opener that is in no task, and so has nothing to run or to
+// record. It parks until b has closed, or else until quit, which may be nil, is ready.
+func (b *Backlog) Await(quit <-chan struct{}) (closed bool) {
+	l := b.lane
+	l.mu.Lock()
+	if !b.quiet() {
+		wake := make(chan struct{}, 1)
+		for ; !b.quiet(); l.mu.Lock() {
+			b.joiner = wake
+			l.mu.Unlock()
+			if quit == nil {
+				<-wake
+				continue
+			}
+			select {
+			case <-wake:
+			case <-quit:
+				return false
+			}
+		}
+	}
+	b.close()
+	l.unlock(b)
+	return true
 }
 
 func (b *Backlog) close() {
@@ -328,7 +376,7 @@ func (b *Backlog) enroll(w *Wait) bool {
 	defer b.lane.mu.Unlock()
 	switch w.jobs = b.jobs; {
 	case w.Kind == caller.ForGroup:
-		b.joiner = w
+		b.joiner = w.wake
 		return !b.quiet()
 	case w.Kind != caller.ForBacklog:
 		return true

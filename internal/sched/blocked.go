@@ -73,6 +73,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 	if !s.admits(c) {
 		s.answer(b, Stopped)
 	}
+	s.handOver()
 	s.unlock()
 
 	b.wait.Park()

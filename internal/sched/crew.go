@@ -139,6 +139,15 @@ func (s *Scheduler) summon() {
 	}
 }
 
+// handOver is for a goroutine that is about to park until tasks have run. A worker
+// that was summoned earlier may be waiting for a processor behind busy goroutines,
+// while the last one to be woken gets that of its waker.
+func (s *Scheduler) handOver() {
+	if c := &s.crew; c.count[searching] > 0 && !c.idle.Empty() && c.count[occupied]+c.count[searching] < s.allowed() && s.hasWork() {
+		s.rouse(c.idle.Back().Value, searching)
+	}
+}
+
 func (s *Scheduler) rouse(w *Worker, to state) {
 	s.crew.idle.Remove(&w.idleLink)
 	s.setState(w, to)

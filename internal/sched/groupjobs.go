@@ -70,9 +70,10 @@ func (b *Backlog) convert(s *Scheduler) []*Job {
 		jobs[i] = &Job{Entry: Entry{Origin: m.Origin}, PC: caller.PC(m.f), Plan: &Plan{Terms: terms}}
 	}
 	b.lane.queued -= b.len
+	clear(b.members)
 	b.jobs, b.members, b.taken = g, nil, b.taken+int64(b.len)
 	if b.joiner != nil { // they have more to look out for
-		b.lane.woken.add(b.joiner.wake)
+		b.lane.woken.add(b.joiner)
 	}
 	for !b.crowd.Empty() {
 		b.wakeFirst()

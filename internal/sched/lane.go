@@ -179,10 +179,7 @@ func (l *Lane) claimBelow(target *caller.Target, t *Task) bool {
 // serve finishes t, unless that is zero, and claims the lane's next task if a
 // worker may without the scheduler's lock.
 func (l *Lane) serve(t *Task) (claimed bool) {
-	if !l.mu.TryLock() {
-		fallBehind() // with tasks this short, taking turns in bursts beats taking turns by the task
-		l.mu.Lock()
-	}
+	lockAfter(&l.mu, t.Order)
 	b := t.Backlog
 	if b != nil {
 		b.running--

@@ -6,6 +6,7 @@ package sched
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -83,11 +84,26 @@ func (w *Worker) nextInLane(t *Task) bool {
 		w.Finish(t)
 		return false
 	}
-	if l.serve(t) || w.waitForMore() && l.serve(t) {
+	if l.serve(t) || t.Order >= longRun && w.waitForMore() && l.serve(t) {
 		w.streak++
 		return true
 	}
 	return false
+}
+
+// longRun is a number of tasks in a row after which many more are likely.
+const longRun = 32
+
+// lockAfter locks mu for a worker that has just run so many tasks of one source. If
+// those are short enough to contend for it, bursts beat taking turns by the task.
+func lockAfter(mu *sync.Mutex, tasks int64) {
+	if mu.TryLock() {
+		return
+	}
+	if tasks >= longRun {
+		fallBehind()
+	}
+	mu.Lock()
 }
 
 // waitForMore waits a moment, if the last tasks came fast enough for that to pay.
