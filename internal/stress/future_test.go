@@ -172,11 +172,13 @@ func (f *future) checkLoss(err error) {
 	case errors.Is(err, bobbin.ErrDropped):
 		explained = f.aborting.has(p.chain)
 	default:
-		explained = by.mayBeRefused(p, err, false) || f.cancelled.Load() && errors.Is(err, errCancelled) ||
-			by.ctx.Err() != nil && f.aborting.has(p.chain)
+		explained = by.mayBeRefused(p, err, false) || f.cancelled.Load() && errors.Is(err, errCancelled)
+		if !explained && by.ctx.Err() != nil { // of two causes, each context keeps the first to reach it
+			explained = f.aborting.has(p.chain) || errors.Is(err, errCancelled) || errors.Is(err, context.Canceled)
+		}
 	}
 	if !explained {
-		f.failf("a future of %s never ran, and holds %v", p.name, err)
+		f.failf("a future of %s never ran, and holds %v; it was submitted with %v, whose cause is %v", p.name, err, by.ctx, context.Cause(by.ctx))
 	}
 }
 

@@ -89,7 +89,19 @@ func (p *pool) inspect() bool {
 	}
 	stalled := int64(p.stalled.Load())
 	understaffed := p.backingOff() || p.rate.isAwaited() || stalled > 0 && (p.flaky || s.Workers >= s.MaxWorkers || stalled >= unclaimed)
-	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && s.Paused
+	if p.rate != nil && stalled > 0 {
+		understaffed = true // the one permit is for the worker that is starting
+	}
+	most := size
+	switch {
+	case p.cfg.Workers == bobbin.Unlimited:
+		if most = s.Held; stalled > 0 || p.flaky {
+			most = s.Queued
+		}
+	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses > 0 || size == 0 && p.rate != nil):
+		most += int(p.ceiling.Load()) // accepted for a free worker, and then held
+	}
+	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && p.everPaused.Load()
 	switch {
 	case queued < 0 && !holding:
 		p.failf("%s: %d tasks wait in groups, but it has %+v", p.name, backlog, s)
@@ -97,7 +109,7 @@ func (p *pool) inspect() bool {
 		p.failf("%s: a task waits although a worker could take it: %+v", p.name, s)
 	case s.Blocked > 0 && (queued < size && !(holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)) || !blocks):
 		p.failf("%s: a submitter waits for no reason: %+v", p.name, s)
-	case queued > size && !p.overfilled.Load() && !p.resized.Load() && !p.flaky && p.cfg.Slots == nil:
+	case queued > most && !p.overfilled.Load() && !p.resized.Load() && !p.flaky && p.cfg.Slots == nil:
 		p.failf("%s: %d tasks wait, beyond its QueueSize: %+v", p.name, queued, s)
 	case s.Queued+s.Blocked > 0 && (p.aborted.has(p.chain) || p.cancelled.has(p.chain)):
 		p.failf("%s: tasks wait after an abort: %+v", p.name, s)
@@ -106,7 +118,7 @@ func (p *pool) inspect() bool {
 	case s.Retried != uint64(p.retried.Load()) || s.Completed != uint64(p.completed.Load()-p.between.Load()) || s.Panicked != uint64(p.crashed.Load()):
 		p.failf("%s: %d tasks returned and %d crashed, with %d retries, but it has %+v", p.name, p.completed.Load()-p.between.Load(), p.crashed.Load(), p.retried.Load(), s)
 	}
-	if queued <= size && !holding || s.Queued == 0 {
+	if queued <= size && !holding || s.Queued == 0 && s.Busy == 0 {
 		p.overfilled.Store(false)
 	}
 	if unfinished == 0 && s.Blocked == 0 && !s.Paused && p.program.clients.Load() == 0 {
