@@ -77,11 +77,15 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, o
 	add := func(mode sched.Mode) sched.Added { return in.AddJob(&g.backlog, &j.Job, &q.Hold, mode) }
 	added := add(mode)
 	if added == sched.NoRoom {
-		added = g.addWhenRoom(mode, add)
+		refusal := ErrGoexit // of a task that it runs while it waits
+		defer func() {
+			if added == sched.NoRoom {
+				t.doneAway(refusal)
+			}
+		}()
+		added, refusal = g.addWhenRoom(mode, add), ErrFull
 	}
-	if added == sched.NoRoom {
-		t.doneAway(ErrFull)
-	} else if added != sched.Closed {
+	if added != sched.NoRoom && added != sched.Closed {
 		t.follow()
 	}
 	return added
