@@ -188,6 +188,23 @@ func (s *Scheduler) enrol(j *Job) {
 	}
 }
 
+// firstHeld returns the first job of roll that is not Ready, or nil.
+func firstHeld(roll *rank.Queue[*Job]) *Job {
+	e := roll.Highest()
+	if e == nil {
+		return nil
+	}
+	if e.Value.Plan.stage != Ready {
+		return e.Value
+	}
+	priority := e.Priority()
+	roll.Remove(e)
+	j := firstHeld(roll)
+	roll.Push(e, priority)
+	roll.Advance(e)
+	return j
+}
+
 // hold starts j, which is listed nowhere, on its way.
 func (s *Scheduler) hold(j *Job, delay time.Duration, why Stage) {
 	p := j.Plan

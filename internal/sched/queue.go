@@ -11,6 +11,7 @@ package sched
 // Everything here but Reserve requires Scheduler.mu.
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -115,9 +116,13 @@ func (q *queue) pop(s *Scheduler, t *Task) bool {
 // shed takes the oldest task of the lowest priority, of which there must be one.
 // The ring must be sealed.
 func (q *queue) shed(s *Scheduler, t *Task) {
-	if r := q.ring.Load(); s.plans != nil && s.plans.droppable.Len() > 0 {
-		j := s.plans.droppable.Highest().Value
-		if p := j.Plan; r.Len() == 0 || p.Priority < 0 || p.Priority == 0 && p.behind <= q.popped() {
+	if ps := s.plans; ps != nil && ps.droppable.Len() > 0 {
+		var held *Job
+		if q.listed()+q.ranked <= s.freeWorkers() { // the ready ones have no place to give up
+			held = firstHeld(&ps.droppable)
+		}
+		j := cmp.Or(held, ps.droppable.Highest().Value)
+		if p := j.Plan; held != nil || q.ring.Load().Len() == 0 || p.Priority < 0 || p.Priority == 0 && p.behind <= q.popped() {
 			s.take(j, withdrawn)
 			t.Fill(j)
 			return
