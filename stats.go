@@ -31,7 +31,7 @@ type Stats struct {
 	Parked int
 
 	// Held counts those of Queued that could not start even on a free worker: for
-	// their options, their group's Limit or a pause.
+	// their options, their group's Limit, a pause, or a Rate that is being waited for.
 	Held int
 
 	// Paused reports whether the pool is paused.

@@ -82,8 +82,6 @@ func (p *Pool) describeHeld() (lines string) {
 	line(now.In[sched.InLine], "a key")
 	line(now.In[sched.Short], "a resource")
 	line(now.Limit, "a group's limit")
-	if p.cfg.Rate != nil {
-		line(now.Queued-now.Held, "the rate")
-	}
+	line(now.Rate, "the rate")
 	return lines
 }

@@ -115,6 +115,7 @@ type Stats struct {
 	Paused bool
 	In     [Ready]int // by stage
 	Limit  int
+	Rate   int
 }
 
 // Stats takes time in proportion to the runners.
@@ -132,11 +133,13 @@ func (s *Scheduler) Stats() Stats {
 	}
 
 	// Accepted is read last, so that endings never outnumber it.
+	unrated := 0
 	add := func(l *Lane) {
 		accepted, queued, startable := l.counts()
 		st.Accepted += accepted
 		st.Queued += queued
 		st.Limit += queued - startable
+		unrated += startable
 	}
 	add(&s.outside)
 	add(&s.adopted)
@@ -152,8 +155,9 @@ func (s *Scheduler) Stats() Stats {
 		st.In[Short] -= ps.opened
 	}
 	// Beyond the queue's size, a task that a free worker is about to take is not waiting.
+	asking := s.pace != nil && s.pace.asking.on
 	switch st.Paused = s.paused(); {
-	case st.Paused:
+	case st.Paused, asking:
 		st.Queued += queued
 	case s.cfg.Elastic:
 		st.Queued += max(queued-runnable, 0)
@@ -166,6 +170,9 @@ func (s *Scheduler) Stats() Stats {
 	}
 	if st.Paused {
 		st.Held = st.Queued
+	} else if asking {
+		st.Rate = st.Queued - st.Held - unrated
+		st.Held += st.Rate
 	}
 	return st
 }
