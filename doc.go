@@ -21,14 +21,28 @@
 // # Nested work
 //
 // A task may open groups and wait for futures on its own pool, to any depth and
-// with any number of workers. As long as the waits form no cycle, they do not
-// deadlock: the waiter runs the queued tasks that it awaits, and those of the
-// groups that they opened. It runs nothing else, because another task might
-// need a lock that the waiter holds.
+// with any number of workers, and does not deadlock. The waiter runs the queued
+// tasks that it awaits, and those that they need in turn. It runs nothing else,
+// because another task might need a lock that the waiter holds. It cannot go on
+// before a task that it runs has ended, so a small job can wait out a long nested
+// one. A wait that would close a cycle gets a [*CycleError].
 //
 // That promise does not cover a receive from [Future.Done], waits on goroutines
 // that a task starts, a task run under [CallerRuns] that waits for its own
 // submitter, or cycles between pools, such as two that close each other.
+//
+// # Scheduling
+//
+// Options hold a task back, and they combine. A task waits for its [Delay] and
+// [After], and then joins the line of its [Key]. At the head of that it starts by
+// [Priority], once it has what it [Uses] and [Config].Rate and a worker allow.
+// [Retry] holds it again between attempts, and [OnDone] hears how it ended.
+//
+// A held task costs no worker and no goroutine. It has a place in the queue, or in
+// its group's backlog, and a drain waits for it. An option that cannot work where
+// it is given fails the submit or the group with [errors.ErrUnsupported].
+//
+// # Tests
 //
 // The package has no global pool and starts no goroutine until asked to.
 // Whatever is made and closed inside one [testing/synctest] bubble works there.
