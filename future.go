@@ -11,6 +11,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
@@ -28,8 +29,9 @@ type Future[T any] struct {
 
 // A promise is the part of a future that does not depend on its type.
 type promise struct {
-	job atomic.Pointer[job] // nil once settled, so that only the result stays reachable
-	err error
+	job   atomic.Pointer[job] // nil once settled, so that only the result stays reachable
+	err   error
+	edges *futureEdges // nil unless profiled
 
 	mu         sync.Mutex
 	done       chan struct{}        // guarded by mu; made when first needed
@@ -75,7 +77,9 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 	f := &Future[T]{task: task}
 	j := &job{future: f}
 	j.sched.PC = caller.PC(task)
-	f.promise.job.Store(j)
+	if f.promise.job.Store(j); p.tracer.hasEdges() {
+		f.promise.edges = newFutureEdges(p.tracer, j)
+	}
 	p.submitJob(ctx, j, opts)
 	return f
 }
@@ -93,7 +97,8 @@ func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
 	if q.exempt {
 		policy = FullPolicy(sched.Exceed)
 	}
-	j.sched.Ctx, j.sched.Name, j.sched.Queued = j, name, p.tracer.now()
+	j.sched.Ctx, j.sched.Name = j, name
+	j.sched.Queued, j.sched.Parent = p.tracer.stamp()
 	j.sched.Target, j.target.Pool, j.hook = &j.target, &p.owner.Owner.Owner, j
 	values, parent, owner := j.prepare(ctx, p)
 	j.InitShared(&p.parents, values, parent, owner, &j.hook)
@@ -185,6 +190,9 @@ func (f *Future[T]) settle(err error) *promise {
 // share or place under a [Limit] that it needs, if nobody else can free that.
 // A cycle is not reported if a wait in it has a deadline that will break it.
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
+	if f.promise.edges != nil {
+		defer f.promise.waited(time.Now())
+	}
 	if j := f.promise.job.Load(); j != nil {
 		if err := j.await(ctx, &f.promise); err != nil {
 			return value, err

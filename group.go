@@ -37,6 +37,7 @@ type group struct {
 
 	// Set when it opens.
 	tracer    *tracer
+	edges     *groupEdges // nil unless profiled
 	name      string
 	keepGoing bool
 	forget    bool
@@ -148,6 +149,9 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	g.name, g.keepGoing, g.forget, g.tracer = settings.Name, settings.KeepGoing, settings.Forget, groupTracer(ctx, p)
 	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
 		g.defaults = new(settings.Schedule)
+	}
+	if g.tracer.hasEdges() {
+		g.edges = newGroupEdges(&settings)
 	}
 	g.backlog.Group, g.hook = g, g
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))

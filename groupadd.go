@@ -4,8 +4,10 @@ package bobbin
 
 import (
 	"context"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/lifetime"
 	"github.com/bobbin/bobbin/internal/sched"
 )
@@ -33,7 +35,8 @@ func (g *group) add(task func(context.Context) error, opts []TaskOption, mode sc
 		panic("bobbin: nil task")
 	}
 	name, plain := nameIn(opts, g.name)
-	origin, added := sched.Origin{Name: name, Queued: g.tracer.now()}, sched.NeedsJob
+	origin, added := sched.Origin{Name: name}, sched.NeedsJob
+	origin.Queued, origin.Parent = g.tracer.stamp()
 	if plain && g.defaults == nil {
 		if added = g.backlog.Add(task, &origin, mode); added == sched.NoRoom {
 			added = g.addWhenRoom(mode, func(mode sched.Mode) sched.Added { return g.backlog.Add(task, &origin, mode) })
@@ -98,6 +101,9 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 	}
 	if f := caller.Current().Frame(); f != nil && f != g.backlog.Opener() {
 		return add(sched.Always)
+	}
+	if g.edges != nil {
+		defer g.tracer.waited(time.Now(), edge.Wait{})
 	}
 	w := g.newWait(caller.ForBacklog, true)
 	// Its tasks may be waiting for those yet to be added, so help is the last resort.

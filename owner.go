@@ -5,6 +5,7 @@ package bobbin
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/lifetime"
@@ -12,6 +13,7 @@ import (
 
 type owner struct {
 	lifetime.Owner
+	tracer *tracer // nil unless traced
 
 	// Set by init: the scope that members made from its contexts belong to, if any.
 	scope *lifetime.Owner
@@ -31,6 +33,10 @@ func (o *owner) init(ctx context.Context, name string, pool lifetime.Pool, last 
 }
 
 func (o *owner) shutdown(ctx context.Context) error {
+	joined := false
+	if o.tracer.hasEdges() {
+		defer o.waited(time.Now(), &joined)
+	}
 	switch self, stuck := o.Shutdown(ctx); {
 	case self && stuck:
 		return errors.Join(ErrSelfJoin, o.stuck(ctx))
@@ -39,6 +45,7 @@ func (o *owner) shutdown(ctx context.Context) error {
 	case stuck:
 		return o.stuck(ctx)
 	}
+	joined = true
 	report := o.Report()
 	loss := cancellation.Summarize(report.Losses...)
 	if len(report.CleanupErrs) == 0 {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/pprof"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
 )
@@ -27,8 +28,11 @@ func (p *Pool) Wait(ctx context.Context) error {
 	if tied, _ := c.Standing(pool); tied {
 		return ErrSelfJoin
 	}
-	quiet := p.sched.Quiet()
-	if isClosed(quiet) {
+	quiet, over := p.sched.Quiet(), false
+	if p.tracer.hasEdges() {
+		defer p.owner.waited(time.Now(), &over)
+	}
+	if over = isClosed(quiet); over {
 		return nil
 	}
 	w := &caller.Wait{Kind: caller.ForOwner, Owner: pool}
@@ -37,6 +41,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 	defer w.Resume()
 	select {
 	case <-quiet:
+		over = true
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

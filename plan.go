@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
 )
@@ -135,7 +136,9 @@ func (q *request) plan(j *sched.Job, plan *sched.Plan, p *Pool, in *sched.Schedu
 	}
 	t := &terms{pool: p, in: in, job: j, timeout: q.Timeout, retry: q.Retry, onDone: q.onDone, after: q.after}
 	if plan.Terms, t.Data = &t.Terms, t; traced {
-		t.Held = new(sched.Held)
+		if t.Held = new(sched.Held); j.ID == 0 {
+			j.ID = uint64(edge.New())
+		}
 	}
 	for _, u := range q.Uses {
 		if u.N > 0 {

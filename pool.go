@@ -60,7 +60,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{cfg: cfg, tracer: newTracer(tracesOf(ctx))}
-	p.plansAll = p.tracer != nil && cfg.Rate != nil
+	p.owner.tracer, p.plansAll = p.tracer, p.tracer != nil && cfg.Rate != nil
 	p.sched.Init(p.schedConfig())
 	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
 		if cause := context.Cause(ctx); cause != nil {

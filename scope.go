@@ -32,6 +32,7 @@ func NewScope(ctx context.Context, name string) (context.Context, *Scope) {
 func newScope(ctx context.Context, name string, body chan struct{}) *Scope {
 	s, tracer, info := new(Scope), newTracer(tracesOf(ctx)), new(ScopeInfo)
 	o := &s.owner
+	o.tracer = tracer
 	last := func() { notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd }) }
 	if o.init(ctx, cmp.Or(name, "scope"), nil, last) {
 		info.Parent = o.info

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
@@ -22,6 +23,11 @@ type span struct {
 	info    TaskInfo
 	started time.Duration // by the tracer's clock
 	away    time.Duration // spanClock.away at the start
+
+	// For edges.
+	hold    *edge.Hold  // spare, unless info points to it
+	limited *groupEdges // if its group's Limit is timed
+	asking  bool        // it is in edge.Ask
 }
 
 // A spanClock keeps a waiter's time apart from that of the tasks that it runs.
@@ -30,9 +36,10 @@ type spanClock struct {
 	open     int
 	away     time.Duration // in all: time parked, and the own time of tasks that have ended
 	parkedAt time.Time
+	ids      edge.Source
 
 	// When the last span ended, and by whose clock. If the next follows at once,
-	// that saves reading the clock.
+	// that saves reading the clock, unless it may have been held until since.
 	ended   time.Duration
 	endedBy *tracer
 }
@@ -69,12 +76,17 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 		info.Worker = &r.worker.info
 	}
 	info.Run, info.Self, info.Outcome = 0, 0, 0
-	if s.started = c.ended; c.endedBy != tr || c.ended < t.Queued || c.open > 1 || r.worker == nil || !r.worker.sched.Brisk() {
+	if s.started = c.ended; c.endedBy != tr || c.ended < t.Queued || c.open > 1 || t.Job != nil || r.worker == nil || !r.worker.sched.Brisk() {
 		s.started = tr.now()
 	}
 	s.away = c.away
 	info.Start, info.Wait = tr.epoch.Add(s.started), s.started-t.Queued
 	info.Held = heldFor(r.pool, t, info)
+	if tr.edges {
+		s.beginEdges(t, &c.ids)
+	} else {
+		info.edges = edge.Task{}
+	}
 	f.Aside++
 	for _, hooks := range tr.traces {
 		if hooks.TaskContext != nil {
@@ -106,8 +118,11 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 		return
 	}
 	c.ended = tr.now()
-	info := s.info // a hook that helps would reuse s
-	s.info.Scope = nil
+	if s.limited != nil {
+		s.limited.end(c.ended)
+	}
+	info, hold := s.info, s.hold // a hook that helps would reuse s
+	s.info.Scope, s.hold, s.limited = nil, nil, nil
 	info.Run, info.Outcome, info.Err = c.ended-s.started, outcome, err
 	info.Self = info.Run - (c.away - s.away)
 	for at := &r.Caller; at != nil; at = at.Outer() {
@@ -118,6 +133,7 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 	f.Aside++
 	tr.taskEnd(ctx, &info)
 	f.Aside--
+	s.hold = hold
 }
 
 // park and resume do nothing to a nil clock.
@@ -150,6 +166,9 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	info := TaskInfo{Name: task.Label().String(), Scope: t.phaseFor(ctx), Start: t.epoch.Add(now), Wait: now - task.Queued, Outcome: loss, Err: err}
 	if info.Held = heldFor(p, task, &info); p != nil {
 		info.Pool = &p.info
+	}
+	if t.edges {
+		lostEdges(&info, task)
 	}
 	p.hook(func() { t.taskEnd(ctx, &info) })
 }

@@ -38,16 +38,16 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	if ctx.Err() != nil || p.owner.Node.Err() != nil {
 		return p.refuse(ctx)
 	}
-	queued := p.tracer.now()
+	queued, parent := p.tracer.stamp()
 	if c := p.sched.Reserve(); c != nil {
 		yield.Point()
 		e := &c.Value
-		e.Go, e.Ctx, e.Name, e.Queued = task, ctx, name, queued
+		e.Go, e.Ctx, e.Name, e.Queued, e.Parent = task, ctx, name, queued, parent
 		c.Publish()
 		return nil
 	}
 	var t sched.Task
-	t.Go, t.Ctx, t.Name, t.Queued = task, ctx, name, queued
+	t.Go, t.Ctx, t.Name, t.Queued, t.Parent = task, ctx, name, queued, parent
 	return p.admit(ctx, &t, &sched.Hold{}, policy)
 }
 
@@ -55,7 +55,8 @@ func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts [
 	var q request
 	q.add(opts)
 	j := new(plannedJob)
-	j.Go, j.Ctx, j.Name, j.Queued, j.PC = task, ctx, name, p.tracer.now(), caller.PC(task)
+	j.Go, j.Ctx, j.Name, j.PC = task, ctx, name, caller.PC(task)
+	j.Queued, j.Parent = p.tracer.stamp()
 	terms, err := q.plan(&j.Job, &j.plan, p, &p.sched, p.tracer != nil, false), q.checkQueued(p)
 	if q.Retry != nil {
 		err = unsupported("Retry", "on a task that returns no error")

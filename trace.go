@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/edge"
 )
 
 // A Trace is a set of hooks for watching scopes, pools, workers and tasks. Any
@@ -34,6 +36,8 @@ type Trace struct {
 	// TaskContext comes just before TaskStart. It returns the context for the task
 	// and for the hooks that follow: ctx, or one that adds values to it.
 	TaskContext func(ctx context.Context, task TaskInfo) context.Context
+
+	waitEnd func(edge.Wait) // set by package profile, which then gets edges
 }
 
 // WithTrace returns a context whose pools, groups and scopes report to t, after
@@ -86,6 +90,8 @@ type TaskInfo struct {
 	Self    time.Duration // Run, less the tasks that it ran while waiting and its time parked in bobbin calls
 	Outcome Outcome
 	Err     error // what it returned, or else why it did not
+
+	edges edge.Task
 }
 
 // An Outcome is how a task ended.
@@ -117,13 +123,15 @@ type tracer struct {
 	traces []*Trace
 	epoch  time.Time  // of its clock
 	phase  *ScopeInfo // for a group's
+	edges  bool       // one of traces wants them
 }
 
 func newTracer(traces []*Trace) *tracer {
 	if len(traces) == 0 {
 		return nil
 	}
-	return &tracer{traces: traces, epoch: time.Now()}
+	edges := slices.ContainsFunc(traces, func(t *Trace) bool { return t.waitEnd != nil })
+	return &tracer{traces: traces, epoch: time.Now(), edges: edges}
 }
 
 // groupTracer returns the tracer for a group on p, which may be nil.

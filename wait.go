@@ -5,8 +5,10 @@ package bobbin
 
 import (
 	"context"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/groupctx"
 	"github.com/bobbin/bobbin/internal/sched"
 )
@@ -117,6 +119,9 @@ func (g *group) join(r *runner, help bool) {
 		w      *wait
 		closed bool
 	)
+	if g.edges != nil {
+		defer g.tracer.waited(time.Now(), edge.Wait{Target: g.edges.id})
+	}
 	defer func() {
 		if w != nil {
 			w.End()
@@ -181,6 +186,9 @@ func (g *group) Node() *groupctx.Node { return &g.node }
 func (g *group) Await(ready <-chan struct{}, outer groupctx.Group) bool {
 	if isClosed(ready) {
 		return true
+	}
+	if g.edges != nil {
+		defer g.tracer.waited(time.Now(), edge.Wait{})
 	}
 	w := g.newWait(caller.ForResult, true)
 	if w.Offer = true; outer != nil {

@@ -60,6 +60,7 @@ type failure struct {
 func (l *loop) each(ctx context.Context, pl plan, n int, item itemFunc) error {
 	l.keepGoing, l.takeTurns, l.runner = pl.KeepGoing, pl.pool != nil, l.run
 	l.whole.end.Store(uint64(n))
+	pl.Items = n
 	l.open, l.unowned = l.firstOpen[:0], &l.whole
 	l.list(&l.whole)
 	defer l.stopTimers()

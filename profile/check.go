@@ -138,7 +138,7 @@ func (c *checker) place(p *Profile, at place) {
 func (c *checker) span(p *Profile, s *Span) {
 	c.place(p, place{s.Phase, s.Pool, s.Worker})
 	c.offsets(s.Start, s.Wait, s.Run, s.Busy, s.Held)
-	if s.Outcome > retried {
+	if s.Outcome > bobbin.OutcomeRetried {
 		c.fail("outcome %d is unknown", s.Outcome)
 	}
 }

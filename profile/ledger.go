@@ -181,7 +181,7 @@ func (l *ledger) record(notes []note) {
 			pool := &l.pools[at.pool]
 			pool.queued = sum(pool.queued, max(n.wait-span.held, 0))
 		}
-		if started(n.outcome) {
+		if !n.unstarted {
 			l.times[at.name].add(n)
 			l.slowest.add(span, l.spans.added)
 		}
@@ -230,7 +230,7 @@ func (p *Profile) credit(at *account, n *note) {
 	tasks := int64(1)
 	switch n.outcome {
 	case bobbin.OutcomeCompleted:
-	case retried:
+	case bobbin.OutcomeRetried:
 		totals.Retried++
 		tasks = 0
 	case running:
@@ -261,7 +261,7 @@ func (p *Profile) credit(at *account, n *note) {
 		w.Tasks += tasks
 		w.Busy = sum(w.Busy, n.busy)
 		w.End = max(w.End, n.start+n.run)
-	} else if at.pool != None {
+	} else if at.pool != None && !n.unstarted {
 		totals.ByCallers += tasks
 	}
 }

@@ -11,22 +11,14 @@ import (
 )
 
 var (
-	edgesOf = supplied(edge.Of, func(bobbin.TaskInfo) edge.Task { return edge.Task{} })
-	onWait  = supplied(edge.OnWait, func(*bobbin.Trace, func(edge.Wait)) {})
+	edgesOf = edge.Of.(func(bobbin.TaskInfo) edge.Task)
+	onWait  = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
 )
-
-// supplied returns what package bobbin has set, if anything.
-func supplied[F any](set any, otherwise F) F {
-	if set == nil {
-		return otherwise
-	}
-	return set.(F)
-}
 
 // waitEnd picks the shard by the waiter, which keeps its waits in order.
 func (p *Profiler) waitEnd(w edge.Wait) {
-	if w.Waiter == 0 {
-		return
+	if w.Waiter.IsGoroutine() && w.Target == 0 && w.Owner == "" {
+		return // it ties nothing, and the idleClock leaves out its time
 	}
 	start := w.Start.Sub(p.start)
 	l := link{waiter: w.Waiter, target: w.Target, start: start, end: start + w.Length, via: viaWait}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/display"
 )
 
@@ -113,8 +114,8 @@ func (p *Profile) withSpans(spans []Span) *Profile {
 }
 
 func (t *pageTimeline) addNames(r *report) {
-	for o := running; o <= retried; o++ {
-		t.Outcomes = append(t.Outcomes, outcomeName(o))
+	for o := running; o <= bobbin.OutcomeRetried; o++ {
+		t.Outcomes = append(t.Outcomes, o.String())
 	}
 	for _, phase := range r.Phases {
 		t.Phases, t.Parents = append(t.Phases, display.Text(phase.Name)), append(t.Parents, phase.Parent)

@@ -113,7 +113,7 @@ const (
 // newPath finds the path through p.Spans, which lack nothing that ended from a
 // time on. It returns nil if there are none.
 func newPath(p *Profile, ties []ties, links []link, from time.Duration, cut bool) *Path {
-	if len(p.Spans) == 0 || ties[0].id == 0 {
+	if len(p.Spans) == 0 {
 		return nil
 	}
 	path := &Path{Start: from, Cut: cut, Gain: 1}

@@ -231,21 +231,9 @@ type Pause struct {
 // running is the outcome of a task that has none yet.
 const running bobbin.Outcome = 0
 
-const retried = bobbin.OutcomeDropped + 1
-
 // started reports whether a task with this outcome ever ran.
 func started(o bobbin.Outcome) bool {
 	return o != bobbin.OutcomeSkipped && o != bobbin.OutcomeDropped
-}
-
-func outcomeName(o bobbin.Outcome) string {
-	if o == running {
-		return "running"
-	}
-	if o == retried {
-		return "retried"
-	}
-	return o.String()
 }
 
 // add adds all of u but its distributions.

@@ -161,13 +161,13 @@ func spanOf(e *event[taskArgs]) (Span, error) {
 	}
 	s := Span{Name: e.Name, Phase: *a.Phase, Pool: *a.Pool, Worker: *a.Worker, Start: time.Duration(*e.Time), Wait: *a.Wait, Busy: *a.Busy}
 	s.Held, s.HeldBy = a.Held, a.HeldBy
-	for outcomeName(s.Outcome) != a.Outcome {
+	for s.Outcome.String() != a.Outcome {
 		if s.Outcome++; s.Outcome > bobbin.OutcomeDropped {
 			return Span{}, fmt.Errorf("outcome %.40q is unknown", a.Outcome)
 		}
 	}
 	if a.Retried && s.Outcome == bobbin.OutcomeFailed {
-		s.Outcome = retried
+		s.Outcome = bobbin.OutcomeRetried
 	}
 	if started(s.Outcome) {
 		if e.Duration == nil {

@@ -38,6 +38,7 @@ type note struct {
 	origin
 	run, busy time.Duration
 	outcome   bobbin.Outcome
+	unstarted bool // it was skipped, dropped, or cut short between attempts
 	group     edge.ID
 	items     int
 	hold      *edge.Hold // in its shard's holds, or nil
@@ -115,7 +116,7 @@ func (p *Profiler) taskEnd(_ context.Context, task bobbin.TaskInfo) {
 	// The stack is empty only if another trace's TaskStart panicked before ours ran.
 	if top := len(w.stack) - 1; top >= 0 {
 		end = w.stack[top].start + task.Run
-		p.add(s, &w.stack[top].origin, &task)
+		p.add(s, &w.stack[top].origin, &task, false)
 		w.stack = w.stack[:top]
 		if top > 0 {
 			w.stack[top-1].nested += task.Run
@@ -153,24 +154,26 @@ func (p *Profiler) looseEnd(task *bobbin.TaskInfo) {
 	o, s := p.loose(task)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if started(task.Outcome) {
-		if alike := s.loose[o]; alike > 1 {
-			s.loose[o] = alike - 1
-		} else {
-			delete(s.loose, o)
-		}
+	alike := s.loose[o]
+	unstarted := alike == 0 || !started(task.Outcome)
+	switch {
+	case unstarted:
+	case alike > 1:
+		s.loose[o] = alike - 1
+	default:
+		delete(s.loose, o)
 	}
-	p.add(s, &o, task)
+	p.add(s, &o, task, unstarted)
 }
 
 // add notes a task that has ended. The caller holds s.mu.
-func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo) {
+func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo, unstarted bool) {
 	if s.stopped {
 		return
 	}
 	n := &s.batch[s.n]
 	n.origin = *o
-	n.run, n.busy, n.outcome = task.Run, task.Self, task.Outcome
+	n.run, n.busy, n.outcome, n.unstarted = task.Run, task.Self, task.Outcome, unstarted
 	edges := edgesOf(*task)
 	n.group, n.items = edges.Group, edges.Items
 	if edges.Hold != nil {

@@ -279,7 +279,7 @@ func (r *report) nameRow(name *TaskName) row {
 func (r *report) spanRow(s *Span) row {
 	return row{
 		"Task": textCell(s.Name), "Worker": textCell(r.laneName(&lane{pool: s.Pool, worker: s.Worker})), "Phase": textCell(r.Phases[s.Phase].Name),
-		"Outcome": textCell(outcomeName(s.Outcome)),
+		"Outcome": textCell(s.Outcome.String()),
 		"Held":    timeCell(s.Held), "Start": timeCell(s.Start), "Wait": timeCell(s.Wait), "Run": timeCell(s.Run), "Busy": timeCell(s.Busy),
 	}
 }

@@ -251,9 +251,9 @@ func (t *traceWriter) writeTrack(p *Profile, track *track) {
 func (t *traceWriter) writeTask(s *Span) {
 	e := event[taskArgs]{
 		s.Name, taskCategory, "X", (*micros)(&s.Start), (*micros)(&s.Run), t.process, t.thread,
-		taskArgs{&s.Phase, &s.Pool, &s.Worker, &s.Wait, &s.Busy, outcomeName(s.Outcome), false, s.Held, s.HeldBy},
+		taskArgs{&s.Phase, &s.Pool, &s.Worker, &s.Wait, &s.Busy, s.Outcome.String(), false, s.Held, s.HeldBy},
 	}
-	if s.Outcome == retried {
+	if s.Outcome == bobbin.OutcomeRetried {
 		e.Args.Outcome, e.Args.Retried = bobbin.OutcomeFailed.String(), true
 	}
 	if !started(s.Outcome) {

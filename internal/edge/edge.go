@@ -88,11 +88,11 @@ type Wait struct {
 var (
 	// Running returns the ID of the innermost task on the calling goroutine, or zero
 	// if no trace follows its edges.
-	Running = func() ID { return 0 }
+	Running func() ID
 
 	// Ask calls get, and reports all its waits as one. get returns the tasks whose
 	// results it got, each of which is submitted by whoever asks for it first.
-	Ask = func(get func() []ID) { get() }
+	Ask func(get func() []ID)
 )
 
 // Package bobbin sets these too. It imports this package, so their types cannot be

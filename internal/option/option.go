@@ -107,6 +107,7 @@ type Settings struct {
 
 	RateOnce bool // the group waits for its pool's Rate, and its tasks do not
 	Forget   bool // the errors that its tasks return are not kept; it requires KeepGoing
+	Items    int  // for a profile: its tasks share out a loop of this many
 }
 
 // ForGroup adds up opts. Of two options of one kind, the later wins.

@@ -21,6 +21,7 @@ type keyLine struct {
 	queued  int                // places taken, of KeyQueueSize
 	holders int                // jobs that have the key
 	last    *Job               // the one that got it last, until that is retired
+	lastID  uint64             // its ID, which stays
 	jobs    rank.Queue[source] // in line, all at one priority
 	later   rank.Queue[source] // those that are not yet
 	blocked list.List[submitter]
@@ -71,6 +72,9 @@ func (k *keyLine) join(s *Scheduler, j *Job) {
 }
 
 func (k *keyLine) give(s *Scheduler, j *Job) {
+	if t := j.Plan.Terms; t != nil && t.Held != nil && s.cfg.PerKey == 1 {
+		t.Held.Ahead, k.lastID = k.lastID, j.ID
+	}
 	k.holders++
 	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
 		j.Target = &k.target

@@ -183,6 +183,7 @@ type Held struct {
 	In          [Ready]time.Duration // by stage
 	Pause, Rate time.Duration        // while it was Ready
 	Resource    string               // the name of the last that it was short of
+	Ahead       uint64               // the ID of the job that had its key before it, with a PerKey of 1
 
 	since, paused, asking time.Duration // when it last moved
 }

@@ -21,7 +21,7 @@ type Entry struct {
 type Origin struct {
 	Name   string
 	Queued time.Duration // by the clock of whoever traces it
-	Parent uint64        // the traced task that submitted it
+	Parent uint64        // the ID of whoever submitted it, if that is traced
 }
 
 // A Task is a task on its way in, or one that has been claimed. Whoever claims
@@ -40,6 +40,7 @@ type Job struct {
 	PC     uintptr        // of its function
 	Target *caller.Target // what it is part of; may be nil if it has a plan
 	Plan   *Plan          // nil if it waits only for a worker
+	ID     uint64         // for whoever traces it
 
 	// Guarded by Scheduler.mu.
 	entry   rank.Entry[source]

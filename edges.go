@@ -1,0 +1,239 @@
+package bobbin
+
+// Telling package profile which task waited for which: see internal/edge. None of
+// this runs unless a trace has asked for it. A wait is reported to the traces of
+// what was waited for.
+//
+// groupEdges.mu is a leaf lock.
+
+import (
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
+func init() {
+	edge.Of = func(task TaskInfo) edge.Task { return task.edges }
+	edge.OnWait = func(t *Trace, f func(edge.Wait)) { t.waitEnd = f }
+	edge.Running = func() edge.ID {
+		if s := currentSpan(); s != nil {
+			return s.info.edges.ID
+		}
+		return 0
+	}
+	edge.Ask = ask
+}
+
+// hasEdges reports whether t, which may be nil, reports edges.
+func (t *tracer) hasEdges() bool { return t != nil && t.edges }
+
+// currentSpan returns the innermost span with edges on the calling goroutine, or nil.
+func currentSpan() *span {
+	for c := caller.Current(); c != nil; c = c.Outer() {
+		if r := runnerOf(c); r != nil && r.clock != nil {
+			for i := r.clock.open - 1; i >= 0; i-- {
+				if s := r.clock.spans[i]; s.tracer.hasEdges() {
+					return s
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// id returns the ID of the task of s or, if s is nil, of the calling goroutine.
+func (s *span) id() edge.ID {
+	if s == nil {
+		return edge.Goroutine()
+	}
+	return s.info.edges.ID
+}
+
+// stamp returns the Queued and the Parent of a task that the caller is submitting.
+func (t *tracer) stamp() (queued time.Duration, parent uint64) {
+	if t == nil {
+		return 0, 0
+	}
+	return t.readStamp()
+}
+
+func (t *tracer) readStamp() (queued time.Duration, parent uint64) {
+	if t.edges {
+		parent = uint64(currentSpan().id())
+	}
+	return t.now(), parent
+}
+
+// waited reports a wait by the caller that began at start and has just ended.
+func (t *tracer) waited(start time.Time, w edge.Wait) {
+	s := currentSpan()
+	if s != nil && s.asking {
+		return
+	}
+	w.Waiter, w.Start, w.Length = s.id(), start, time.Since(start)
+	for _, hooks := range t.traces {
+		if hooks.waitEnd != nil {
+			hooks.waitEnd(w)
+		}
+	}
+}
+
+// waited reports a wait for the work of o, which has ended if *over is set.
+func (o *owner) waited(start time.Time, over *bool) {
+	var w edge.Wait
+	if *over {
+		w.Owner = o.Name
+	}
+	o.tracer.waited(start, w)
+}
+
+func ask(get func() []edge.ID) {
+	s := currentSpan()
+	if s == nil || s.asking {
+		get()
+		return
+	}
+	start := time.Now()
+	var w edge.Wait
+	s.asking = true
+	defer func() {
+		s.asking = false
+		s.tracer.waited(start, w)
+	}()
+	w.Asked = get()
+}
+
+// futureEdges is what a future keeps of its task, for those who wait after its end.
+type futureEdges struct {
+	id     edge.ID
+	tracer *tracer
+}
+
+func newFutureEdges(t *tracer, j *job) *futureEdges {
+	j.sched.ID = uint64(edge.New())
+	return &futureEdges{edge.ID(j.sched.ID), t}
+}
+
+func (p *promise) waited(start time.Time) {
+	var w edge.Wait
+	if p.job.Load() == nil {
+		w.Target = p.edges.id
+	}
+	p.edges.tracer.waited(start, w)
+}
+
+// groupEdges is a group's ID, and a clock that runs while the group is at its Limit.
+type groupEdges struct {
+	id    edge.ID
+	items int
+	limit int // 0 if it is not timed
+
+	mu      sync.Mutex // guards the rest
+	running int
+	first   time.Duration // when it first reached its limit
+	reached time.Duration // when it last did
+	left    time.Duration // when it last fell below
+	total   time.Duration
+}
+
+func newGroupEdges(s *option.Settings) *groupEdges {
+	g := &groupEdges{id: edge.New(), items: s.Items}
+	if s.Items == 0 && s.Limit != Unlimited { // a loop always has a spare task queued
+		g.limit = s.Limit
+	}
+	return g
+}
+
+// start counts a task as running, and returns how long the limit has held it since
+// a time. That is too long if the group was below its limit for part of that wait
+// and at it before the wait, but no task needs a record of its own.
+func (g *groupEdges) start(since, now time.Duration) (held time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	held = max(min(g.total, min(g.left, now)-max(since, g.first)), 0)
+	if g.running++; g.running == g.limit {
+		if g.reached = max(now, g.left); g.total == 0 {
+			g.first = now
+		}
+	}
+	return held
+}
+
+func (g *groupEdges) end(now time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running == g.limit {
+		g.left = max(now, g.reached)
+		g.total += g.left - g.reached
+	}
+	g.running--
+}
+
+// beginEdges sets the edges of s, whose task t is starting.
+func (s *span) beginEdges(t *sched.Task, ids *edge.Source) {
+	e := &s.info.edges
+	if setEdges(e, t); e.ID == 0 {
+		e.ID = ids.Next()
+	}
+	var limited time.Duration
+	if g := groupOf(t); g != nil && g.edges.limit > 0 {
+		s.limited = g.edges
+		limited = g.edges.start(t.Queued+s.info.Held, s.started)
+	}
+	if s.info.Held == 0 && limited == 0 && termsOf(t) == nil {
+		return
+	}
+	if s.hold == nil {
+		s.hold = new(edge.Hold)
+	}
+	setHold(s.hold, t, s.info.Held)
+	s.hold.For[edge.Limit], e.Hold = limited, s.hold
+}
+
+// lostEdges sets the edges of a task that will not run.
+func lostEdges(info *TaskInfo, t *sched.Task) {
+	e := &info.edges
+	if setEdges(e, t); e.ID == 0 {
+		e.ID = edge.New()
+	}
+	if info.Held > 0 || termsOf(t) != nil {
+		e.Hold = new(edge.Hold)
+		setHold(e.Hold, t, info.Held)
+	}
+}
+
+// setEdges sets all but the hold, and the ID only if t has one yet.
+func setEdges(e *edge.Task, t *sched.Task) {
+	*e = edge.Task{Submitter: edge.ID(t.Parent)}
+	if t.Job != nil {
+		e.ID = edge.ID(t.Job.ID)
+	}
+	if g := groupOf(t); g != nil {
+		e.Group, e.Items = g.edges.id, g.edges.items
+	}
+}
+
+// setHold says what held t, given for how long in all.
+func setHold(h *edge.Hold, t *sched.Task, total time.Duration) {
+	*h = edge.Hold{After: h.After[:0]}
+	terms := termsOf(t)
+	if terms == nil || terms.Held == nil {
+		h.For[edge.Pause] = total
+		return
+	}
+	held := terms.Held
+	h.Ahead, h.Resource = edge.ID(held.Ahead), held.Resource
+	h.For = [edge.Reasons]time.Duration{
+		edge.Delay: held.In[sched.Delayed], edge.Backoff: held.In[sched.BackingOff], edge.After: held.In[sched.Dependent],
+		edge.Key: held.In[sched.InLine], edge.Resource: held.In[sched.Short], edge.Pause: held.Pause, edge.Rate: held.Rate,
+	}
+	for i := 0; terms.attempts == 0 && i < len(terms.after); i++ {
+		if of := terms.after[i].of.edges; of != nil {
+			h.After = append(h.After, of.id)
+		}
+	}
+}
