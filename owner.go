@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/lifetime"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 type owner struct {
@@ -18,6 +19,7 @@ type owner struct {
 	// Set by init: the scope that members made from its contexts belong to, if any.
 	scope *lifetime.Owner
 	info  *ScopeInfo
+	watch *watch.Watch
 }
 
 // init makes o a member of the scope of ctx, or reports false and aborts it.
@@ -25,6 +27,7 @@ func (o *owner) init(ctx context.Context, name string, pool lifetime.Pool, last 
 	if above := ownerOf(ctx); above != nil {
 		o.scope, o.info = above.scope, above.info
 	}
+	o.watch = watchOf(ctx)
 	ok := o.Init(ctx, o.scope, name, pool, last)
 	if !ok {
 		o.Node.Cancel(ErrStopped)

@@ -35,7 +35,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 	if over = isClosed(quiet); over {
 		return nil
 	}
-	w := &caller.Wait{Kind: caller.ForOwner, Owner: pool}
+	w := &caller.Wait{Kind: caller.ForOwner, Owner: pool, Record: quiet}
 	w.Begin(ctx, c)
 	w.Park()
 	defer w.Resume()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // A Task is a unit of work for [Pool.Go].
@@ -69,6 +70,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		return nil, ErrStopped
 	}
 	p.info = PoolInfo{Name: p.owner.Name, Scope: p.owner.info, Stats: p.Stats}
+	p.owner.watch.Add(watch.Member{Owner: &p.owner.Owner, Sched: &p.sched, Info: &p.info})
 	p.owner.Start(func() {
 		p.hook(func() { notify(p.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
 		err = p.startFirstWorkers()

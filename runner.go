@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // A runner runs tasks: it is a worker, a submitter under CallerRuns, or a
@@ -19,6 +20,7 @@ type runner struct {
 	contexts contextCache
 	clock    *spanClock // made when first needed
 	parks    int        // more than one if a hook that Park calls waits in turn
+	shows    bool       // see show
 }
 
 // runnerOf returns the runner behind c, or nil.
@@ -68,6 +70,9 @@ func (r *runner) run(t *sched.Task) {
 	var terms *terms
 	if t.Job != nil && g == nil {
 		of = t.Job.Target
+	}
+	if r.shows || watch.Any() {
+		r.show(t)
 	}
 	f := r.Push(ctx, t.Label(), of)
 	if t.Job != nil {

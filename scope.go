@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // A Scope is a named owner of pools and of other scopes: an application, a
@@ -33,11 +35,15 @@ func newScope(ctx context.Context, name string, body chan struct{}) *Scope {
 	s, tracer, info := new(Scope), newTracer(tracesOf(ctx)), new(ScopeInfo)
 	o := &s.owner
 	o.tracer = tracer
-	last := func() { notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd }) }
+	last := func() {
+		o.watch.Remove(&o.Owner)
+		notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeEnd })
+	}
 	if o.init(ctx, cmp.Or(name, "scope"), nil, last) {
 		info.Parent = o.info
 	}
 	info.Name, o.scope, o.info = o.Name, &o.Owner, info
+	o.watch.Add(watch.Member{Owner: &o.Owner, Info: info})
 	o.Start(func() {
 		o.Hook(func() { notify(tracer, info, func(t *Trace) func(*ScopeInfo) { return t.ScopeStart }) })
 		o.DelayCleanups(body)

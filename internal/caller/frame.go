@@ -30,7 +30,9 @@ type Frame struct {
 	above *Frame
 	label Label
 	ties  *tie
-	wait  *Wait // while parked
+	wait  *Wait  // while parked
+	parks uint64 // how often wait has been written
+	shown Shown
 }
 
 // A Label is enough to name a task later.
@@ -66,10 +68,7 @@ func (f *Frame) Owner() *Owner { return f.caller.Owner }
 
 // Push opens a frame for a task. of may be nil.
 func (c *Caller) Push(ctx context.Context, label Label, of *Target) *Frame {
-	next := &c.base
-	if c.top != nil {
-		next = &c.top.above
-	}
+	next := c.next()
 	var ties *tie
 	if of != nil {
 		ties = of.ties
@@ -114,17 +113,17 @@ func (c *Caller) Discard() {
 
 // Rest lets go of what past tasks left in c, which has none in progress.
 func (c *Caller) Rest() {
-	if f := c.base; f == nil || f.above == nil && f.ties == nil {
+	if f := c.base; f == nil || f.above == nil && f.ties == nil && f.shown.Job == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := c.base
 	for n := 1; n < keptFrames && last.above != nil; n++ {
-		last.ties, last = nil, last.above
+		last.ties, last.shown, last = nil, Shown{}, last.above
 	}
 	c.completed += completedFrom(last.above)
-	last.ties, last.above = nil, nil
+	last.ties, last.shown, last.above = nil, Shown{}, nil
 }
 
 func completedFrom(f *Frame) (n int64) {

@@ -26,7 +26,12 @@ type Wait struct {
 	On    *Target
 	Owner *Owner
 
+	// Record is for monitors: the scheduler's record of the wait, or else a
+	// <-chan struct{} that is closed once the tasks of Owner have ended. It may be nil.
+	Record any
+
 	// Set by Begin.
+	Ctx     context.Context
 	Caller  *Caller
 	Frame   *Frame // nil outside any task
 	Bounded bool   // a deadline ends the wait before it ends the waiting task
@@ -36,7 +41,7 @@ type Wait struct {
 
 // Begin makes w a wait by c that gives up when ctx, which may be nil, ends.
 func (w *Wait) Begin(ctx context.Context, c *Caller) {
-	if w.Caller, w.Frame = c, c.Frame(); w.Frame == nil || ctx == nil {
+	if w.Ctx, w.Caller, w.Frame = ctx, c, c.Frame(); w.Frame == nil || ctx == nil {
 		return
 	}
 	if deadline, ok := ctx.Deadline(); ok {
@@ -69,6 +74,7 @@ func (w *Wait) record(parked *Wait) {
 	if f := w.Frame; f != nil {
 		f.caller.mu.Lock()
 		f.wait = parked
+		f.parks++
 		f.caller.mu.Unlock()
 	}
 }

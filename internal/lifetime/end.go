@@ -136,6 +136,9 @@ func (o *Owner) Shutdown(ctx context.Context) (self, stuck bool) {
 	}
 	yield.Point()
 	w := &caller.Wait{Kind: caller.ForOwner, Owner: &o.Owner}
+	if !inTask {
+		w.Record = o.Done()
+	}
 	w.Begin(ctx, c)
 	w.Park()
 	defer w.Resume()

@@ -28,6 +28,7 @@ type line struct {
 
 // A submitter is a call that waits for room.
 type submitter struct {
+	s      *Scheduler
 	wait   caller.Wait
 	task   Task
 	delay  time.Duration
@@ -54,7 +55,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 		b = &submitter{wake: make(chan struct{}, 1)}
 	}
 	b.task, b.delay, b.key, b.gaveUp = *t, delay, key, ctx.Done()
-	b.wait.Kind, b.wait.Owner = caller.ForRoom, &s.cfg.Owner.Owner
+	b.s, b.wait.Kind, b.wait.Owner, b.wait.Record = s, caller.ForRoom, &s.cfg.Owner.Owner, b
 	b.wait.Begin(ctx, c)
 	yield.Point()
 

@@ -144,6 +144,7 @@ func (s *Scheduler) update(w *watch) {
 	}
 	if w.refs > 0 && stage <= Ready {
 		for waiter := range d.waits.All() {
+			waiter.alerted.Store(true)
 			s.woken.add(waiter.wake) // it may have work, or be in a cycle
 		}
 	}

@@ -8,6 +8,7 @@ package sched
 
 import (
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
@@ -17,6 +18,7 @@ type groupJobs struct {
 
 	// Guarded by Scheduler.mu.
 	roll    rank.Queue[*Job]
+	link    list.Link[groupJobs] // in plans.groups
 	ready   rank.Queue[source]
 	entry   rank.Entry[source]
 	limited int // its part of plans.limited

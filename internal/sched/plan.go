@@ -88,6 +88,7 @@ type plans struct {
 	// The rolls of the queued jobs that are in no group. The first of droppable
 	// is the oldest of the lowest priority.
 	droppable, spared rank.Queue[*Job]
+	groups            list.List[groupJobs] // those whose own roll is not empty
 
 	delays heap.Heap[*Job]
 	timer  alarm
@@ -185,6 +186,8 @@ func (s *Scheduler) enrol(j *Job) {
 	}
 	if roll.Push(&j.Plan.age, rank); j.backlog() == nil {
 		s.queue.counted++
+	} else if g := j.backlog().jobs; roll.Len() == 1 {
+		s.plans.groups.PushBack(&g.link, g)
 	}
 }
 
@@ -323,7 +326,9 @@ func (s *Scheduler) take(j *Job, as Stage) {
 		p.key.free(s)
 	}
 	if b := j.backlog(); b != nil {
-		b.jobs.count(-1, 1)
+		if b.jobs.count(-1, 1); b.jobs.roll.Len() == 0 {
+			s.plans.groups.Remove(&b.jobs.link)
+		}
 	} else {
 		s.queue.counted--
 	}

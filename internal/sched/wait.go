@@ -13,6 +13,7 @@ package sched
 
 import (
 	"iter"
+	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
@@ -34,6 +35,7 @@ type Wait struct {
 
 	wake      chan struct{}
 	linked    bool
+	alerted   atomic.Bool      // its demand has changed since it last looked
 	jobs      *groupJobs       // of Backlog, when it last looked
 	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
 	demand    *demand          // written under the lock of its target's scheduler
@@ -57,7 +59,10 @@ const (
 // there may be news or a channel, which may be nil, is ready.
 func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	if w.wake == nil {
-		w.wake = make(chan struct{}, 1)
+		w.wake, w.Record = make(chan struct{}, 1), w
+	}
+	if w.alerted.Load() {
+		w.alerted.Store(false)
 	}
 	if w.Backlog != nil && !w.Backlog.enroll(w) {
 		return Changed
@@ -280,14 +285,19 @@ func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 // wakeHelpers wakes the waiters who may run the tasks of target.
 func (s *Scheduler) wakeHelpers(target *caller.Target) {
 	for w := range s.helpers.All() {
-		within := target.Within(w.On)
-		for running := range w.runningFor(s) {
-			within = within || target.Within(running)
-		}
-		if within {
+		if w.mayRun(s, target) {
 			s.wakeHelper(w)
 		}
 	}
+}
+
+// mayRun reports whether w may run the tasks of target that are on s.
+func (w *Wait) mayRun(s *Scheduler, target *caller.Target) bool {
+	within := target.Within(w.On)
+	for running := range w.runningFor(s) {
+		within = within || target.Within(running)
+	}
+	return within
 }
 
 func (s *Scheduler) wakeHelper(w *Wait) {

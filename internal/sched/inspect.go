@@ -1,0 +1,269 @@
+package sched
+
+// What a monitor can learn of who waits for whom, across schedulers. Each answer
+// is true of one moment, and no call changes anything.
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/caller"
+)
+
+// A Ref is a job, with the scheduler that guards it.
+type Ref struct {
+	In  *Scheduler
+	Job *Job
+}
+
+// A Dependant is the Data of a job that has dependencies.
+type Dependant interface {
+	// Dependencies lists those that have not ended. It reports false if one has
+	// failed, or there are more than most. It takes no lock.
+	Dependencies(most int) (pending []Ref, ok bool)
+}
+
+// Scheduler returns that of r, or nil if r is nil.
+func (r *Runner) Scheduler() *Scheduler {
+	if r == nil {
+		return nil
+	}
+	return r.s
+}
+
+// Owner returns the pool of s. It has no name if s serves a group with no pool.
+func (s *Scheduler) Owner() *caller.Owner { return &s.cfg.Owner.Owner }
+
+// Aborted reports whether s starts no more tasks.
+func (s *Scheduler) Aborted() bool { return s.cfg.Owner.Node.Err() != nil }
+
+// PerKey returns how many jobs may have one key.
+func (s *Scheduler) PerKey() int { return s.cfg.PerKey }
+
+// Places returns how many runners must be parked for none to be left, or to come,
+// for a task that is ready.
+func (s *Scheduler) Places() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := &s.crew
+	workers := max(c.limit+min(s.cfg.Spares, Unlimited-c.limit), c.count[occupied])
+	return workers + min(c.callers, Unlimited-workers)
+}
+
+// String returns the name of r, and then each key that it is for, as in "hosts[a]".
+func (r Resource) String() string {
+	var name strings.Builder
+	name.WriteString(r.Name)
+	for keys := r.key; keys != ""; {
+		length, rest, _ := strings.Cut(keys, ":")
+		n, _ := strconv.Atoi(length)
+		name.WriteString("[" + rest[:n] + "]")
+		keys = rest[n:]
+	}
+	return name.String()
+}
+
+// A JobView is what a job has, or waits for.
+type JobView struct {
+	Glimpse
+	Queued  bool
+	Shares  []Share // only Resource and N are set
+	Backlog *Backlog
+
+	// The rest is set if it is queued.
+	Ctx   context.Context // it is skipped when this ends; nil for a task of Go
+	After Dependant       // if it is Dependent
+	Ahead *Job            // if it is InLine, a queued one that must start first
+}
+
+// View describes the job.
+func (r Ref) View() JobView {
+	s, j := r.In, r.Job
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v := JobView{Glimpse: j.glimpse(), Queued: j.queued(), Backlog: j.backlog()}
+	for _, sh := range j.shares() {
+		v.Shares = append(v.Shares, Share{Resource: sh.Resource, N: sh.N})
+	}
+	switch {
+	case !v.Queued:
+		return v
+	case v.Backlog != nil:
+		v.Ctx, _ = v.Backlog.Group.(context.Context)
+		v.Limited = v.Stage == Ready && v.Backlog.jobs.places() == 0
+	case j.Go == nil:
+		v.Ctx = j.Ctx
+	}
+	switch v.Stage {
+	case Dependent:
+		v.After, _ = j.Plan.Terms.Data.(Dependant)
+	case InLine:
+		if last := j.Plan.key.last; last != nil && last.queued() && (!last.Plan.started || s.cfg.PerKey == 1) {
+			v.Ahead = last
+		}
+	}
+	return v
+}
+
+// Helped reports whether a parked waiter may run j, or if that is nil a task of b.
+// Then it needs no worker.
+func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b != nil && s.mayHelpBelow(&b.Target) {
+		return true
+	}
+	if j == nil {
+		return false
+	}
+	for w := range j.watches.All() {
+		if s.mayHelpBelow(w.demand.on) {
+			return true
+		}
+	}
+	return j.Target != nil && j.Target.Awaited() && s.mayHelpBelow(j.Target)
+}
+
+// mayHelpBelow reports whether a parked waiter may run the tasks of target. It
+// requires Scheduler.mu.
+func (s *Scheduler) mayHelpBelow(target *caller.Target) bool {
+	for _, waits := range [...]iter.Seq[*Wait]{s.helpers.All(), s.offers.All()} {
+		for w := range waits {
+			if w.mayRun(s, target) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Limit returns how many tasks of b may run at once.
+func (b *Backlog) Limit() int { return b.limit }
+
+// A BacklogView is what a group has queued.
+type BacklogView struct {
+	In   *Scheduler // nil if its tasks need no worker
+	Full bool
+	Jobs []*Job   // the first of its tasks, if they are jobs
+	More bool     // than those
+	Next *JobView // or else the first, if it has any
+}
+
+// View describes b, with no more than most of its jobs.
+func (b *Backlog) View(most int) (v BacklogView) {
+	b.lane.mu.Lock()
+	g := b.jobs
+	if v.Full = b.full(); g == nil && b.len > 0 {
+		v.Next = &JobView{Glimpse: Glimpse{Label: b.at(0).label(), Stage: Ready, Limited: b.running >= b.limit}, Queued: true, Backlog: b}
+		v.Next.Ctx, _ = b.Group.(context.Context)
+	}
+	b.lane.mu.Unlock()
+	if g == nil {
+		if b.lane.listing != nil {
+			v.In = b.lane.s
+		}
+		return v
+	}
+	g.s.mu.Lock()
+	defer g.s.mu.Unlock()
+	v.In, v.Jobs = g.s, slices.Collect(first(most, g.roll.All()))
+	v.Full, v.More = v.Full && g.roll.Len() >= BacklogSize, len(v.Jobs) < g.roll.Len()
+	return v
+}
+
+// A RoomView is what has the places in a queue.
+type RoomView struct {
+	Worker bool   // a worker that came free would make room
+	Jobs   []*Job // so would any of these, by leaving the queue
+	More   bool   // so would others
+	Paused bool
+}
+
+// Room describes the queue, or the line of key if that is not the zero value. It
+// lists no more than about most jobs.
+func (s *Scheduler) Room(key KeyView, most int) (v RoomView) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v.Paused = s.paused()
+	k, _ := key.ID.(*keyLine)
+	if k == nil {
+		v.Jobs = slices.Collect(s.queuedJobs(most))
+		v.Worker, v.More = s.cfg.QueueSize == 0 || s.queue.listed()+s.queue.ranked > 0, len(v.Jobs) < s.queue.counted
+		return v
+	}
+	if k.last != nil && !k.last.Plan.started {
+		v.Jobs = append(v.Jobs, k.last)
+	}
+	for _, line := range [...]iter.Seq[source]{k.jobs.All(), k.later.All()} {
+		for src := range first(most, line) {
+			if j := src.(*Job); !j.Plan.started {
+				v.Jobs = append(v.Jobs, j)
+			}
+		}
+	}
+	v.More = len(v.Jobs) < k.queued
+	return v
+}
+
+// A WaitView is what a parked task waits for.
+type WaitView struct {
+	Kind    caller.Kind
+	Owner   *caller.Owner
+	Ctx     context.Context // it gives up when this ends; may be nil
+	Bounded bool
+
+	In      *Scheduler // of Job, or of the queue that has no room
+	Job     *Job
+	Backlog *Backlog
+	Key     KeyView // if that is what has no room
+
+	// Loose says that it may end, or look again, though no other task has moved.
+	Loose bool
+}
+
+// ViewWait describes the wait of a task that was seen parked, or reports false if
+// the task has moved since.
+func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
+	var jobs *groupJobs
+	ok = task.Still(func(w *caller.Wait) {
+		v = WaitView{Kind: w.Kind, Owner: w.Owner, Ctx: w.Ctx, Bounded: w.Bounded}
+		switch in := w.Record.(type) {
+		case *Wait:
+			v.In, v.Job, v.Backlog, v.Loose, jobs = in.In, in.Job, in.Backlog, in.alerted.Load(), in.jobs
+		case *submitter:
+			v.In = in.s
+		case <-chan struct{}:
+			select {
+			case <-in:
+				v.Loose = true
+			default:
+			}
+		default:
+			v.Loose = true
+		}
+	})
+	if b := v.Backlog; b != nil {
+		b.lane.mu.Lock()
+		v.Loose = v.Loose || b.jobs != jobs
+		b.lane.mu.Unlock()
+	}
+	if !ok || v.In == nil {
+		return v, ok
+	}
+	v.In.mu.Lock()
+	defer v.In.mu.Unlock()
+	ok = task.Still(func(w *caller.Wait) {
+		switch in := w.Record.(type) {
+		case *Wait:
+			v.Loose = v.Loose || in.Runner != nil && in.listedIn == nil
+		case *submitter:
+			if v.Loose = !in.link.Listed(); in.inKey.Listed() {
+				v.Key = in.key.view()
+			}
+		}
+	})
+	return v, ok
+}

@@ -1,0 +1,163 @@
+package live
+
+// Looking at the tasks in progress, and remembering since when each has been.
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/watch"
+)
+
+// A sample is one look at the watched tasks. It belongs to one goroutine.
+type sample struct {
+	time    time.Time // before the first task was seen, so that ages are lower bounds
+	members roster
+	tasks   []*task // oldest first
+}
+
+// A task is one that was in progress.
+type task struct {
+	caller.Sighting
+	caller    *caller.Caller
+	in        *sched.Scheduler // nil on a plain goroutine of RunGroup
+	outermost bool             // of its caller's tasks
+	above     *task            // the one that runs on top of it, on its goroutine
+
+	history    *history
+	age, stay  time.Duration // since its start, and since it parked
+	parkedLong bool          // an earlier sample saw it in the same park
+
+	view sched.JobView // set by graph.add
+	node node
+}
+
+// A history is what the monitor remembers of a task.
+type history struct {
+	id    uint64
+	since time.Time
+
+	// Guarded by Monitor.mu.
+	park     uint64
+	parkedAt time.Time
+
+	// These belong to the goroutine that samples.
+	loggedSlow, loggedDeadlock bool
+}
+
+func (t *task) job() *sched.Job {
+	j, _ := t.Job.(*sched.Job)
+	return j
+}
+
+// jobView returns the zero view for a task that is no job.
+func (t *task) jobView() (v sched.JobView) {
+	if j := t.job(); j != nil {
+		v = sched.Ref{In: t.in, Job: j}.View()
+	}
+	return v
+}
+
+func (t *task) backlog() *sched.Backlog {
+	b, _ := t.Group.(*sched.Backlog)
+	return b
+}
+
+func (m *Monitor) sample() *sample {
+	s := &sample{time: time.Now(), members: m.roster()}
+	if s.members == nil {
+		return s
+	}
+	var (
+		seen        []caller.Sighting
+		first, last = map[*caller.Caller]*task{}, map[*caller.Caller]*task{}
+		groups      = map[*sched.Backlog]bool{}
+	)
+	watched := func(t *task) bool {
+		if _, ok := s.members[t.caller.Owner]; ok || t.backlog() == nil {
+			return ok
+		}
+		b := t.backlog()
+		if _, asked := groups[b]; !asked {
+			groups[b] = b.Group.(watch.Group).Watches((*registry)(m))
+		}
+		return groups[b]
+	}
+	for c := range caller.All() {
+		host, ok := c.Host.(watch.Host)
+		if !ok {
+			continue
+		}
+		seen = slices.AppendSeq(seen[:0], c.Sightings())
+		for i, sighting := range seen {
+			t := &task{Sighting: sighting, caller: c, in: host.Runner().Scheduler(), outermost: i == 0}
+			if !watched(t) {
+				continue
+			}
+			if below := last[c]; below != nil {
+				below.above = t
+			} else {
+				first[c] = t
+			}
+			s.tasks, last[c] = append(s.tasks, t), t
+		}
+	}
+	for c, t := range first {
+		outer := c.Outer()
+		for outer != nil && last[outer] == nil {
+			outer = outer.Outer()
+		}
+		if outer != nil {
+			last[outer].above = t
+		}
+	}
+	slices.SortStableFunc(s.tasks, byWorker) // the order in which new ones get their IDs
+	if !m.recall(s) {
+		s.tasks = nil
+	}
+	slices.SortFunc(s.tasks, func(a, b *task) int { return cmp.Compare(a.history.id, b.history.id) })
+	return s
+}
+
+// byWorker puts "io-2" before "io-10", and the goroutines of RunGroup last.
+func byWorker(a, b *task) int {
+	x, y := a.caller.Name, b.caller.Name
+	if x == "" || y == "" {
+		return len(y) - len(x)
+	}
+	return cmp.Or(len(x)-len(y), cmp.Compare(x, y))
+}
+
+// recall gives the tasks of s their histories, or reports false if m has closed.
+func (m *Monitor) recall(s *sample) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.history == nil {
+		return false
+	}
+	now := time.Now() // after the last task was seen
+	for _, t := range s.tasks {
+		h := m.history[t.Start]
+		if h == nil {
+			m.lastID++
+			h = &history{id: m.lastID, since: now}
+			m.history[t.Start] = h
+		}
+		if t.parkedLong = t.Park != 0 && t.Park == h.park; t.Park > h.park {
+			h.park, h.parkedAt = t.Park, now
+		}
+		if t.history, t.age = h, max(s.time.Sub(h.since), 0); t.parkedLong {
+			t.stay = max(s.time.Sub(h.parkedAt), 0)
+		}
+	}
+	before := len(m.history)
+	maps.DeleteFunc(m.history, func(start caller.Start, _ *history) bool { return start.Over() })
+	if len(m.history) < before/4 { // a map never shrinks by itself
+		m.history = maps.Collect(maps.All(m.history))
+	}
+	return true
+}
