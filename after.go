@@ -126,7 +126,8 @@ func (d *dependant) hear(work *[]*promise) {
 		t.in.Release(t.job, d.index)
 		return
 	}
-	if !t.in.Withdraw(t.job) {
+	// After an abort the task is dropped with the rest, so that Shutdown reports it.
+	if t.pool != nil && t.pool.owner.Node.Err() != nil || !t.in.Withdraw(t.job) {
 		return
 	}
 	var task sched.Task

@@ -181,3 +181,16 @@ func TestManyDependenciesAndManyDependants(t *testing.T) {
 		}, bobbin.After(middle...)), nil)
 	})
 }
+
+func TestAbortThatReachesADependencyFirstStillDropsItsDependants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, scope := newScope(t, bg, "app")
+		first, second := newPool(t, ctx, bobbin.Config{}), newPool(t, ctx, bobbin.Config{})
+		dependency := submit(bg, first, mustNotRun(t), bobbin.Delay(time.Hour))
+		mustGo(t, second, detached(mustNotRun(t)), bobbin.After(dependency))
+		submit(bg, second, mustNotRun(t), bobbin.After(dependency))
+		scope.Abort(errAbort)
+		wantErr(t, second.Close(), bobbin.ErrDropped, errAbort)
+		wantEqual(t, "Dropped", second.Stats().Dropped, 2)
+	})
+}
