@@ -26,6 +26,9 @@ type Dropped struct {
 // an attempt fails instead.
 func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 	terms, err := termsOf(t), cause
+	if terms != nil {
+		terms.lost = true
+	}
 	switch {
 	case terms != nil && terms.lastErr != nil:
 		if loss, err = OutcomeFailed, because(terms.lastErr, cause); p != nil {

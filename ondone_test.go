@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -220,4 +221,48 @@ func TestOnDoneMayUseItsPool(t *testing.T) {
 			j.want(t, "1 next")
 		})
 	}
+}
+
+func TestOnDoneOfALostTaskNeverWaitsForRoom(t *testing.T) {
+	for name, cfg := range map[string]bobbin.Config{"queue": {QueueSize: 1}, "key": {KeyQueueSize: 1}} {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			p := newPool(t, bg, cfg)
+			f := submit(bg, p, failWith(errBoom), bobbin.Key(1), bobbin.Retry(bobbin.Backoff(2, time.Hour, time.Hour)), bobbin.OnDone(func(error) {
+				wantErr(t, p.Go(within(t, bg, time.Minute), j.task("again"), bobbin.Key(1)), nil)
+			}))
+			// This fills the queue, and cannot leave it before that OnDone has returned.
+			mustGo(t, p, j.task("next"), bobbin.Key(1))
+			synctest.Wait()
+			f.Cancel(nil)
+			wantErr(t, p.Close(), nil)
+			j.want(t, "next again")
+		})
+	}
+}
+
+func TestOnDoneOfARefusedTaskWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _, _ := fullPool(t, bobbin.Config{})
+		wantErr(t, p.TryGo(bg, nop, bobbin.OnDone(func(error) {
+			wantErr(t, p.Go(within(t, bg, time.Minute), nop), context.DeadlineExceeded)
+		})), bobbin.ErrFull)
+	})
+}
+
+func TestOnDoneHearsOfAGoexitDuringTheWaitForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		onDone, wantHeard := hearing(t)
+		wantErr(t, await(submit(bg, p, func(ctx context.Context) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				for range groupBacklog {
+					g.Go(func(context.Context) error { runtime.Goexit(); return nil })
+				}
+				g.Go(mustNotRun(t), onDone)
+				return nil
+			})
+		})), bobbin.ErrGoexit)
+		wantHeard(bobbin.ErrGoexit)
+	})
 }

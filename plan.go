@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
@@ -109,6 +110,7 @@ type terms struct {
 	lastErr  error       // of an attempt that is to be followed by another
 	work     *[]*promise // if a dependency failed: see promise.tell
 	over     atomic.Bool
+	lost     bool // it was accepted, and has ended without a runner
 }
 
 // termsOf returns the terms of t, or nil.
@@ -181,7 +183,12 @@ func (t *terms) doneAway(err error) {
 				t.doneAway(err)
 			}
 		}()
-		t.pool.hook(func() { t.done(err) })
+		t.pool.hook(func() {
+			if t.lost && t.pool != nil {
+				caller.Current().EndsTask() // it may have the key that a full queue waits for
+			}
+			t.done(err)
+		})
 	}
 }
 

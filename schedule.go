@@ -114,8 +114,9 @@ func Backoff(attempts int, first, longest time.Duration) RetryPolicy {
 // attempt, and before the future settles, the group ends, the key moves on or
 // Shutdown joins. A drop that f has heard of is not logged.
 //
-// f runs on whichever goroutine ends the task, with no lock held. Several run in
-// the order given. OnDone panics if f is nil.
+// f runs on whichever goroutine ends the task, with no lock held. Unless the task was
+// refused, f's submits to its pool never wait for room, as inside a task. Several
+// run in the order given. OnDone panics if f is nil.
 func OnDone(f func(err error)) TaskOption {
 	if f == nil {
 		panic("bobbin: OnDone with a nil function")

@@ -55,6 +55,7 @@ type Caller struct {
 	entry goid.Entry[Caller]
 	outer *Caller
 	top   *Frame // nil between tasks
+	ends  bool   // it is a hook, and part of the end of a task
 
 	mu        sync.Mutex
 	base      *Frame // written under mu
@@ -96,6 +97,9 @@ func Hook(o *Owner, f func()) {
 	f()
 }
 
+// EndsTask marks c, which is a hook, as part of the end of one of its owner's tasks.
+func (c *Caller) EndsTask() { c.ends = true }
+
 // Outer returns the Caller that was current when c began.
 func (c *Caller) Outer() *Caller { return c.outer }
 
@@ -128,10 +132,10 @@ func (c *Caller) InTask(pool *Owner) *Caller {
 	return c
 }
 
-// Hosts counts the Callers on the goroutine that run the tasks of pool.
+// Hosts counts the Callers on the goroutine that run or end the tasks of pool.
 func (c *Caller) Hosts(pool *Owner) (n int) {
 	for ; c != nil; c = c.outer {
-		if c.Host != nil && c.Owner == pool {
+		if (c.Host != nil || c.ends) && c.Owner == pool {
 			n++
 		}
 	}
