@@ -70,6 +70,7 @@ type Terms struct {
 	line    *shareLine       // while it is Short
 	awaited rank.Entry[*Job] // in line.awaited
 	misses  int              // of a share, after it had others
+	keeper  list.Link[Job]   // in plans.keepers
 }
 
 // A Hold is the part of a plan that is needed only to accept the job.
@@ -99,6 +100,7 @@ type plans struct {
 	lines    shrink.Map[*stock, *shareLine]
 	opened   int                  // lines that are listed
 	promised list.List[shareLine] // lines that are being kept a share
+	keepers  list.List[Job]       // jobs that may be being kept one
 	news     []*shareLine         // lines to review, of any scheduler
 
 	demands  shrink.Map[*Job, *demand]

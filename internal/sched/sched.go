@@ -254,7 +254,7 @@ func (s *Scheduler) updatePlans() {
 	if len(ps.stale) > 0 {
 		s.updateWatches()
 	}
-	if len(ps.news) > 0 || !ps.promised.Empty() {
+	if len(ps.news) > 0 || !ps.promised.Empty() || !ps.keepers.Empty() {
 		s.reviewLines()
 	}
 	if ps.stirred && !s.helpers.Empty() {

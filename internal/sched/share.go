@@ -70,25 +70,39 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		if i > 0 {
 			terms.misses++
 		}
+		keep := !pass && terms.misses > patience
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
-				other.stock.give(other, at < i, at < i && !pass && terms.misses > patience, &ps.news)
+				other.stock.give(other, at < i, at < i && keep, &ps.news)
 			}
+		}
+		if keep && i > 0 && !terms.keeper.Listed() {
+			ps.keepers.PushBack(&terms.keeper, j)
 		}
 		return sh.stock
 	}
 	terms.misses = 0
+	ps.keepers.Remove(&terms.keeper)
 	return nil
 }
 
 // returnShares gives back what j has taken, if it has, or what is kept for it.
 func (s *Scheduler) returnShares(j *Job, taken bool) {
 	shares := j.shares()
+	if len(shares) > 0 {
+		s.plans.keepers.Remove(&j.Plan.Terms.keeper)
+	}
 	for i := range shares {
 		if sh := &shares[i]; taken || sh.kept {
 			sh.stock.give(sh, taken, false, &s.plans.news)
 		}
 	}
+}
+
+// mayKeep reports whether shares may lie idle until the scheduler has a worker for
+// them. If all its workers are waiting, that may be for a task that needs the shares.
+func (s *Scheduler) mayKeep() bool {
+	return !s.halted() && (s.crew.away == 0 || s.crew.away < s.crew.count[occupied] || s.hasFreeWorker())
 }
 
 // lineUp puts j, which is listed nowhere, in line for k.
@@ -183,6 +197,9 @@ func (l *shareLine) claim(s *Scheduler, t *Task) bool {
 // promises that it has no worker for. It leaves the news for other schedulers.
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
+	for !ps.keepers.Empty() && !s.mayKeep() {
+		s.returnShares(ps.keepers.Front().Value, false)
+	}
 	for seen := 0; ; {
 		for ; seen < len(ps.news); seen++ {
 			if l := ps.news[seen]; l != nil && l.s == s {
@@ -192,7 +209,7 @@ func (s *Scheduler) reviewLines() {
 		}
 		if !ps.promised.Empty() && !s.aboutToClaim() {
 			for l := range ps.promised.All() {
-				if !l.stock.decline(l, !s.halted(), &ps.news) {
+				if !l.stock.decline(l, s.mayKeep(), &ps.news) {
 					ps.promised.Remove(&l.inPromised)
 				}
 			}

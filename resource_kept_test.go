@@ -1,0 +1,78 @@
+package bobbin_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// take asks p for one of r, and keeps that until release is called.
+func take(t *testing.T, p *bobbin.Pool, r *bobbin.Resource) (release func()) {
+	f := submit(t.Context(), p, untilCanceled, bobbin.Uses(r, 1))
+	synctest.Wait()
+	return func() {
+		f.Cancel(nil)
+		synctest.Wait()
+	}
+}
+
+func TestPoolThatIsAlwaysBusyGetsItsTurnAtAResource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		busy, eager, r := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 1)
+		for range 100 {
+			mustGo(t, eager, detached(sleepFor(time.Second)), bobbin.Uses(r, 1))
+		}
+		pass(time.Second / 2)
+		f := submit(bg, busy, succeed, bobbin.Uses(r, 1))
+		for range 100 {
+			mustGo(t, busy, detached(sleepFor(time.Second)))
+		}
+		pass(10 * time.Second)
+		wantEqual(t, "it has had its turn", isClosed(f.Done()), true)
+	})
+}
+
+func TestShareIsNotKeptForAPoolWhoseWorkersAreAllParked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, second, r := poolOf(t, 1), poolOf(t, 1), bobbin.NewResource("r", 1)
+		for range 10 {
+			mustGo(t, second, detached(sleepFor(time.Second)), bobbin.Uses(r, 1))
+		}
+		waiter := submit(bg, first, func(ctx context.Context) error { return second.Wait(within(t, ctx, time.Hour)) })
+		for range 10 {
+			pass(time.Second * 3 / 4)
+			mustGo(t, first, nop, bobbin.Uses(r, 1))
+		}
+		wantErr(t, await(waiter), nil)
+	})
+}
+
+func TestSharesAreKeptForAnUnluckyTaskUnlessItsPoolIsPaused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, second := poolOf(t, 1), poolOf(t, 4)
+		a, b := bobbin.NewResource("a", 1), bobbin.NewResource("b", 1)
+		releaseA := take(t, second, a)
+		both := submit(bg, first, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1))
+		for round := 0; ; round++ { // the two are never free together
+			releaseB := take(t, second, b)
+			releaseA()
+			releaseA = take(t, second, a)
+			if second.Stats().Held == 1 {
+				defer releaseB()
+				break
+			}
+			if releaseB(); round == 10 {
+				t.Fatal("no share was ever kept")
+			}
+		}
+		first.Pause()
+		synctest.Wait()
+		wantEqual(t, "tasks that a paused pool holds up", second.Stats().Held, 0)
+		releaseA()
+		first.Resume()
+		wantEqual(t, "it ran without b", isClosed(both.Done()), false)
+	})
+}
