@@ -330,3 +330,16 @@ func TestPlainTasksAllocateNothingBesideHeldOnes(t *testing.T) {
 		pending.Wait()
 	}), 0, batch/20)
 }
+
+func TestDropOldestSparesATaskThatAFreeWorkerIsAboutToTake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range raceRounds() {
+			p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: bobbin.DropOldest})
+			ready := submit(bg, p, sleepFor(time.Second))
+			older := submit(bg, p, succeed, bobbin.Delay(time.Hour))
+			newer := submit(bg, p, succeed, bobbin.Delay(time.Hour))
+			wantErr(t, errors.Join(await(ready), await(newer)), nil)
+			wantErr(t, await(older), bobbin.ErrDropped)
+		}
+	})
+}

@@ -230,3 +230,18 @@ func TestDrainKeepsToTheRate(t *testing.T) {
 		j.want(t, "ran")
 	})
 }
+
+func TestTasksThatWaitForRateAreHeld(t *testing.T) {
+	for _, workers := range []int{2, bobbin.Unlimited} {
+		bubble(t, workers, func(t *testing.T) {
+			rate := newRateGate(0)
+			p := newPool(t, bg, bobbin.Config{Workers: workers, Rate: rate})
+			for range 3 {
+				mustGo(t, p, nop)
+			}
+			wantQueuedAndHeld(t, p, 3, 3)
+			rate.allow(3)
+			wantQueuedAndHeld(t, p, 0, 0)
+		})
+	}
+}
