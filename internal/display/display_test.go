@@ -1,11 +1,13 @@
 package display
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
 
 func TestFormats(t *testing.T) {
+	long, blank := strings.Repeat("a", maxPadding+1), strings.Repeat(" ", maxPadding-1)
 	for _, c := range [][2]string{
 		{Duration(0), "0s"},
 		{Duration(999), "999ns"},
@@ -27,6 +29,7 @@ func TestFormats(t *testing.T) {
 		{Text("👩\u200d🎨"), "👩\u200d🎨"},
 		{Table([][]string{{"日本", "1"}, {"e\u0301", "2"}}, 1), "日本  1\ne\u0301     2\n"},
 		{Table([][]string{{"name", "n"}, {"é", "100"}, {"x", ""}}, 1), "name    n\né     100\nx\n"},
+		{Table([][]string{{long, "1"}, {"b", "22"}, {long}}, 1), long + "\n" + blank + "    1\nb" + blank + "  22\n" + long + "\n"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

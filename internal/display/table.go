@@ -5,8 +5,11 @@ import (
 	"unicode"
 )
 
-// maxPadding keeps one long name from widening every row.
+// maxPadding keeps one long name from widening every row. The row of such a name
+// goes on in the next line, so that its figures stay in their columns.
 const maxPadding = 48
+
+const gap = "  "
 
 // Table lines up rows of equal length. The first textColumns columns are set
 // flush left, and the rest flush right.
@@ -19,16 +22,20 @@ func Table(rows [][]string, textColumns int) string {
 	}
 	var table strings.Builder
 	for _, row := range rows {
-		cells := make([]string, len(row))
+		cells, end := make([]string, len(row)), -len(gap)
 		for i, cell := range row {
+			end += len(gap) + widths[i]
 			padding := strings.Repeat(" ", max(widths[i]-width(cell), 0))
-			if i < textColumns {
+			if width(cell) > maxPadding {
+				padding = "\n" + strings.Repeat(" ", end)
+			}
+			if i < textColumns || width(cell) > maxPadding {
 				cells[i] = cell + padding
 			} else {
 				cells[i] = padding + cell
 			}
 		}
-		table.WriteString(strings.TrimRight(strings.Join(cells, "  "), " "))
+		table.WriteString(strings.TrimRight(strings.Join(cells, gap), " \n"))
 		table.WriteByte('\n')
 	}
 	return table.String()
