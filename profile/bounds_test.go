@@ -71,6 +71,21 @@ func TestTotalsStayExactPastEveryCap(t *testing.T) {
 	contains(t, output(t, p.WriteText), "and 961 more")
 }
 
+func TestKeysPastTheCapAreSummedByRule(t *testing.T) {
+	skipLarge(t)
+	p := onWorkers(t, 1, func(ctx context.Context, pool *bobbin.Pool) {
+		for i := range 1200 {
+			start(ctx, pool, fmt.Sprintf("%s(%d)", []string{"parse", "check"}[i%2], i), sleeper(ms))
+		}
+		for i := range 200 {
+			start(ctx, pool, fmt.Sprintf("rule%d(key)", i), sleeper(ms))
+		}
+	})
+	tasks := func(name string) int64 { return named(t, p.Names, name).Tasks }
+	equal(t, "records", len(p.Names), 1101)
+	equal(t, "tasks", []int64{tasks("parse (other)"), tasks("check (other)"), tasks("rule97 (other)"), tasks("(other)")}, []int64{100, 100, 1, 102})
+}
+
 func TestSharesAreCapped(t *testing.T) {
 	skipLarge(t)
 	const phases, workers = 105, 200

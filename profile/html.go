@@ -84,7 +84,7 @@ func (r *report) pageTables() []pageTable {
 	}
 	for _, name := range r.namesByBusy() {
 		names = append(names, r.nameRow(&name).edited("Task", func(c *cell) {
-			if name.Name != otherName {
+			if !name.sumsTheRest() {
 				c.Action = "name"
 			}
 		}))

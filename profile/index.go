@@ -92,19 +92,40 @@ func (l *ledger) setName(at *account, name string) {
 		name = cleanName(name)
 	}
 	at.label = name
-	key := nameKey{at.pool, name}
+	key := nameKey{pool: at.pool, name: name}
 	i, ok := l.nameIndex[key]
 	if !ok && len(l.nameIndex) >= maxNames {
-		key.name = otherName
+		key.name, key.rest = ruleOf(name), true
+		i, ok = l.nameIndex[key]
+	}
+	if !ok && len(l.nameIndex) >= maxNames+maxRules {
+		key.name = ""
 		i, ok = l.nameIndex[key]
 	}
 	if !ok {
 		i = len(l.nameIndex)
 		l.nameIndex[key] = i
-		l.book.Names = append(l.book.Names, TaskName{Name: cleanName(key.name), Pool: at.pool})
+		if key.rest {
+			name = strings.TrimLeft(key.name+" "+otherName, " ")
+		}
+		l.book.Names = append(l.book.Names, TaskName{Name: cleanName(name), Pool: at.pool})
 		l.times = append(l.times, taskTimes{})
 	}
 	at.name = i
+}
+
+// ruleOf returns the "parse" of "parse(a.go)", which is how package graph names
+// its tasks. It is empty for a name of any other shape.
+func ruleOf(name string) string {
+	if rule, key, _ := strings.Cut(name, "("); strings.HasSuffix(key, ")") {
+		return rule
+	}
+	return ""
+}
+
+// sumsTheRest reports whether n stands for names past the cap.
+func (n *TaskName) sumsTheRest() bool {
+	return n.Name == otherName || strings.HasSuffix(n.Name, " "+otherName)
 }
 
 // share finds the record of a place. Past the cap it stops telling workers

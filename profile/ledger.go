@@ -13,6 +13,7 @@ const (
 	maxPools     = 1000
 	maxWorkers   = 1000
 	maxNames     = 1000
+	maxRules     = 100 // more records, for the names past maxNames
 	maxShares    = 20_000
 	maxBands     = 10_000
 	maxPauses    = 10_000
@@ -88,6 +89,7 @@ func (t *taskTimes) merge(other *taskTimes) {
 type nameKey struct {
 	pool int
 	name string
+	rest bool // it stands for the names past the cap; name is their rule, or empty
 }
 
 // A place is where a task ran, as indexes in the book.

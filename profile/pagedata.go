@@ -124,7 +124,7 @@ func (t *pageTimeline) addNames(r *report) {
 		t.Workers = append(t.Workers, display.Text(w.Name))
 	}
 	for _, name := range r.namesByBusy() {
-		if name.Name == otherName {
+		if name.sumsTheRest() {
 			t.Capped = true
 			continue
 		}

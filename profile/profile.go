@@ -23,9 +23,9 @@ const None = -1
 // zero.
 //
 // Every list has a cap, so a profile's size is bounded. Further phases, pools,
-// workers and task names are added to records named "(other)". Of Spans, Bands
-// and Pauses the newest are kept. No cap changes a count or a total, or takes a
-// task out of Slowest.
+// workers and task names are added to records named "(other)", or "parse (other)"
+// for task names such as "parse(a.go)". Of Spans, Bands and Pauses the newest are
+// kept. No cap changes a count or a total, or takes a task out of Slowest.
 type Profile struct {
 	Start      time.Time     `json:"start"`
 	Wall       time.Duration `json:"wall"`
