@@ -3,6 +3,7 @@ package profile
 // The findings that come of the critical path, and of what held tasks.
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -45,23 +46,23 @@ func (r *report) pathAdvice() string {
 	var names []string
 	var tasks int64
 	var length time.Duration
+	var idle Part // the longest part in which no task ran
 	for _, part := range r.Path.Parts {
 		switch {
-		case part.Kind == kindNames[taskNode] || part.Kind == kindNames[itemNode]:
-			if len(names) < mostNames && share(length) < enough {
-				names, tasks, length = append(names, quoted(part.Name)), tasks+part.Tasks, sum(length, part.Length)
-			}
-		case share(part.Length) < 0.5:
-		case part.Kind == kindNames[outsideNode]:
-			return display.Percent(share(part.Length)) + " of it lies outside any task: shorten that, or move it into tasks."
-		default:
-			return fmt.Sprintf("%s of it is the %s of %s: shorten that.", display.Percent(share(part.Length)), display.Text(part.Kind), quoted(part.Name))
+		case part.Kind != kindNames[taskNode] && part.Kind != kindNames[itemNode]:
+			idle = cmp.Or(idle, part)
+		case len(names) < mostNames && share(length) < enough:
+			names, tasks, length = append(names, quoted(part.Name)), tasks+part.Tasks, sum(length, part.Length)
 		}
 	}
-	percent := display.Percent(share(length))
+	percent := display.Percent(share(max(length, idle.Length)))
 	switch {
-	case share(length) < 0.25:
+	case share(max(length, idle.Length)) < 0.25:
 		return "No few tasks make up much of it: let fewer of them wait for each other."
+	case idle.Length >= length && idle.Kind == kindNames[outsideNode]:
+		return percent + " of it lies outside any task: shorten that, or move it into tasks."
+	case idle.Length >= length:
+		return fmt.Sprintf("%s of it is the %s of %s: shorten that.", percent, display.Text(idle.Kind), quoted(idle.Name))
 	case tasks == 1:
 		return fmt.Sprintf("The task %s is %s of it: shorten or split that.", names[0], percent)
 	case tasks == int64(len(names)):

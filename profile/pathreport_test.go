@@ -67,6 +67,12 @@ func TestFindingsSayWhatToDo(t *testing.T) {
 		{chainOf(t, strings.Split("abcdefghijklm", "")...), `No few tasks make up much of it`},
 		{afterSetUp(0), `Tasks queued for 120ms in all, and the critical path is only 20ms of the run's 80ms. Add workers: with processors to match, they can gain up to 4.0×.`},
 		{afterSetUp(180 * ms), `at most 1.3×, since the critical path is 200ms of the run's 260ms. 90% of it lies outside any task`},
+		{onWorkers(t, 1, func(ctx context.Context, pool *bobbin.Pool) {
+			time.Sleep(40 * ms)
+			for _, name := range strings.Split("abcdef", "") {
+				start(ctx, pool, name, sleeper(10*ms), bobbin.Key(1))
+			}
+		}), `40% of it lies outside any task`},
 		{afterSetUp(0, bobbin.Delay(90*ms)), `90% of it is the delay of "step": shorten that.`},
 		{sharing(t, "db"), `Tasks of pool "cpu" were held 3s in all by the resource "db", and up to 2s each. More workers will not help that: make it larger`},
 	} {

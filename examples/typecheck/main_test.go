@@ -2,11 +2,13 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +18,28 @@ import (
 )
 
 func TestMain(m *testing.M) { maintest.Run(m, main) }
+
+func TestCriticalPathFollowsTheImports(t *testing.T) {
+	files := map[string]string{"a/a.go": `import _ "m/b"`, "b/b.go": `import _ "m/c"`, "c/c.go": ""}
+	inModule(t, files)
+	for _, workers := range []string{"1", "4"} {
+		must(t, maintest.Command(t, "-j", workers, "-profile", "saved.json", "./a").Run())
+		saved, err := os.ReadFile("saved.json")
+		must(t, err)
+		p, err := profile.Read(bytes.NewReader(saved))
+		must(t, err)
+		var names []string
+		for _, step := range p.Path.Steps {
+			if task := step.Task; task != nil && (strings.HasPrefix(task.Name, "check(") || strings.HasPrefix(task.Name, "declare(")) {
+				names = append(names, task.Name)
+			}
+		}
+		got, want := strings.Join(slices.Compact(names), " "), "check(m/a) declare(m/b) declare(m/c) declare(m/b) check(m/a)"
+		if got != want {
+			t.Errorf("on %s workers the path is %s, want %s", workers, got, want)
+		}
+	}
+}
 
 // inModule moves the test to a new module m. Each file gets a package clause as its first line.
 func inModule(t *testing.T, files map[string]string) {
