@@ -26,6 +26,7 @@ func init() {
 		return 0
 	}
 	edge.Ask = ask
+	caller.OwnerOf = func(p any) *caller.Owner { return &p.(*Pool).owner.Owner.Owner }
 }
 
 // hasEdges reports whether t, which may be nil, reports edges.

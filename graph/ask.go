@@ -37,7 +37,7 @@ func (s *slot) peek(g *Graph) bool {
 	now := g.now() // first: see graph.go
 	o := s.node.current.Load()
 	if o != nil {
-		s.got, s.seen = o, max(now, o.since)
+		s.got, s.seen = o, max(now, o.since, o.changed)
 	}
 	return o != nil
 }
@@ -156,7 +156,7 @@ func (a *ask) await(s *slot) {
 		}
 		r.submitted.Wait()
 		future := r.future.Load()
-		if r.phase() == queued && a.by != nil && a.graph.inOutsideTask() {
+		if r.phase() == queued && a.graph.awaitedButOutside() {
 			a.handOver(r)
 		}
 		_, err := future.Wait(withoutDeadline(a.ctx))
@@ -183,15 +183,15 @@ func (a *ask) await(s *slot) {
 	}
 }
 
-// inOutsideTask reports whether the caller is a task, but not one of g's pool: of
-// RunGroup, say. Some key of g must have started.
-func (g *Graph) inOutsideTask() bool {
+// awaitedButOutside reports whether a task of g's pool waits for the caller, who is
+// not such a task itself: it is one of RunGroup, say.
+func (g *Graph) awaitedButOutside() bool {
 	c := caller.Current()
-	return c.Frame() != nil && c.InTask(g.owner) == nil
+	return c.InTask(g.owner) == nil && c.WorksBelow(g.owner)
 }
 
-// handOver gets r started for an asker who cannot run it. The computation above
-// that asker may have the only worker. While it waits it helps with the groups
+// handOver gets r started for an asker who cannot run it. The task above that
+// asker may have the only worker. While it waits it helps with the groups
 // below it, though not with the futures.
 func (a *ask) handOver(r *run) {
 	_ = a.graph.pool.Group(withoutDeadline(a.ctx), func(_ context.Context, g *bobbin.Group) error {
@@ -294,6 +294,9 @@ func (a *ask) giveUp(error) {
 
 // releaseAll is the part of giveUp that requires Graph.mu.
 func (a *ask) releaseAll(abandoned []*run) []*run {
+	if a.by != nil && a.wants > 0 {
+		a.by.forsook = true
+	}
 	for i := 0; i < len(a.slots) && !a.gaveUp; i++ {
 		if r := a.slots[i].run; r != nil {
 			abandoned = a.release(r, abandoned)

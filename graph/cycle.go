@@ -172,16 +172,18 @@ func (c *component) settleIfOver() {
 	now := members[0].graph.now()
 	cycles := coverWithCycles(edgesAmong(members))
 	tainted := cycles == nil // a member gave up before it had asked for the next
+	since, until, cutShort := revision(0), now, false
 	for _, r := range members {
-		// A run from before an Invalidate and one from after can form a cycle that
-		// never existed.
-		if r.cutShort() || r.holdsUntil() < now || cycles == nil && r.start < now {
-			for _, r := range members {
-				r.detach()
-			}
-			return
-		}
+		since, until = max(since, r.holdsSince()), min(until, r.holdsUntil())
 		tainted = tainted || r.tainted
+		cutShort = cutShort || r.cutShort() || cycles == nil && r.start < now
+	}
+	// A run from before an Invalidate and one from after can form a cycle that never existed.
+	if cutShort || since > until {
+		for _, r := range members {
+			r.detach()
+		}
+		return
 	}
 
 	failures := make([]*failure, len(members))
@@ -199,9 +201,9 @@ func (c *component) settleIfOver() {
 		if r.crashedAt == 0 { // a panic is the more urgent news
 			r.outcome = &outcome{failure: cmp.Or(failures[i], c.provisional.failure)}
 		}
-		r.outcome.since, r.outcome.until = now, now
+		r.outcome.since, r.outcome.until = since, until
 		for i := range r.deps {
-			r.deps[i].seen = min(r.deps[i].seen, now)
+			r.deps[i].seen = min(r.deps[i].seen, until)
 		}
 		r.mu.Lock()
 		r.tainted = tainted

@@ -152,3 +152,28 @@ func TestCycleThroughAFutureIsAnError(t *testing.T) {
 		}
 	})
 }
+
+// The pool refuses the wait for the future, so the key ends with its Get unanswered.
+func TestCycleThroughAFutureGoesWithItsCause(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		s := newSheet(g, map[string]string{"mode": "CYCLIC"})
+		var q *graph.Query[string, string]
+		q = define(g, func(ctx context.Context, key string) (string, error) {
+			if key == "a" {
+				f := bobbin.Submit(ctx, p, func(ctx context.Context) (string, error) { return q.Get(ctx, "b") })
+				time.Sleep(time.Second)
+				return f.Wait(ctx)
+			}
+			if mode, err := s.Get(ctx, "mode"); mode != "CYCLIC" {
+				return mode, err
+			}
+			return q.Get(ctx, "a")
+		})
+		b := ask(t, q, "b")
+		if <-b.done; !errors.As(b.err, new(*bobbin.CycleError)) {
+			t.Errorf("got %v, want a cycle", b.err)
+		}
+		s.set("mode", "PLAIN")
+		wantValue(t, q, "a", "PLAIN")
+	})
+}

@@ -6,7 +6,6 @@ package graph
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 
@@ -114,8 +113,8 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 		for _, err := range inner {
 			visit(err)
 		}
-		if _, panicked := err.(*bobbin.PanicError); panicked || len(inner) == 0 { //nolint:errorlint // this is the unwrapping
-			at, transient = n, transient || panicked || isTransient(err)
+		if mishap := isTransient(err); mishap || len(inner) == 0 {
+			at, transient = n, transient || mishap
 		}
 	}
 	visit(err)
@@ -139,6 +138,15 @@ var transientErrors = []error{
 	bobbin.ErrStopped, bobbin.ErrFull, bobbin.ErrDropped, bobbin.ErrGoexit,
 }
 
+// isTransient looks at err itself, and not at what it wraps.
 func isTransient(err error) bool {
-	return slices.ContainsFunc(transientErrors, func(target error) bool { return errors.Is(err, target) })
+	switch err := err.(type) { //nolint:errorlint // the caller unwraps
+	case *bobbin.PanicError:
+		return true
+	case interface{ Is(error) bool }:
+		if slices.ContainsFunc(transientErrors, err.Is) {
+			return true
+		}
+	}
+	return slices.Contains(transientErrors, err)
 }

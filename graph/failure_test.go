@@ -54,12 +54,19 @@ func TestErrorIsKeptWithItsValue(t *testing.T) {
 	})
 }
 
+// gaveUp is a cancellation that unwraps only to its reason.
+type gaveUp struct{ error }
+
+func (e gaveUp) Unwrap() error      { return e.error }
+func (gaveUp) Is(target error) bool { return target == context.Canceled }
+
 func TestMishapIsNotKeptNorWhatIsComputedFromIt(t *testing.T) {
 	for name, mishap := range map[string]func() error{
 		"panic":   func() error { panic(errBoom) },
 		"Goexit":  func() error { runtime.Goexit(); return nil },
 		"timeout": func() error { return fmt.Errorf("fetching: %w", context.DeadlineExceeded) },
 		"refusal": func() error { return errors.Join(errBoom, bobbin.ErrFull) },
+		"own Is":  func() error { return gaveUp{errBoom} },
 		"drop":    func() error { return bobbin.ErrDropped },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 // concurrent use.
 type Graph struct {
 	pool  *bobbin.Pool
-	owner *caller.Owner // stands for pool; set once, under mu, by the first task
+	owner *caller.Owner // stands for pool
 
 	// Written under mu.
 	revision atomic.Uint64
@@ -50,7 +50,7 @@ func New(p *bobbin.Pool) *Graph {
 	if p == nil {
 		panic("graph: nil pool")
 	}
-	g := &Graph{pool: p}
+	g := &Graph{pool: p, owner: caller.OwnerOf(p)}
 	g.revision.Store(1)
 	return g
 }

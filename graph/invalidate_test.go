@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/graph"
@@ -157,6 +158,67 @@ func TestKeyThatInvalidatesItselfIsComputedForEachGet(t *testing.T) {
 		wantValue(t, above, 0, 2)
 		if got, err := above.Get(t.Context(), 0); got <= 2 || err != nil {
 			t.Errorf("got %d, %v; want a later value", got, err)
+		}
+	})
+}
+
+// busyElsewhere invalidates a key that nothing needs, every second for a minute.
+func busyElsewhere(t *testing.T, g *graph.Graph) {
+	s := newSheet(g, map[string]string{"x": "X"})
+	for i := range 60 {
+		timer := time.AfterFunc(time.Duration(i)*time.Second+time.Millisecond, func() { s.Invalidate("x") })
+		t.Cleanup(func() { timer.Stop() })
+	}
+}
+
+func TestUnrelatedChangesDoNotHoldUpAGetThatMeetsTimeouts(t *testing.T) {
+	for name, cyclic := range map[string]bool{"above them": false, "on a cycle": true} {
+		t.Run(name, func(t *testing.T) {
+			onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+				busyElsewhere(t, g)
+				fetch := define(g, func(context.Context, int) (int, error) {
+					time.Sleep(2 * time.Second)
+					return 0, context.DeadlineExceeded
+				})
+				var top *graph.Query[int, int]
+				top = define(g, func(ctx context.Context, key int) (int, error) {
+					for mirror := range 3 {
+						_, _ = fetch.Get(ctx, mirror)
+					}
+					if cyclic {
+						return top.Get(ctx, key)
+					}
+					return 42, nil
+				})
+				start := time.Now()
+				if got, err := top.Get(t.Context(), 0); cyclic && cycleIn(err) != "q(0)" || !cyclic && got != 42 {
+					t.Errorf("got %d, %v", got, err)
+				}
+				if took := time.Since(start); took > 12*time.Second {
+					t.Errorf("took %v, want two tries at most", took)
+				}
+			})
+		})
+	}
+}
+
+func TestKeyMayRestOnSeveralThatInvalidateThemselves(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var clock *graph.Query[int, int]
+		clock = define(g, func(_ context.Context, key int) (int, error) {
+			clock.Invalidate(key)
+			time.Sleep(time.Second)
+			return key, nil
+		})
+		above := define(g, func(ctx context.Context, _ int) (int, error) {
+			first, _ := clock.Get(ctx, 1)
+			second, err := clock.Get(ctx, 2)
+			return first + second, err
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if got, err := above.Get(ctx, 0); got != 3 || err != nil {
+			t.Errorf("got %d, %v", got, err)
 		}
 	})
 }

@@ -61,6 +61,18 @@ func (n *node) writeRare() *rare {
 	return n.rare
 }
 
+// steadySince returns a revision, now at the latest, since which no Invalidate has
+// named n's key. Its outcomes show for how long there has been a node to note one.
+func (n *node) steadySince(now revision) revision {
+	since, rare := now, n.readRare()
+	for _, o := range [...]*outcome{n.last, rare.unkept} {
+		if o != nil {
+			since = min(since, o.since)
+		}
+	}
+	return max(since, rare.invalidated)
+}
+
 // typed is the side of a key that knows its types. All but renew call user code.
 type typed interface {
 	name() string
@@ -77,7 +89,7 @@ type outcome struct {
 	// A fresh graph would give this result in the revisions from since to until,
 	// and in later ones while it is current.
 	since, until revision
-	changed      revision // since, or that of an earlier outcome which it equals; never, if it is not kept
+	changed      revision // after all that saw a different outcome; never, if it is not kept
 }
 
 // serves reports whether o, which may be nil, can answer a call that began in rev.

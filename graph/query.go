@@ -125,8 +125,8 @@ func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 // computed again only if one has changed or it is on a cycle.
 //
 // A Get that is in progress may return a result from before or after, but never
-// one that rests on two results of one key. To that end, a computation that an
-// Invalidate overtakes may be done again.
+// one that rests on a key from before and on that key from after. To that end,
+// a computation that an Invalidate overtakes may be done again.
 func (q *Query[K, V]) Invalidate(keys ...K) {
 	var nodes []*node
 	for _, key := range keys {

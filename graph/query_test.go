@@ -186,6 +186,25 @@ func TestGetFromAGroupWithNoPool(t *testing.T) {
 	})
 }
 
+func TestGetFromAGroupWithNoPoolInAnOrdinaryTask(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		s := newSheet(g, map[string]string{"a": "b b", "b": "B"})
+		f := bobbin.Submit(t.Context(), p, func(ctx context.Context) (value string, err error) {
+			err = bobbin.RunGroup(ctx, func(_ context.Context, group *bobbin.Group) error {
+				group.Go(func(ctx context.Context) (err error) {
+					value, err = s.Get(ctx, "a")
+					return err
+				})
+				return nil
+			})
+			return value, err
+		})
+		if got, err := f.Wait(t.Context()); got != "BB" || err != nil {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
 func TestGetFromAnOrdinaryTask(t *testing.T) {
 	onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
 		s := newSheet(g, map[string]string{"a": "b b", "b": "B"})

@@ -20,7 +20,6 @@ import (
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
-	"github.com/bobbin/bobbin/internal/caller"
 	trace "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/option"
@@ -54,11 +53,13 @@ type run struct {
 	ctx      context.Context
 	id       trace.ID // zero unless it is profiled
 	start    revision
-	computed bool // Compute was called
+	base     revision // since which the key's own inputs have been as they were at start
+	computed bool     // Compute was called
 
 	// Guarded by Graph.mu.
 	wanted    int32
 	deserted  bool           // an asker has left it unfinished
+	forsook   bool           // one of its own asks has given up
 	refused   bool           // it never started; its outcome is for the first asker alone
 	waits     list.List[ask] // for it
 	asks      list.List[ask] // by it
@@ -106,7 +107,7 @@ func (r *run) setPhase(p phase) { r.state.Store(uint32(p)) }
 
 // newRun requires g.mu. The caller must go on to submit the run.
 func (g *Graph) newRun(n *node, first *ask) *run {
-	n.run = &run{graph: g, node: n, first: first, start: g.now()}
+	n.run = &run{graph: g, node: n, first: first, start: g.now(), base: g.now()}
 	n.run.submitted.Add(1)
 	g.stats.Pending++
 	return n.run
@@ -156,10 +157,8 @@ func (r *run) begin(ctx context.Context) (old *outcome, unchanged, ok bool) {
 	if r.phase() != queued {
 		return nil, false, false
 	}
-	if r.graph.owner == nil {
-		r.graph.owner = caller.Current().Owner
-	}
 	r.ctx, r.id, r.start = ctx, id, r.graph.now()
+	r.base = r.node.steadySince(r.start)
 	r.setPhase(running)
 	return r.node.last, r.node.last.serves(r.node.readRare().invalidated), true
 }

@@ -94,6 +94,8 @@ func (r *run) lose(err error) {
 
 // end gives r its outcome, and settles it unless it must wait for its cycle.
 func (r *run) end(o *outcome, transient bool) {
+	// It may have failed for want of an answer, and has no edge to that key.
+	transient = transient || o.failure != nil && (r.forsook || !r.asks.Empty())
 	r.mu.Lock()
 	r.setPhase(over)
 	r.outcome, r.tainted = o, r.tainted || transient
@@ -111,7 +113,7 @@ func (r *run) end(o *outcome, transient bool) {
 		r.component.settleIfOver()
 		return
 	}
-	o.since, o.until = max(r.start, r.since), r.holdsUntil()
+	o.since, o.until = r.holdsSince(), r.holdsUntil()
 	if r.cutShort() || o.since > o.until { // or its inputs never held all at once
 		r.detach()
 	} else {
@@ -121,6 +123,11 @@ func (r *run) end(o *outcome, transient bool) {
 
 // cutShort reports whether the outcome may rest on the askers' having given up.
 func (r *run) cutShort() bool { return r.tainted && r.abandoned.Load() }
+
+// holdsSince returns the first revision in which all of r's inputs are known to hold.
+// That can be before r began. Otherwise a key that is computed anew for each call would
+// never hold together with an earlier answer while any other key kept changing.
+func (r *run) holdsSince() revision { return max(r.base, r.since) }
 
 // holdsUntil returns the last revision in which all of r's inputs are known to hold.
 func (r *run) holdsUntil() revision {
@@ -157,7 +164,7 @@ func (r *run) publish() {
 		return
 	}
 	if o.changed == 0 {
-		o.changed = o.since
+		o.changed = max(r.start, o.since)
 	}
 	n.last = o
 	if n.setDeps(r.deps); o.until == g.now() {

@@ -31,6 +31,9 @@ type Owner struct {
 	Name   string // in full
 }
 
+// OwnerOf returns the Owner of a *bobbin.Pool. Package bobbin sets it, for package graph.
+var OwnerOf func(pool any) *Owner
+
 // Within reports whether o, which may be nil, is ancestor or lies below it.
 func (o *Owner) Within(ancestor *Owner) bool {
 	for o != nil && o != ancestor {
