@@ -6,6 +6,7 @@ package capacity
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -16,6 +17,9 @@ const (
 	// worker, while it looks for some that can start.
 	HeldPerWorker = 8
 
+	// refusalPause is how long a refusal keeps an adapter from a queue that stays full.
+	refusalPause = time.Second
+
 	// manyWorkers stands in for Unlimited, so that sums cannot overflow.
 	manyWorkers = 1 << 24
 )
@@ -24,6 +28,7 @@ const (
 type Gauge struct {
 	pool     *bobbin.Pool
 	stopping <-chan struct{}
+	refused  atomic.Pointer[time.Time] // when Refused was last called
 }
 
 // New returns a gauge for p, or p's reason for refusing work.
@@ -43,9 +48,15 @@ func New(p *bobbin.Pool) (*Gauge, error) {
 // Stopping is closed when the pool starts to stop.
 func (g *Gauge) Stopping() <-chan struct{} { return g.stopping }
 
+// Refused notes that a task of the adapter ended without having started. A full pool
+// that refuses work does so at once, so an adapter that asked for more would take the
+// engine's whole backlog, only to send each piece back with one attempt fewer.
+func (g *Gauge) Refused() { g.refused.Store(new(time.Now())) }
+
 // Limit returns how many tasks an adapter should have in the pool, given that it
-// has own there now. That is none if the pool is paused or stopping, and otherwise
-// at least one, or a pool that is always busy would starve the adapter.
+// has own there now. That is none if the pool is paused or stopping, or is still
+// full just after a refusal. Otherwise it is at least one, or a pool that is always
+// busy would starve the adapter.
 func (g *Gauge) Limit(own int) int {
 	select {
 	case <-g.stopping:
@@ -53,13 +64,25 @@ func (g *Gauge) Limit(own int) int {
 	default:
 	}
 	stats := g.pool.Stats()
-	if stats.Paused {
+	if stats.Paused || full(stats) && g.justRefused() {
 		return 0
 	}
 	workers := min(stats.MaxWorkers, manyWorkers)
 	others := max(0, stats.Busy+stats.Queued-own)
 	held := min(stats.Held, others+HeldPerWorker*workers) // these keep no worker busy
 	return max(1, workers-others+held)
+}
+
+func (g *Gauge) justRefused() bool {
+	at := g.refused.Load()
+	return at != nil && time.Since(*at) < refusalPause
+}
+
+func full(stats bobbin.Stats) bool {
+	if stats.QueueSize == bobbin.NoQueue {
+		return stats.Busy >= stats.MaxWorkers
+	}
+	return stats.Queued >= stats.QueueSize
 }
 
 // Recheck returns how long to wait before asking for the limit again, after a wait
