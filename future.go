@@ -222,6 +222,6 @@ func (p *promise) channel() <-chan struct{} {
 // until it returns, and the future gets its result.
 func (f *Future[T]) Cancel(cause error) {
 	if j := f.promise.job.Load(); j != nil {
-		j.node.Cancel(cause)
+		j.Cancel(cause)
 	}
 }

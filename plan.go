@@ -47,7 +47,7 @@ func (q *request) add(opts []TaskOption) {
 		case onDone:
 			q.onDone = append(q.onDone, o.f)
 		default:
-			q.Schedule.Add(o)
+			q.Add(o)
 		}
 		q.planned = true
 	}
@@ -243,7 +243,7 @@ func (r *runner) again(task *sched.Task, wait time.Duration) {
 	case !r.sched.Again(task, wait):
 		loss, cause := own.loss()
 		lose(r.pool, task, loss, cause)
-	case own.node.Ended():
+	case own.Ended():
 		own.hook.Ended() // that may have come while the task was running
 	}
 }

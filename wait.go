@@ -131,7 +131,7 @@ func (g *group) join(r *runner, help bool) {
 			g.abandon(recover())
 			return
 		}
-		g.backlog.Target.Close()
+		g.backlog.Close()
 		g.Close()
 	}()
 	if r == nil && !caller.Current().Hosted() {

@@ -102,12 +102,13 @@ func (p *pool) inspect() bool {
 		most += int(p.ceiling.Load()) // accepted for a free worker, and then held
 	}
 	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && p.everPaused.Load()
+	fullElsewhere := holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)
 	switch {
 	case queued < 0 && !holding:
 		p.failf("%s: %d tasks wait in groups, but it has %+v", p.name, backlog, s)
 	case (runnable || s.Blocked > 0 && !holding || unclaimed > 0) && s.Busy < s.MaxWorkers && !slotless && !understaffed:
 		p.failf("%s: a task waits although a worker could take it: %+v", p.name, s)
-	case s.Blocked > 0 && (queued < size && !(holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)) || !blocks):
+	case s.Blocked > 0 && (queued < size && !fullElsewhere || !blocks):
 		p.failf("%s: a submitter waits for no reason: %+v", p.name, s)
 	case queued > most && !p.overfilled.Load() && !p.resized.Load() && !p.flaky && p.cfg.Slots == nil:
 		p.failf("%s: %d tasks wait, beyond its QueueSize: %+v", p.name, queued, s)
@@ -121,7 +122,7 @@ func (p *pool) inspect() bool {
 	if queued <= size && !holding || s.Queued == 0 && s.Busy == 0 {
 		p.overfilled.Store(false)
 	}
-	if unfinished == 0 && s.Blocked == 0 && !s.Paused && p.program.clients.Load() == 0 {
+	if unfinished == 0 && s.Blocked == 0 && !s.Paused && p.clients.Load() == 0 {
 		p.holding.Store(false)
 	}
 	p.ceiling.Store(max(p.mostWorkers(s.MaxWorkers), int64(s.Workers)))
