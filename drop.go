@@ -35,7 +35,7 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 			p.cutShort.Add(1)
 			p.noteIfAborted()
 		}
-	case loss == OutcomeDropped && (t.Go == nil || p.tracer != nil || terms != nil):
+	case loss == OutcomeDropped && (t.Go == nil || p.owner.tracing() != nil || terms != nil):
 		err = because(ErrDropped, cause)
 	}
 	if p != nil {
@@ -45,16 +45,16 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 	case g != nil:
 		defer terms.doneAway(err)
 		g.noteLoss(t.Order, loss, err)
-		g.tracer.taskLost(g, p, t, loss, err)
+		g.tracing().taskLost(g, p, t, loss, err)
 	case j != nil:
 		defer j.abandon(err)
-		p.tracer.taskLost(j, p, t, loss, err)
+		p.owner.tracing().taskLost(j, p, t, loss, err)
 	default:
 		if p.cfg.OnDrop == nil && (terms == nil || len(terms.onDone) == 0) {
 			p.drops.add(p)
 		}
 		defer terms.doneAway(err)
-		if p.cfg.OnDrop == nil && p.tracer == nil {
+		if p.cfg.OnDrop == nil && p.owner.tracing() == nil {
 			return
 		}
 		ctx := context.WithoutCancel(t.Ctx)
@@ -62,7 +62,7 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
 			defer p.hook(func() { p.cfg.OnDrop(ctx, d) })
 		}
-		p.tracer.taskLost(ctx, p, t, loss, err)
+		p.owner.tracing().taskLost(ctx, p, t, loss, err)
 	}
 }
 

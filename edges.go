@@ -70,7 +70,11 @@ func (t *tracer) readStamp() (queued time.Duration, parent uint64) {
 }
 
 // waited reports a wait by the caller that began at start and has just ended.
+// t is nil if a recording has ended meanwhile.
 func (t *tracer) waited(start time.Time, w edge.Wait) {
+	if t == nil {
+		return
+	}
 	s := currentSpan()
 	if s != nil && s.asking {
 		return
@@ -89,7 +93,7 @@ func (o *owner) waited(start time.Time, over *bool) {
 	if *over {
 		w.Owner = o.Name
 	}
-	o.tracer.waited(start, w)
+	o.tracing().waited(start, w)
 }
 
 func ask(get func() []edge.ID) {
@@ -181,7 +185,7 @@ func (s *span) beginEdges(t *sched.Task, ids *edge.Source) {
 		e.ID = ids.Next()
 	}
 	var limited time.Duration
-	if g := groupOf(t); g != nil && g.edges.limit > 0 {
+	if g := groupOf(t); g != nil && g.edges != nil && g.edges.limit > 0 {
 		s.limited = g.edges
 		limited = g.edges.start(t.Queued+s.info.Held, s.started)
 	}
@@ -213,7 +217,7 @@ func setEdges(e *edge.Task, t *sched.Task) {
 	if t.Job != nil {
 		e.ID = edge.ID(t.Job.ID)
 	}
-	if g := groupOf(t); g != nil {
+	if g := groupOf(t); g != nil && g.edges != nil { // it has none if it is older than a recording
 		e.Group, e.Items = g.edges.id, g.edges.items
 	}
 }

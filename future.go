@@ -77,8 +77,9 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 	f := &Future[T]{task: task}
 	j := &job{future: f}
 	j.sched.PC = caller.PC(task)
-	if f.promise.job.Store(j); p.tracer.hasEdges() {
-		f.promise.edges = newFutureEdges(p.tracer, j)
+	f.promise.job.Store(j)
+	if tracer := p.owner.tracing(); tracer.hasEdges() {
+		f.promise.edges = newFutureEdges(tracer, j)
 	}
 	p.submitJob(ctx, j, opts)
 	return f
@@ -90,15 +91,15 @@ func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
 	if !plain {
 		q.add(opts)
 	}
-	policy := p.cfg.WhenFull
-	if q.planned || p.plansAll || policy == DropOldest {
-		q.plan(&j.sched, new(sched.Plan), p, &p.sched, p.tracer != nil, false)
+	policy, tracer := p.cfg.WhenFull, p.owner.tracing()
+	if q.planned || p.plansAll(tracer) || policy == DropOldest {
+		q.plan(&j.sched, new(sched.Plan), p, &p.sched, tracer != nil, false)
 	}
 	if q.exempt {
 		policy = FullPolicy(sched.Exceed)
 	}
 	j.sched.Ctx, j.sched.Name = j, name
-	j.sched.Queued, j.sched.Parent = p.tracer.stamp()
+	j.sched.Queued, j.sched.Parent = tracer.stamp()
 	j.sched.Target, j.target.Pool, j.hook = &j.target, &p.owner.Owner.Owner, j
 	values, parent, owner := j.prepare(ctx, p)
 	j.InitShared(&p.parents, values, parent, owner, &j.hook)

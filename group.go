@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/tree"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // A Group is a set of tasks that end together. [Pool.Group] and [RunGroup] hand
@@ -150,7 +151,7 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
 		g.defaults = new(settings.Schedule)
 	}
-	if g.tracer.hasEdges() {
+	if g.tracer.hasEdges() || watch.AnyRecording() && recordingOf(ctx, p) != nil {
 		g.edges = newGroupEdges(&settings)
 	}
 	g.backlog.Group, g.hook = g, g

@@ -36,7 +36,7 @@ func (g *group) add(task func(context.Context) error, opts []TaskOption, mode sc
 	}
 	name, plain := nameIn(opts, g.name)
 	origin, added := sched.Origin{Name: name}, sched.NeedsJob
-	origin.Queued, origin.Parent = g.tracer.stamp()
+	origin.Queued, origin.Parent = g.tracing().stamp()
 	if plain && g.defaults == nil {
 		if added = g.backlog.Add(task, &origin, mode); added == sched.NoRoom {
 			added = g.addWhenRoom(mode, func(mode sched.Mode) sched.Added { return g.backlog.Add(task, &origin, mode) })
@@ -69,7 +69,7 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, o
 	}
 	q.add(opts)
 	in, j := g.scheduler(), new(plannedJob)
-	t := q.plan(&j.Job, &j.plan, g.pool, in, g.tracer != nil, true)
+	t := q.plan(&j.Job, &j.plan, g.pool, in, g.tracing() != nil, true)
 	j.Origin, j.PC, t.Func = *origin, caller.PC(task), task
 	if err := q.check(g.pool); err != nil {
 		return g.backlog.WhileOpen(func() {
@@ -103,7 +103,7 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 		return add(sched.Always)
 	}
 	if g.edges != nil {
-		defer g.tracer.waited(time.Now(), edge.Wait{})
+		defer g.tracing().waited(time.Now(), edge.Wait{})
 	}
 	w := g.newWait(caller.ForBacklog, true)
 	// Its tasks may be waiting for those yet to be added, so help is the last resort.

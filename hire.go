@@ -77,8 +77,12 @@ func (w *worker) main(thread *osthread.Thread) {
 			}
 		})
 		if started {
-			notify(p.tracer, &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
-			defer notify(p.tracer, &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
+			w.working.Store(true)
+			notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
+			defer func() {
+				w.working.Store(false)
+				notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
+			}()
 			w.loop()
 		}
 	})

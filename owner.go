@@ -37,7 +37,7 @@ func (o *owner) init(ctx context.Context, name string, pool lifetime.Pool, last 
 
 func (o *owner) shutdown(ctx context.Context) error {
 	joined := false
-	if o.tracer.hasEdges() {
+	if o.tracing().hasEdges() {
 		defer o.waited(time.Now(), &joined)
 	}
 	switch self, stuck := o.Shutdown(ctx); {

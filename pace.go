@@ -29,7 +29,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 		return ErrSelfJoin
 	}
 	quiet, over := p.sched.Quiet(), false
-	if p.tracer.hasEdges() {
+	if p.owner.tracing().hasEdges() {
 		defer p.owner.waited(time.Now(), &over)
 	}
 	if over = isClosed(quiet); over {

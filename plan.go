@@ -235,9 +235,9 @@ func (r *runner) again(task *sched.Task, wait time.Duration) {
 	}
 	var own *attached
 	if j != nil {
-		own, task.Job.Queued = &j.attached, r.pool.tracer.now()
+		own, task.Job.Queued = &j.attached, r.pool.owner.tracing().now()
 	} else {
-		own, task.Job.Queued = &g.attached, g.tracer.now()
+		own, task.Job.Queued = &g.attached, g.tracing().now()
 	}
 	switch {
 	case !r.sched.Again(task, wait):

@@ -25,11 +25,9 @@ type Task = func(ctx context.Context)
 // that a waiter may take the task that it awaits out of turn.
 type Pool struct {
 	// Set by NewPool.
-	cfg      Config
-	tracer   *tracer // nil unless traced
-	plansAll bool    // even a task with no options needs a plan, to time what holds it
-	info     PoolInfo
-	started  chan error // hears from each of the first workers
+	cfg     Config
+	info    PoolInfo
+	started chan error // hears from each of the first workers
 
 	// These guard themselves.
 	owner    owner
@@ -60,8 +58,8 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{cfg: cfg, tracer: newTracer(tracesOf(ctx))}
-	p.owner.tracer, p.plansAll = p.tracer, p.tracer != nil && cfg.Rate != nil
+	p := &Pool{cfg: cfg}
+	p.owner.tracer = newTracer(tracesOf(ctx))
 	p.sched.Init(p.schedConfig())
 	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
 		if cause := context.Cause(ctx); cause != nil {
@@ -69,10 +67,10 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 		}
 		return nil, ErrStopped
 	}
-	p.info = PoolInfo{Name: p.owner.Name, Scope: p.owner.info, Stats: p.Stats}
+	p.info = PoolInfo{Name: p.owner.Name, Scope: p.owner.info, Stats: p.readStats}
 	p.owner.watch.Add(watch.Member{Owner: &p.owner.Owner, Sched: &p.sched, Info: &p.info})
 	p.owner.Start(func() {
-		p.hook(func() { notify(p.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
+		p.hook(func() { notify(p.owner.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolStart }) })
 		err = p.startFirstWorkers()
 	})
 	if err != nil {

@@ -55,12 +55,12 @@ func (r *runner) run(t *sched.Task) {
 		ctx, of, tracer = g, &g.backlog.Target, g.tracer
 		loss, err = g.loss()
 	case j != nil:
-		ctx, tracer = j, r.pool.tracer
+		ctx, tracer = j, r.pool.owner.tracer
 		loss, err = j.loss()
 	case r.contexts.current.is(&t.Ctx, nil):
-		ctx, tracer = r.contexts.current, r.pool.tracer
+		ctx, tracer = r.contexts.current, r.pool.owner.tracer
 	default:
-		ctx, tracer = r.contexts.get(r.pool, t.Ctx), r.pool.tracer
+		ctx, tracer = r.contexts.get(r.pool, t.Ctx), r.pool.owner.tracer
 	}
 	if loss != 0 {
 		lose(r.pool, t, loss, err)
@@ -72,7 +72,9 @@ func (r *runner) run(t *sched.Task) {
 		of = t.Job.Target
 	}
 	if r.shows || watch.Any() {
-		r.show(t)
+		if r.show(t); watch.AnyRecording() {
+			tracer = r.tracing(g)
+		}
 	}
 	f := r.Push(ctx, t.Label(), of)
 	if t.Job != nil {

@@ -48,6 +48,11 @@ func (p *Pool) Stats() Stats {
 			g.Ended() // it is not armed, so nothing else may have noticed
 		}
 	}
+	return p.readStats()
+}
+
+// readStats calls no hook, so its caller may hold a lock that one takes.
+func (p *Pool) readStats() Stats {
 	// These are read first, so that endings never outnumber the tasks accepted.
 	s := Stats{
 		Name: p.owner.Name, QueueSize: p.cfg.QueueSize, Rejected: p.rejected.Load(),

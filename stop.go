@@ -95,7 +95,7 @@ func (l *poolLife) Join() lifetime.Report {
 
 func (p *Pool) last() {
 	p.owner.watch.Remove(&p.owner.Owner)
-	notify(p.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolEnd })
+	notify(p.owner.tracer, &p.info, func(t *Trace) func(*PoolInfo) { return t.PoolEnd })
 }
 
 // A cleanupLog keeps the errors of workers' cleanups for Shutdown.

@@ -32,13 +32,14 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 		panic("bobbin: nil task")
 	}
 	name, plain := nameIn(opts, "")
-	if !plain || p.plansAll {
+	tracer := p.owner.tracing()
+	if !plain || p.plansAll(tracer) {
 		return p.submitPlanned(ctx, task, name, opts, policy)
 	}
 	if ctx.Err() != nil || p.owner.Node.Err() != nil {
 		return p.refuse(ctx)
 	}
-	queued, parent := p.tracer.stamp()
+	queued, parent := tracer.stamp()
 	if c := p.sched.Reserve(); c != nil {
 		yield.Point()
 		e := &c.Value
@@ -51,13 +52,17 @@ func (p *Pool) submit(ctx context.Context, task Task, opts []TaskOption, policy 
 	return p.admit(ctx, &t, &sched.Hold{}, policy)
 }
 
+// plansAll reports whether even a task with no options needs a plan, to time what holds it.
+func (p *Pool) plansAll(t *tracer) bool { return t != nil && p.cfg.Rate != nil }
+
 func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts []TaskOption, policy FullPolicy) error {
 	var q request
 	q.add(opts)
 	j := new(plannedJob)
 	j.Go, j.Ctx, j.Name, j.PC = task, ctx, name, caller.PC(task)
-	j.Queued, j.Parent = p.tracer.stamp()
-	terms, err := q.plan(&j.Job, &j.plan, p, &p.sched, p.tracer != nil, false), q.checkQueued(p)
+	tracer := p.owner.tracing()
+	j.Queued, j.Parent = tracer.stamp()
+	terms, err := q.plan(&j.Job, &j.plan, p, &p.sched, tracer != nil, false), q.checkQueued(p)
 	if q.Retry != nil {
 		err = unsupported("Retry", "on a task that returns no error")
 	}

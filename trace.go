@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // A Trace is a set of hooks for watching scopes, pools, workers and tasks. Any
@@ -61,7 +63,7 @@ type ScopeInfo struct {
 type PoolInfo struct {
 	Name  string       // in full
 	Scope *ScopeInfo   // nil if it has none
-	Stats func() Stats // the pool's method, which any hook may call
+	Stats func() Stats // like the pool's method; any hook may call it
 }
 
 // WorkerInfo describes a worker to a [Trace].
@@ -124,6 +126,9 @@ type tracer struct {
 	epoch  time.Time  // of its clock
 	phase  *ScopeInfo // for a group's
 	edges  bool       // one of traces wants them
+
+	recording *watch.Recording       // if the last of traces is a monitor's
+	recorded  atomic.Pointer[tracer] // the last that with made from it
 }
 
 func newTracer(traces []*Trace) *tracer {
@@ -141,7 +146,7 @@ func groupTracer(ctx context.Context, p *Pool) *tracer {
 	}
 	traces := tracesOf(ctx)
 	if p != nil {
-		traces = union(p.tracer.all(), traces)
+		traces = union(p.owner.tracer.all(), traces)
 	}
 	t := newTracer(traces)
 	if t != nil {
@@ -173,7 +178,7 @@ func (t *tracer) all() []*Trace {
 
 // phaseFor returns the phase of a task whose context is ctx.
 func (t *tracer) phaseFor(ctx context.Context) *ScopeInfo {
-	if _, ok := ctx.(*group); ok {
+	if _, ok := ctx.(*group); ok && t.recording == nil {
 		return t.phase
 	}
 	return phaseOf(ctx)

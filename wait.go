@@ -120,7 +120,7 @@ func (g *group) join(r *runner, help bool) {
 		closed bool
 	)
 	if g.edges != nil {
-		defer g.tracer.waited(time.Now(), edge.Wait{Target: g.edges.id})
+		defer g.tracing().waited(time.Now(), edge.Wait{Target: g.edges.id})
 	}
 	defer func() {
 		if w != nil {
@@ -188,7 +188,7 @@ func (g *group) Await(ready <-chan struct{}, outer groupctx.Group) bool {
 		return true
 	}
 	if g.edges != nil {
-		defer g.tracer.waited(time.Now(), edge.Wait{})
+		defer g.tracing().waited(time.Now(), edge.Wait{})
 	}
 	w := g.newWait(caller.ForResult, true)
 	if w.Offer = true; outer != nil {

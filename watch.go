@@ -28,8 +28,19 @@ func (g *group) Watches(m watch.Monitor) bool {
 	return o != nil && o.watch.Has(m) || watch.Of(g).Has(m)
 }
 
+// Phase implements [watch.Group].
+func (g *group) Phase() any { return phaseOf(g) }
+
 // Runner implements [watch.Host].
 func (r *runner) Runner() *sched.Runner { return r.sched }
+
+// Worker implements [watch.Host].
+func (r *runner) Worker() any {
+	if w := r.worker; w != nil && w.working.Load() {
+		return &w.info
+	}
+	return nil
+}
 
 // show lets monitors see the job and group of t, which r is about to start. Once it
 // has been called it must be for each task, or one would be taken for the last.

@@ -5,6 +5,7 @@ package bobbin
 import (
 	"context"
 	"runtime/pprof"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
@@ -68,6 +69,7 @@ type worker struct {
 	state   any
 	cleanup func() error
 	thread  *osthread.Thread
+	working atomic.Bool // from WorkerStart to WorkerEnd; monitors read it, and then info
 
 	labels     context.Context
 	labelledIn *caller.Frame // the last task to ask its context for labels

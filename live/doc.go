@@ -10,6 +10,9 @@
 // for it. Instead one goroutine looks at them a few times a second, so every age
 // is a lower bound, counted from when the monitor first saw the task.
 //
+// The handler, [Monitor.ServeHTTP], reveals names, keys and stacks. Guard it as you
+// would net/http/pprof.
+//
 // # Deadlocks
 //
 // A deadlock is a cycle of tasks in which each waits for the next, and none can go
@@ -21,4 +24,14 @@
 // will break: that of a wait, if it is earlier than the waiting task's own, or that of
 // a queued task, if it is not also a waiting task's. Nor can it see through a mutex, a
 // channel or a stream of package parallel. Tasks stuck there show as old ones.
+//
+// # Profiles
+//
+// The handler can record a profile of the running program, which then costs what
+// package profile does. What happened before its start is left out:
+//
+//   - A task that was running starts with the profile, in its group's or pool's scope.
+//     Its end and busy time are found by sampling, and any end counts as completed.
+//   - A task that was waiting counts as queued since the start, even if it was held.
+//   - The critical path does not follow waits for older groups and futures.
 package live

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
@@ -31,9 +32,12 @@ type Options struct {
 // are safe for concurrent use, from tasks too.
 type Monitor struct {
 	opts      Options
+	started   time.Time
+	watch     *watch.Watch
 	closing   chan struct{}
 	sampled   chan struct{} // closed when the goroutine that samples has ended
 	closeOnce sync.Once
+	recorder  atomic.Pointer[recorder] // nil unless a profile is being recorded
 
 	mu      sync.Mutex
 	members map[*caller.Owner]member  // guarded by mu; nil once closed
@@ -52,10 +56,11 @@ type member struct {
 // it can show a shutdown that hangs: call [Monitor.Close].
 func Start(ctx context.Context, opts Options) (context.Context, *Monitor) {
 	m := &Monitor{
-		opts: opts, closing: make(chan struct{}), sampled: make(chan struct{}),
+		opts: opts, started: time.Now(), closing: make(chan struct{}), sampled: make(chan struct{}),
 		members: map[*caller.Owner]member{}, history: map[caller.Start]*history{},
 	}
 	ctx = watch.Start(ctx, (*registry)(m))
+	m.watch = watch.Of(ctx)
 	go m.sampleUntilClosed()
 	return ctx, m
 }
@@ -73,11 +78,11 @@ func (m *Monitor) Close() {
 	<-m.sampled
 }
 
+// restPerWork keeps sampling to 2% of a core when there are very many tasks.
+const restPerWork = 50
+
 func (m *Monitor) sampleUntilClosed() {
-	const (
-		usual, shortest, longest = 250 * time.Millisecond, 5 * time.Millisecond, 5 * time.Second
-		restPerWork              = 50 // keeps it to 2% of a core when there are very many tasks
-	)
+	const usual, shortest, longest = 250 * time.Millisecond, 5 * time.Millisecond, 5 * time.Second
 	defer close(m.sampled)
 	interval := usual
 	if m.opts.SlowAfter > 0 {
@@ -105,17 +110,20 @@ type registry Monitor
 
 func (r *registry) Add(added watch.Member) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	if r.members != nil {
 		r.added++
 		r.members[&added.Owner.Owner] = member{added, r.added}
 	}
+	r.mu.Unlock()
+	r.recorder.Load().started(added.Info)
 }
 
 func (r *registry) Remove(owner *lifetime.Owner) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	removed := r.members[&owner.Owner]
 	delete(r.members, &owner.Owner)
+	r.mu.Unlock()
+	r.recorder.Load().ended(removed.Info)
 }
 
 // roster returns a copy of the members, or nil if m is closed.

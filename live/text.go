@@ -16,9 +16,7 @@ import (
 // each pool. Characters in names and keys that could steer a terminal are escaped.
 func (s *Snapshot) WriteText(w io.Writer) error {
 	var b text
-	b.line(0, "%s: %s, %s running, %s", s.Time.UTC().Format("2006-01-02 15:04:05 UTC"),
-		display.Plural(len(s.Pools)+s.OmittedPools, "pool"), display.Plural(len(s.Tasks)+s.OmittedTasks, "task"),
-		display.Plural(len(s.Deadlocks)+s.OmittedDeadlocks, "deadlock"))
+	b.line(0, "%s", s.summary())
 	if s.Partial {
 		b.line(0, "Too many tasks are queued to follow every wait, so a deadlock may have been missed.")
 	}
@@ -53,6 +51,29 @@ func (s *Snapshot) WriteText(w io.Writer) error {
 	b.omitted(1, s.OmittedScopes, "scope")
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+func (s *Snapshot) clock() string { return s.Time.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func (s *Snapshot) summary() string {
+	return fmt.Sprintf("%s: %s, %s running, %s", s.clock(), display.Plural(len(s.Pools)+s.OmittedPools, "pool"),
+		display.Plural(len(s.Tasks)+s.OmittedTasks, "task"), display.Plural(len(s.Deadlocks)+s.OmittedDeadlocks, "deadlock"))
+}
+
+// totals says how the pool's tasks have ended so far.
+func (p Pool) totals() string {
+	count := func(n uint64) string { return display.Count(int64(n)) }
+	text := count(p.Completed) + " completed" + when(p.Failed > 0, " ("+count(p.Failed)+" failed)")
+	for i, n := range [...]uint64{p.Panicked, p.Skipped, p.Dropped, p.Rejected, p.Retried} {
+		text += when(n > 0, ", "+count(n)+" "+[...]string{"panicked", "skipped", "dropped", "rejected", "retried"}[i])
+	}
+	return text
+}
+
+func ageText(age time.Duration) string { return display.Duration(age.Truncate(time.Millisecond)) }
+
+func limitText(workers int) string {
+	return cmp.Or(when(workers == bobbin.Unlimited, "unlimited"), display.Count(workers))
 }
 
 func (d Deadlock) lines() (lines []string) {
@@ -98,7 +119,7 @@ func (b *text) omitted(depth, n int, noun string) {
 
 func (b *text) task(t *Task) {
 	b.line(1, "%s%s, %s%s", title(t.ID, t.Name, t.Key), when(t.Worker != "", " on "+t.Worker),
-		display.Duration(t.Age.Truncate(time.Millisecond)), when(t.Stuck, ", stuck"))
+		ageText(t.Age), when(t.Stuck, ", stuck"))
 	for _, share := range t.Uses {
 		b.line(2, "has %d of the resource %s", share.N, share.Resource)
 	}
@@ -116,9 +137,9 @@ func (b *text) task(t *Task) {
 
 func (b *text) pool(p *Pool) {
 	b.heading("Pool " + p.Name + when(p.Paused, ", paused") + when(p.Stopping, ", stopping"))
-	limit := cmp.Or(when(p.MaxWorkers == bobbin.Unlimited, "unlimited"), display.Count(p.MaxWorkers))
-	b.line(1, "%s busy of %s, %s parked, %s queued, %s held, %s", display.Count(p.Busy), limit, display.Count(p.Parked),
+	b.line(1, "%s busy of %s, %s parked, %s queued, %s held, %s", display.Count(p.Busy), limitText(p.MaxWorkers), display.Count(p.Parked),
 		display.Count(p.Queued), display.Count(p.Held), display.Plural(p.Blocked, "blocked submitter"))
+	b.line(1, "%s", p.totals())
 	for _, hold := range p.HeldBy {
 		b.line(1, "held: %s for %s", display.Count(hold.Tasks), hold.Reason.words(""))
 	}

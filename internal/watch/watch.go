@@ -5,6 +5,7 @@ package watch
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/lifetime"
 	"github.com/bobbin/bobbin/internal/sched"
@@ -27,6 +28,7 @@ type Monitor interface {
 type Watch struct {
 	monitor Monitor
 	outer   *Watch
+	family  *family
 }
 
 type key struct{}
@@ -39,7 +41,13 @@ func Any() bool { return open.Load() > 0 }
 // Start returns a context that m watches too. The caller must call End once.
 func Start(ctx context.Context, m Monitor) context.Context {
 	open.Add(1)
-	return context.WithValue(ctx, key{}, &Watch{m, Of(ctx)})
+	w := &Watch{monitor: m, outer: Of(ctx)}
+	if w.outer != nil {
+		w.family = w.outer.family
+	} else {
+		w.family = &family{epoch: time.Now()}
+	}
+	return context.WithValue(ctx, key{}, w)
 }
 
 // End undoes Start.
@@ -78,10 +86,15 @@ type Group interface {
 	context.Context
 	// Watches reports whether m watches the group or its pool.
 	Watches(m Monitor) bool
+	// Phase returns the *bobbin.ScopeInfo of its tasks, which may be nil.
+	Phase() any
 }
 
 // A Host is the Host of a caller that runs tasks.
 type Host interface {
 	// Runner returns nil on a goroutine of RunGroup that has no scheduler.
 	Runner() *sched.Runner
+	// Worker returns its *bobbin.WorkerInfo, if it is a worker that is between its
+	// WorkerStart and its WorkerEnd. Otherwise it returns nil.
+	Worker() any
 }

@@ -1,0 +1,176 @@
+package live
+
+// Recording a profile of what is already running. A profiler expects to hear of each
+// scope, pool, worker and task from its start. So a recorder tells it of those that
+// exist, as if they had just started, and then passes on what happens.
+//
+// Lock order: recorder.mu, then carrier.mu or Monitor.mu, then the profiler's.
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/watch"
+	"github.com/bobbin/bobbin/profile"
+)
+
+type recorder struct {
+	to    *bobbin.Trace // the profiler's
+	since time.Time
+
+	// The workers that had a task at the start. It is nil until the profiler has been
+	// told of them, and no task is passed on before then.
+	carriers atomic.Pointer[map[*bobbin.WorkerInfo]*carrier]
+
+	mu   sync.Mutex
+	open map[any]bool // guarded by mu: the infos that the profiler knows; nil at the end
+}
+
+// record profiles for a time, or until ctx ends or m closes. It returns nil if a
+// recording is under way.
+func (m *Monitor) record(ctx context.Context, length time.Duration) *profile.Profile {
+	recording := m.watch.Record()
+	if recording == nil {
+		return nil
+	}
+	defer recording.End()
+	traced, profiler := profile.Start(context.Background(), profile.Options{})
+	r := &recorder{to: watch.TraceOf(traced).(*bobbin.Trace), since: time.Now(), open: map[any]bool{}}
+	ctx, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+
+	carriers := r.begin(m, recording)
+	defer r.end(m)
+	for ctx.Err() == nil {
+		var again <-chan time.Time
+		began := time.Now()
+		if carriers = lookAt(carriers); len(carriers) > 0 {
+			again = time.After(max(time.Millisecond, restPerWork*time.Since(began)))
+		}
+		select {
+		case <-again:
+		case <-ctx.Done():
+		case <-m.closing:
+			cancel()
+		}
+	}
+	lookAt(carriers)
+
+	// A long task or a future can keep the profiler, which must not keep the profile.
+	kept := profiler.Stop()
+	taken := *kept
+	*kept = profile.Profile{}
+	return &taken
+}
+
+// begin listens first and lists second, so it misses no scope, pool or worker. What
+// starts or ends meanwhile waits for r.mu.
+func (r *recorder) begin(m *Monitor, recording *watch.Recording) []*carrier {
+	trace := *r.to
+	trace.WorkerStart = func(w *bobbin.WorkerInfo) { r.started(w) }
+	trace.WorkerEnd = func(w *bobbin.WorkerInfo) { r.ended(w) }
+	trace.TaskStart, trace.TaskEnd = r.taskStart, r.taskEnd
+
+	running := m.sample() // before any hook can hear of them too
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m.recorder.Store(r)
+	recording.Trace.Store(&trace)
+	members := m.roster()
+	pools, scopes := members.inOrder()
+	for _, member := range append(scopes, pools...) {
+		r.introduce(member.Info)
+	}
+	for c := range caller.All() {
+		if host, ok := c.Host.(watch.Host); ok && members[c.Owner].Sched != nil {
+			r.introduce(host.Worker())
+		}
+	}
+	return r.carry(running)
+}
+
+func (r *recorder) end(m *Monitor) {
+	m.recorder.Store(nil)
+	r.carriers.Store(nil)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = nil
+}
+
+// started takes the info of a scope, pool or worker. r may be nil.
+func (r *recorder) started(info any) {
+	if r != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.introduce(info)
+	}
+}
+
+// introduce requires r.mu.
+func (r *recorder) introduce(info any) {
+	if r.open == nil || r.open[info] {
+		return
+	}
+	r.open[info] = true
+	switch info := info.(type) {
+	case *bobbin.ScopeInfo:
+		r.to.ScopeStart(info)
+	case *bobbin.PoolInfo:
+		r.to.PoolStart(info)
+	case *bobbin.WorkerInfo:
+		r.to.WorkerStart(info)
+	}
+}
+
+// ended undoes started.
+func (r *recorder) ended(info any) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.open[info] {
+		return
+	}
+	delete(r.open, info)
+	switch info := info.(type) {
+	case *bobbin.ScopeInfo:
+		r.to.ScopeEnd(info)
+	case *bobbin.PoolInfo:
+		r.to.PoolEnd(info)
+	case *bobbin.WorkerInfo:
+		if carriers := r.carriers.Load(); carriers != nil {
+			(*carriers)[info].endBy(time.Now())
+		}
+		r.to.WorkerEnd(info)
+	}
+}
+
+func (r *recorder) taskStart(ctx context.Context, task bobbin.TaskInfo) {
+	carriers := r.carriers.Load()
+	if carriers == nil {
+		r.mu.Lock() // waits for begin
+		carriers = r.carriers.Load()
+		r.mu.Unlock()
+	}
+	if carriers != nil {
+		(*carriers)[task.Worker].endBy(task.Start)
+		r.to.TaskStart(ctx, r.within(task))
+	}
+}
+
+func (r *recorder) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
+	r.to.TaskEnd(ctx, r.within(task))
+}
+
+// within leaves out the part of a task's wait that came before the recording, when no
+// clock may have been read.
+func (r *recorder) within(task bobbin.TaskInfo) bobbin.TaskInfo {
+	task.Wait = max(min(task.Wait, task.Start.Sub(r.since)), 0)
+	task.Held = max(min(task.Held, task.Wait), 0)
+	return task
+}
