@@ -15,6 +15,9 @@
 // waiting that could run. A lost wake-up so fails at once, even if a timer, the
 // next round or Close would have made up for it.
 //
+// One program in four, or each with -monitored, has a monitor of package live, which
+// is asked for snapshots and profiles as it runs. It must name no deadlock.
+//
 // The build tag bobbin_yield makes the library give way where goroutines race:
 //
 //	go test -tags bobbin_yield ./internal/stress                      # a few seconds

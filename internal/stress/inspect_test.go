@@ -25,6 +25,7 @@ func (w *program) settle() {
 			}
 		}
 		w.inspectWaiting()
+		w.inspectSnapshot()
 		switch {
 		case ticking:
 			time.Sleep(tick)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/live"
 )
 
 // Every timer is set for a whole number of ticks. So timers race each other, and
@@ -31,9 +32,10 @@ type program struct {
 	schedules bool // it uses the scheduling options
 	resources [resourceCount]resource
 
-	trace  *traceCounts // nil unless traced
-	shared []*pool      // the pools that every actor knows
-	owners []*owner     // those, and their scopes
+	trace   *traceCounts  // nil unless traced
+	monitor *live.Monitor // nil unless monitored
+	shared  []*pool       // the pools that every actor knows
+	owners  []*owner      // those, and their scopes
 
 	// Each first set gains an owner before the call, and each second after it.
 	stopping, stopped sharedSet
@@ -51,6 +53,7 @@ type program struct {
 	unheard   atomic.Int32 // submits whose OnDone has yet to run
 	delays    atomic.Int32 // that it has drawn
 	timersEnd atomic.Int64 // when the last delay or backoff is over
+	snapshots atomic.Int64
 	failed    atomic.Bool
 
 	inspections int64
@@ -94,7 +97,10 @@ func newProgram(seed uint64) *program {
 }
 
 func (w *program) run(sum *totals) {
-	w.build()
+	if w.build(); w.monitor != nil {
+		defer func() { sum.snapshots.Add(w.snapshots.Load()) }()
+		defer w.monitor.Close()
+	}
 	d := &w.dice
 	for range d.size(min(40, 12000/w.budget)) {
 		for range d.size(4) {
@@ -102,6 +108,7 @@ func (w *program) run(sum *totals) {
 			client.budget = d.size(w.budget)
 			w.spawn(client.act)
 		}
+		w.watch(d)
 		if w.settle(); d.oneIn(8) {
 			w.idle()
 		}
@@ -125,6 +132,9 @@ func (w *program) build() {
 	if d.oneIn(6) {
 		w.trace = new(traceCounts)
 		w.ctx = bobbin.WithTrace(w.ctx, w.trace.hooks(w))
+	}
+	if *monitored || w.seed/2%4 == 0 {
+		w.startMonitor()
 	}
 	w.slots = newSlots(w)
 	var owners []*owner

@@ -22,6 +22,7 @@ var (
 	soak       = flag.Duration("soak", 0, "run TestSoak for at least this long")
 	soakTasks  = flag.Int64("soak-tasks", 0, "run TestSoak until at least this many tasks have run")
 	scheduling = flag.Bool("scheduling", false, "run only programs that use the scheduling options, and not every other one")
+	monitored  = flag.Bool("monitored", false, "put a monitor on every program, and not on one in four")
 	seed       = flag.Uint64("seed", 0, "the program for TestSeed")
 	repeat     = flag.Int("repeat", 20000, "how often TestSeed runs its program")
 )
@@ -64,9 +65,9 @@ func exploreFor(t *testing.T, length time.Duration, tasks int64) {
 		}
 		return first + n, true
 	})
-	t.Logf("%d programs from seed %d in %v: %d tasks ran, of which %d crashed; %d retries; %d skipped, %d dropped, %d refused; %d inspections",
+	t.Logf("%d programs from seed %d in %v: %d tasks ran, of which %d crashed; %d retries; %d skipped, %d dropped, %d refused; %d inspections, %d snapshots",
 		r.programs.Load(), first+1, time.Since(start).Round(time.Second), r.ran.Load(), r.crashed.Load(), r.retried.Load(),
-		r.skipped.Load(), r.dropped.Load(), r.refused.Load(), r.inspections.Load())
+		r.skipped.Load(), r.dropped.Load(), r.refused.Load(), r.inspections.Load(), r.snapshots.Load())
 }
 
 func TestSeed(t *testing.T) {
@@ -78,7 +79,7 @@ func TestSeed(t *testing.T) {
 
 // totals adds up what the programs did.
 type totals struct {
-	programs, inspections                            atomic.Int64
+	programs, inspections, snapshots                 atomic.Int64
 	ran, crashed, retried, skipped, dropped, refused atomic.Int64
 }
 
