@@ -174,7 +174,8 @@ func (c *component) settleIfOver() {
 	tainted := cycles == nil // a member gave up before it had asked for the next
 	since, until, cutShort := revision(0), now, false
 	for _, r := range members {
-		since, until = max(since, r.holdsSince()), min(until, r.holdsUntil())
+		from, to := r.holds()
+		since, until = max(since, from), min(until, to)
 		tainted = tainted || r.tainted
 		cutShort = cutShort || r.cutShort() || cycles == nil && r.start < now
 	}

@@ -97,6 +97,51 @@ func TestGetNeverMixesOldAndNew(t *testing.T) {
 	})
 }
 
+// The parity is the same before and after, but not while the number is read.
+func TestGetDoesNotMixWhenAValueChangesAndChangesBack(t *testing.T) {
+	for name, nested := range map[string]bool{"asked for directly": false, "through another key": true} {
+		t.Run(name, func(t *testing.T) {
+			onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+				var input atomic.Int64
+				number := define(g, func(context.Context, int) (int64, error) { return input.Load(), nil })
+				parity := graph.Define(g, graph.Rule[int, int64]{
+					Compute: func(ctx context.Context, _ int) (int64, error) {
+						n, err := number.Get(ctx, 0)
+						return n % 2, err
+					},
+					Equal: func(a, b int64) bool { return a == b },
+				})
+				var parts *graph.Query[string, int64]
+				parts = define(g, func(ctx context.Context, part string) (int64, error) {
+					defer time.Sleep(10 * time.Second)
+					if part == "parity" {
+						return parity.Get(ctx, 0)
+					}
+					time.Sleep(2 * time.Second)
+					return number.Get(ctx, 0)
+				})
+				agree := define(g, func(ctx context.Context, _ int) (bool, error) {
+					if nested {
+						both, err := parts.GetAll(ctx, "parity", "number")
+						return both[0] == both[1]%2, err
+					}
+					odd, _ := parity.Get(ctx, 0)
+					n, err := parts.Get(ctx, "number")
+					return odd == n%2, err
+				})
+				a := ask(t, agree, 0)
+				input.Store(1)
+				number.Invalidate(0)
+				time.Sleep(3 * time.Second)
+				input.Store(2)
+				number.Invalidate(0)
+				wantValue(t, parity, 0, 0)
+				a.want(t, true, nil)
+			})
+		})
+	}
+}
+
 func TestEqualDoesNotHideAPanicThatCameBetween(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
 		var broken atomic.Bool

@@ -29,10 +29,24 @@ type formula struct {
 
 // A step asks for keys, side by side.
 type step struct {
-	keys    []int
-	ifEven  bool // only if the sum so far is even, so that what a key needs depends on values
-	inGroup bool
+	keys   []int
+	ifEven bool // only if the sum so far is even, so that what a key needs depends on values
+	manner manner
 }
+
+// A manner says where a step asks from.
+type manner int
+
+const (
+	directly manner = iota
+	withDeadline
+	whileBlocking
+	fromGroup
+	fromGroupWithNoPool
+	fromGroupOfOtherPool
+	fromLoop
+	manners
+)
 
 func randomProgram(rng *rand.Rand) program {
 	p := make(program, 2+rng.IntN(24))
@@ -48,7 +62,10 @@ func randomFormula(rng *rand.Rand, key, keys int) formula {
 		f.ending = []result{failed, panicked}[n]
 	}
 	for range rng.IntN(4) {
-		s := step{ifEven: rng.IntN(3) == 0, inGroup: rng.IntN(5) == 0}
+		s := step{ifEven: rng.IntN(3) == 0}
+		if rng.IntN(2) == 0 {
+			s.manner = manner(rng.IntN(int(manners)))
+		}
 		for range 1 + rng.IntN(3) {
 			if rng.IntN(12) == 0 {
 				s.keys = append(s.keys, rng.IntN(keys)) // may close a cycle

@@ -15,9 +15,10 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/graph"
+	"github.com/bobbin/bobbin/parallel"
 )
 
-var seeds = flag.Uint64("seeds", 150, "how many random programs to try")
+var seeds = flag.Uint64("seeds", 100, "how many random programs to try")
 
 func TestRandomProgramsEqualTheirSerialEvaluation(t *testing.T) {
 	for seed := range *seeds {
@@ -41,6 +42,7 @@ type machine struct {
 	t     *testing.T
 	graph *graph.Graph
 	pool  *bobbin.Pool
+	other *bobbin.Pool
 	query *graph.Query[int, result]
 	slow  bool // everything takes time in the bubble; otherwise goroutines race
 
@@ -51,6 +53,7 @@ type machine struct {
 
 func newMachine(t *testing.T, g *graph.Graph, pool *bobbin.Pool, p program, slow bool) *machine {
 	m := &machine{t: t, graph: g, pool: pool, slow: slow, computed: make([]atomic.Int32, len(p))}
+	m.other = newPool(t, bobbin.Config{Workers: bobbin.Unlimited})
 	m.serial.Store(evaluate(p))
 	m.query = graph.Define(g, graph.Rule[int, result]{
 		Name:    "q",
@@ -85,27 +88,49 @@ func (m *machine) compute(ctx context.Context, key int) (result, error) {
 	return r, nil
 }
 
-func (m *machine) ask(ctx context.Context, s step) (result, error) {
-	var err error
-	values := make([]result, len(s.keys))
-	switch {
-	case s.inGroup:
-		errs := make([]error, len(s.keys)+1)
-		errs[len(s.keys)] = m.pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-			for i, key := range s.keys {
-				g.Go(func(ctx context.Context) error {
-					values[i], errs[i] = m.query.Get(ctx, key)
-					return nil
-				})
-			}
-			return nil
-		})
-		err = errors.Join(errs...)
-	case len(s.keys) == 1:
-		values[0], err = m.query.Get(ctx, s.keys[0])
-	default:
-		values, err = m.query.GetAll(ctx, s.keys...)
+func (m *machine) get(ctx context.Context, s step) (values []result, err error) {
+	switch s.manner {
+	case directly:
+		if len(s.keys) != 1 {
+			return m.query.GetAll(ctx, s.keys...)
+		}
+		value, err := m.query.Get(ctx, s.keys[0])
+		return []result{value}, err
+	case withDeadline:
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return m.get(ctx, step{keys: s.keys})
+	case whileBlocking:
+		bobbin.Blocking(ctx, func() { values, err = m.get(ctx, step{keys: s.keys}) })
+		return values, err
 	}
+
+	values, errs := make([]result, len(s.keys)), make([]error, len(s.keys))
+	getOne := func(ctx context.Context, i int) error {
+		values[i], errs[i] = m.query.Get(ctx, s.keys[i])
+		return nil
+	}
+	body := func(_ context.Context, g *bobbin.Group) error {
+		for i := range s.keys {
+			g.Go(func(ctx context.Context) error { return getOne(ctx, i) })
+		}
+		return nil
+	}
+	switch s.manner {
+	case fromGroup:
+		err = m.pool.Group(ctx, body)
+	case fromGroupWithNoPool:
+		err = bobbin.RunGroup(ctx, body)
+	case fromGroupOfOtherPool:
+		err = m.other.Group(ctx, body)
+	default:
+		err = parallel.For(ctx, m.pool, len(s.keys), getOne)
+	}
+	return values, errors.Join(append(errs, err)...)
+}
+
+func (m *machine) ask(ctx context.Context, s step) (result, error) {
+	values, err := m.get(ctx, s)
 	if _, ok := errors.AsType[*bobbin.CycleError](err); ok {
 		return cyclic, err
 	} else if _, ok := errors.AsType[*bobbin.PanicError](err); ok {

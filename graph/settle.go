@@ -113,7 +113,7 @@ func (r *run) end(o *outcome, transient bool) {
 		r.component.settleIfOver()
 		return
 	}
-	o.since, o.until = r.holdsSince(), r.holdsUntil()
+	o.since, o.until = r.holds()
 	if r.cutShort() || o.since > o.until { // or its inputs never held all at once
 		r.detach()
 	} else {
@@ -124,23 +124,26 @@ func (r *run) end(o *outcome, transient bool) {
 // cutShort reports whether the outcome may rest on the askers' having given up.
 func (r *run) cutShort() bool { return r.tainted && r.abandoned.Load() }
 
-// holdsSince returns the first revision in which all of r's inputs are known to hold.
-// That can be before r began. Otherwise a key that is computed anew for each call would
-// never hold together with an earlier answer while any other key kept changing.
-func (r *run) holdsSince() revision { return max(r.base, r.since) }
-
-// holdsUntil returns the last revision in which all of r's inputs are known to hold.
-func (r *run) holdsUntil() revision {
+// holds returns the revisions in which all of r's inputs are known to hold. They can
+// begin before r did. Otherwise a key that is computed anew for each call would never
+// hold together with an earlier answer while any other key kept changing.
+func (r *run) holds() (since, until revision) {
+	since, until = max(r.base, r.since), r.graph.now()
 	if r.node.readRare().invalidated > r.start {
-		return r.start
+		return since, r.start
 	}
-	until := r.graph.now()
 	for i := range r.deps {
 		if e := &r.deps[i]; e.seen < until && !e.holds() {
 			until = e.seen
 		}
 	}
-	return until
+	// An answer that holds again now may have been different in between.
+	for i := range r.deps {
+		if e := &r.deps[i]; e.seen < until {
+			since = max(since, e.to.current.Load().since)
+		}
+	}
+	return since, until
 }
 
 func (r *run) detach() {
