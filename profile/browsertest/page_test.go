@@ -15,6 +15,7 @@ func TestHoverGivesDetailsAsText(t *testing.T) {
 	open(t, small(t), func(p page) {
 		want := []string{
 			"build Start 0 Wall 1s",
+			markup + " Step 1 of 1 Worker build-cpu-1 Start 20ms On the path 900ms",
 			"build-cpu Queued 1 Start 20ms For 900ms",
 			markup + " Worker build-cpu-1 Phase build Queued 20ms Start 20ms Ran 900ms Busy 900ms Outcome completed",
 		}

@@ -151,7 +151,9 @@ func TestKeyboardReachesDetails(t *testing.T) {
 		}
 		p.press("ArrowDown")
 		p.shows("#facts", "build Start 0 Wall 1s")
-		p.press("ArrowDown", "ArrowDown", "ArrowDown", "ArrowLeft")
+		p.press("ArrowDown", "ArrowDown")
+		p.mentions("#facts", "Step 1 of 1")
+		p.press("ArrowDown", "ArrowDown", "ArrowLeft")
 		p.mentions("#facts", "parse Worker build-cpu-1")
 		p.press("ArrowRight", "ArrowRight", "Enter")
 		p.mentions("#facts", "link Worker build-cpu-1 Phase build Queued 920ms")
