@@ -21,6 +21,10 @@ func init() {
 			name: "heap after ten million tasks, each with its own name", size: 10_000_000, maxRounds: 1,
 			metric: reported("MiB"), target: atMost(64), bobbin: distinctNames,
 		},
+		{
+			name: "stopping and finding the critical path, per task", size: 100_000, maxRounds: 3, target: within(1.5),
+			bobbin: findPaths(1), peers: []contender{{name: "a tenth of the tasks", run: findPaths(10)}},
+		},
 		reportRow("HTML", func(p *profile.Profile) { check(p.WriteHTML(io.Discard)) }),
 		reportRow("trace saved and read", func(p *profile.Profile) {
 			var file bytes.Buffer
@@ -77,6 +81,30 @@ func distinctNames(t *trial) {
 	t.report((liveHeap() - before) / (1 << 20))
 	mustCount(snapshot, t.n)
 	profiler.Stop()
+}
+
+// findPaths shares the tasks among some profilers, and times their Stop. The tasks
+// of each have one key, so its critical path runs through them all.
+func findPaths(parts int) func(*trial) {
+	return func(t *trial) {
+		profilers := make([]*profile.Profiler, parts)
+		for i := range profilers {
+			var ctx context.Context
+			ctx, profilers[i] = profile.Start(context.Background(), profile.Options{})
+			p := must(bobbin.NewPool(ctx, bobbin.Config{QueueSize: t.n}))
+			p.Pause()
+			for range t.n / parts {
+				check(p.Go(ctx, func(context.Context) {}, bobbin.Key(0)))
+			}
+			p.Resume()
+			check(p.Close())
+		}
+		t.measure(func() {
+			for _, profiler := range profilers {
+				t.tickN(int(profiler.Stop().Path.Tasks))
+			}
+		})
+	}
 }
 
 // reportRow compares the time per span of one large report with that of ten
