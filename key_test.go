@@ -289,3 +289,17 @@ func TestKeyIsForgottenHoweverItsLastTaskEnds(t *testing.T) {
 		wantErr(t, await(kept), nil)
 	})
 }
+
+func TestFullKeyDropsFromItsLowestPriority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dropped journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, KeyQueueSize: 3, WhenFull: bobbin.DropOldest, OnDrop: func(_ context.Context, d bobbin.Dropped) {
+			dropped.add(d.Name)
+		}})
+		occupy(t, p, 1)
+		for i, priority := range []int{1, 0, 0, -1, 0, 2, 2, 2} {
+			mustGo(t, p, nop, bobbin.Key("k"), bobbin.Name(fmt.Sprint(i)), bobbin.Priority(priority), bobbin.Delay(time.Duration(i%2)*time.Hour))
+		}
+		dropped.want(t, "3 1 2 4 0")
+	})
+}

@@ -179,3 +179,18 @@ func TestPrioritiesShareOneQueueSize(t *testing.T) {
 func TestPrioritiesThatHaveComeAndGoneLeaveNoMemory(t *testing.T) {
 	wantNothingLeftOf(t, million()/10, func(i int) bobbin.TaskOption { return bobbin.Priority(i) })
 }
+
+func TestDropOldestDropsANewcomerBelowTheHeldTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dropped journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: bobbin.DropOldest, OnDrop: func(_ context.Context, d bobbin.Dropped) {
+			dropped.add(d.Name)
+		}})
+		mustGo(t, p, nop, bobbin.Name("held"), bobbin.Priority(1), bobbin.Delay(time.Hour))
+		mustGo(t, p, nop, bobbin.Name("plain"))
+		mustGo(t, p, nop, bobbin.Name("low"), bobbin.Priority(-1))
+		mustGo(t, p, nop, bobbin.Name("keyed"), bobbin.Key(1))
+		mustGo(t, p, nop, bobbin.Name("equal"), bobbin.Priority(1))
+		dropped.want(t, "plain low keyed held")
+	})
+}

@@ -168,6 +168,31 @@ func (q *Queue[T]) Highest() *Entry[T] {
 	return l.front
 }
 
+// First returns the first value that matches, of the highest priority that has one, or
+// else zero. It visits other priorities only if none of the highest matches.
+func (q *Queue[T]) First(matches func(T) bool) (first T) {
+	var found *level[T]
+	search := func(l *level[T]) {
+		l.each(func(v T) bool {
+			if matches(v) {
+				first, found = v, l
+			}
+			return found != l
+		})
+	}
+	if q.len > 0 {
+		search(q.Highest().level)
+	}
+	if found == nil && q.Mixed() {
+		for l := range q.levels.turns.All() {
+			if found == nil || l.priority > found.priority {
+				search(l)
+			}
+		}
+	}
+	return first
+}
+
 // Next returns the entry whose turn it is, or nil. That is the highest, except
 // that every Period-th turn goes to a lower priority, each in turn.
 func (q *Queue[T]) Next() *Entry[T] {

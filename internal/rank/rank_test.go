@@ -196,3 +196,16 @@ func TestPrioritiesThatHaveGoneCostNoMemory(t *testing.T) {
 	}
 	runtime.KeepAlive(entries)
 }
+
+func TestFirstIsTheOldestMatchOfTheHighestPriority(t *testing.T) {
+	var q rank.Queue[int]
+	fill(&q, 9, -1, 0, 3, 9, 3, 0)
+	for _, matching := range [][]int{{4, 5}, {3, 5, 1}, {5, 2}, {2, 6, 1}, {1}} {
+		if got := q.First(func(v int) bool { return slices.Contains(matching, v) }); got != matching[0] {
+			t.Errorf("the first of %v is %d", matching, got)
+		}
+	}
+	if got := q.First(func(int) bool { return false }); got != 0 {
+		t.Errorf("with no match, got %d", got)
+	}
+}

@@ -8,8 +8,6 @@ package sched
 // Everything here requires Scheduler.mu.
 
 import (
-	"cmp"
-
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -26,6 +24,8 @@ type keyLine struct {
 	later   rank.Queue[source] // those that are not yet
 	blocked list.List[submitter]
 	target  caller.Target // what a holder is part of, if it is no future and in no group
+
+	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
 }
 
 // keyLine returns the line of key. The caller must drop it, or give it to a job.
@@ -113,24 +113,4 @@ func (k *keyLine) ahead(j *Job) *Job {
 		return e.Value.(*Job)
 	}
 	return k.last
-}
-
-// victim returns the job of this key that DropOldest should drop, newest included.
-func (k *keyLine) victim(newest *Job) *Job {
-	victim := newest
-	consider := func(j *Job) {
-		if j.queued() && j.backlog() == nil && !j.Plan.started && !j.Plan.Spared &&
-			cmp.Or(cmp.Compare(j.Plan.Priority, victim.Plan.Priority), byAge(j, victim)) < 0 {
-			victim = j
-		}
-	}
-	if k.last != nil {
-		consider(k.last)
-	}
-	for _, jobs := range [...]*rank.Queue[source]{&k.jobs, &k.later} {
-		for j := range jobs.All() {
-			consider(j.(*Job))
-		}
-	}
-	return victim
 }

@@ -96,6 +96,7 @@ type plans struct {
 
 	keys       shrink.Map[any, *keyLine]
 	keyBlocked list.List[submitter]
+	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
 	opened   int                  // lines that are listed
@@ -183,31 +184,15 @@ func (s *Scheduler) rollOf(j *Job) *rank.Queue[*Job] {
 // enrol counts j as queued. Its group, if it has one, counts it too.
 func (s *Scheduler) enrol(j *Job) {
 	roll, rank := s.rollOf(j), 0
-	if roll == &s.plans.droppable && j.Plan.Priority != 0 {
+	if roll == &s.plans.droppable {
 		rank = -max(j.Plan.Priority, -Unlimited)
+		s.enrolInKey(j, rank)
 	}
 	if roll.Push(&j.Plan.age, rank); j.backlog() == nil {
 		s.queue.counted++
 	} else if g := j.backlog().jobs; roll.Len() == 1 {
 		s.plans.groups.PushBack(&g.link, g)
 	}
-}
-
-// firstHeld returns the first job of roll that is not Ready, or nil.
-func firstHeld(roll *rank.Queue[*Job]) *Job {
-	e := roll.Highest()
-	if e == nil {
-		return nil
-	}
-	if e.Value.Plan.stage != Ready {
-		return e.Value
-	}
-	priority := e.Priority()
-	roll.Remove(e)
-	j := firstHeld(roll)
-	roll.Push(e, priority)
-	roll.Advance(e)
-	return j
 }
 
 // hold starts j, which is listed nowhere, on its way.
@@ -325,6 +310,7 @@ func (s *Scheduler) take(j *Job, as Stage) {
 	s.unlist(j)
 	s.rollOf(j).Remove(&p.age)
 	if p.key != nil && !p.started {
+		s.strikeFromKey(j)
 		p.key.free(s)
 	}
 	if b := j.backlog(); b != nil {

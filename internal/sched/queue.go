@@ -11,7 +11,6 @@ package sched
 // Everything here but Reserve requires Scheduler.mu.
 
 import (
-	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -111,25 +110,6 @@ func (q *queue) pop(s *Scheduler, t *Task) bool {
 	}
 	*t = Task{}
 	return q.ring.Load().Pop(&t.Entry)
-}
-
-// shed takes the oldest task of the lowest priority, of which there must be one.
-// The ring must be sealed.
-func (q *queue) shed(s *Scheduler, t *Task) {
-	if ps := s.plans; ps != nil && ps.droppable.Len() > 0 {
-		var held *Job
-		if q.listed()+q.ranked <= s.freeWorkers() { // the ready ones have no place to give up
-			held = firstHeld(&ps.droppable)
-		}
-		j := cmp.Or(held, ps.droppable.Highest().Value)
-		if p := j.Plan; held != nil || q.ring.Load().Len() == 0 || p.Priority < 0 || p.Priority == 0 && p.behind <= q.popped() {
-			s.take(j, withdrawn)
-			t.Fill(j)
-			return
-		}
-	}
-	*t = Task{}
-	q.ring.Load().Pop(&t.Entry)
 }
 
 func (q *queue) runnable(s *Scheduler, _ int) int {

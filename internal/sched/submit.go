@@ -129,14 +129,8 @@ func (s *Scheduler) overflow(t *Task, delay time.Duration, policy Policy, c *cal
 		return Queued
 	case policy == Block, policy == Reject:
 		return Full
-	case policy == DropOldest:
+	case policy == DropOldest && s.displace(t, delay, key):
 		s.stop.debts++
-		if s.queue.push(s, t, delay); key == nil {
-			s.queue.shed(s, t)
-		} else {
-			t.Fill(key.victim(t.Job))
-			s.take(t.Job, withdrawn)
-		}
 		return Shed
 	case policy == CallerRuns:
 		verdict = RunHere

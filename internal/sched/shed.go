@@ -1,0 +1,78 @@
+package sched
+
+// Whom DropOldest drops. Everything here requires Scheduler.mu, and choosing also
+// requires a sealed ring.
+
+import (
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rank"
+)
+
+// displace queues t, and replaces it with the oldest task of the lowest priority: of
+// key, if that is given. It reports false, and does nothing, if that is t itself.
+func (s *Scheduler) displace(t *Task, delay time.Duration, key *keyLine) bool {
+	j, inRing := s.victim(key)
+	if j == nil && !inRing || j.priority() > t.Job.priority() {
+		return false
+	}
+	if s.queue.push(s, t, delay); inRing {
+		*t = Task{}
+		s.queue.ring.Load().Pop(&t.Entry)
+	} else {
+		s.take(j, withdrawn)
+		t.Fill(j)
+	}
+	return true
+}
+
+// priority returns that of j, which is nil for a task in the ring.
+func (j *Job) priority() int {
+	if j == nil {
+		return 0
+	}
+	return j.Plan.Priority
+}
+
+func anyJob(*Job) bool   { return true }
+func isHeld(j *Job) bool { return j.Plan.stage != Ready }
+
+// victim chooses among the tasks that have a place: a job, the first in the ring, or none.
+func (s *Scheduler) victim(key *keyLine) (j *Job, inRing bool) {
+	q, roll := &s.queue, &s.planning().droppable
+	switch {
+	case key != nil && key.droppable == nil:
+		return nil, false
+	case key != nil:
+		return key.droppable.First(anyJob), false
+	case q.listed()+q.ranked <= s.freeWorkers(): // the ready ones have no place to give up
+		return roll.First(isHeld), false
+	}
+	j = roll.First(anyJob)
+	if q.ring.Load().Len() == 0 || j.priority() < 0 || j != nil && j.priority() == 0 && j.Plan.behind <= q.popped() {
+		return j, false
+	}
+	return nil, true
+}
+
+// enrolInKey ranks j, which is droppable, among those of its key, if that can be full.
+func (s *Scheduler) enrolInKey(j *Job, by int) {
+	k := j.Plan.key
+	if k == nil || s.cfg.KeyQueueSize == Unlimited {
+		return
+	}
+	if k.droppable == nil {
+		k.droppable = new(rank.Queue[*Job])
+	}
+	e := &rank.Entry[*Job]{Value: j}
+	k.droppable.Push(e, by)
+	s.plans.inKey.Set(j, e)
+}
+
+// strikeFromKey undoes enrolInKey.
+func (s *Scheduler) strikeFromKey(j *Job) {
+	if e := s.plans.inKey.Get(j); e != nil {
+		j.Plan.key.droppable.Remove(e)
+		s.plans.inKey.Delete(j)
+	}
+}
