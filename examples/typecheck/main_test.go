@@ -176,6 +176,11 @@ func TestReadsFilesAsWindowsSavesThem(t *testing.T) {
 	want(t, exitErrors, "a/a.go:5:13: cannot use s\ntypecheck: packages: 1,", "./a")
 }
 
+func TestEscapesControlCharactersOfTheSource(t *testing.T) {
+	inModule(t, map[string]string{"a/a.go": "var _ int = `\x1b[2Jé`"})
+	want(t, exitErrors, "a/a.go:2:13: cannot use `\\x1b[2Jé`\ntypecheck: packages: 1,", "./a")
+}
+
 func TestFindsNoErrorInStd(t *testing.T) {
 	testenv.SkipUnderRace(t)
 	inModule(t, nil)

@@ -19,7 +19,20 @@ type problem struct {
 	message string
 }
 
-func (p problem) String() string { return shortPosition(p.at) + ": " + p.message }
+func (p problem) String() string { return printable(shortPosition(p.at) + ": " + p.message) }
+
+// printable escapes what could steer a terminal, since messages quote the source.
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) || r == '\n' || r == '\t' {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
 
 func byPosition(a, b problem) int {
 	return cmp.Or(cmp.Compare(a.at.Filename, b.at.Filename), cmp.Compare(a.at.Line, b.at.Line),
