@@ -15,8 +15,8 @@ var pageFiles embed.FS
 
 // pageScripts are joined in this order, and share one scope.
 var pageScripts = []string{
-	"data.js", "text.js", "view.js", "strips.js", "draw.js", "details.js", "path.js", "search.js",
-	"pointer.js", "keys.js", "tables.js", "start.js",
+	"data.js", "series.js", "text.js", "view.js", "strips.js", "draw.js", "details.js", "path.js",
+	"search.js", "pointer.js", "keys.js", "tables.js", "start.js",
 }
 
 // pageText joins some of the page's files.

@@ -69,6 +69,29 @@ func TestNamesArePickedOutAndCounted(t *testing.T) {
 	})
 }
 
+func TestKeysOfARuleShareAColor(t *testing.T) {
+	// Each key of parse is shorter than one of check, but together they take longer.
+	run := record(t, 1, 10_001, func(i int) (string, time.Duration) {
+		switch {
+		case i == 10_000:
+			return "link(all)", 100 * ms
+		case i%5 == 0:
+			return "check(" + itoa(i) + ")", 130 * time.Microsecond
+		}
+		return "parse(" + itoa(i) + ")", 80 * time.Microsecond
+	})
+	open(t, run, func(p page) {
+		p.shows("#legend", "parse(…) check(…) link(all)")
+		for at := 7 * ms; at < 890*ms; at += 97 * ms {
+			if got, want := p.colorAt(at), p.legendColor(1); got != want {
+				p.Errorf("at %v: %v, want %v", at, got, want)
+			}
+		}
+		p.click("#legend :nth-child(2)")
+		p.shows("#matches", "2,000 tasks, busy 260ms")
+	})
+}
+
 func TestZoomedOutLaneHasTheColorOfWhatTookItsTime(t *testing.T) {
 	// Most tasks, and so the first of nearly every strip, are the short ones.
 	run := record(t, 1, 20_000, func(i int) (string, time.Duration) {

@@ -27,7 +27,7 @@ function describe({ row, i, x }) {
   if (row.kind === "task") return [row.lane, { Pool: row.pool.label, Tasks: formatCount(row.count) }];
   if (!row.pool) return [row.label, {}];
   const { label, outerRows, peak } = row.pool, [strip] = row.kind === "fold" && x >= left ? foldStrips(row.pool, x, x + GRAIN) : [];
-  if (strip) return [label, { At: formatTime(timeOf(x)), Running: strip.load.toFixed(1), Mostly: data.names[strip.name] }];
+  if (strip) return [label, { At: formatTime(timeOf(x)), Running: strip.load.toFixed(1), Mostly: seriesOf(strip.name).label }];
   return [label, { Lanes: formatCount(outerRows.length), "Peak queued": peak === undefined ? peak : formatCount(peak) }];
 }
 

@@ -12,14 +12,15 @@ function readTheme() {
   for (const name of ["panel", "text", "quiet", "line", "stripe", "accent", "phase", "queue", "alarm", "faded"]) theme[name] = read(name);
 }
 
-// The names with the most busy time get a color each, and the rest share the last.
-const colorOf = (name) => theme.tasks[Math.min(name, theme.tasks.length - 1)];
+// The series with the most busy time get a color each, and the rest share the last.
+const colorOf = (rank) => theme.tasks[Math.min(rank, theme.tasks.length - 1)];
 
 // paintOf returns the color and opacity for a name. A search sets both aside.
 function paintOf(name, alpha) {
-  if (!search.picked) return [colorOf(name), alpha];
+  const rank = rankByName[name];
+  if (!search.picked) return [colorOf(rank), alpha];
   if (!isPicked(name)) return [theme.faded, FADED];
-  return [name < theme.tasks.length - 1 ? colorOf(name) : theme.tasks[0], 1];
+  return [rank < theme.tasks.length - 1 ? colorOf(rank) : theme.tasks[0], 1];
 }
 
 function fill(color, x, y, w, h, alpha = 1) {

@@ -9,15 +9,6 @@ const search = {
 
 const isPicked = (name) => search.picked?.[name] ?? false;
 
-// Of each name: its tasks on the timeline, and their busy time.
-const countByName = new Float64Array(data.names.length), busyByName = new Float64Array(data.names.length);
-for (const row of taskRows) {
-  for (let i = 0; i < row.count; i++) {
-    countByName[row.get(i, VALUE)]++;
-    busyByName[row.get(i, VALUE)] += row.get(i, BUSY);
-  }
-}
-
 function setSearch(matches, exact = null) {
   Object.assign(search, { picked: matches && data.names.map(matches), exact, serial: search.serial + 1 });
   let count = 0, busy = 0, total = 0;
@@ -34,12 +25,12 @@ function setSearch(matches, exact = null) {
   redraw();
 }
 
-// pickName picks the tasks of one name, or lets them go if they are picked.
+// pickName picks the tasks of one name or series, or lets them go if they are picked.
 function pickName(name) {
   const again = search.exact === name;
   $("search").value = again ? "" : name;
   if (again) setSearch(null);
-  else setSearch((other) => other === name, name);
+  else setSearch((text, other) => text === name || seriesOf(other).label === name, name);
 }
 
 // stepToMatch goes to the picked task that starts next after the selected one, or
@@ -56,15 +47,15 @@ function stepToMatch(step) {
 }
 
 function drawLegend() {
-  const colors = theme.tasks.length, named = data.names.length > colors ? colors - 1 : data.names.length;
-  const items = data.names.slice(0, named).map((name) => {
+  const colors = theme.tasks.length, named = allSeries.length > colors ? colors - 1 : allSeries.length;
+  const items = allSeries.slice(0, named).map(({ label: name }) => {
     const button = Object.assign(element("button", taskNames.shorten(name, 32)), { title: name, ariaLabel: name });
     button.ariaPressed = String(name === search.exact);
     button.addEventListener("click", () => pickName(name));
     return button;
   });
-  if (named < data.names.length) items.push(element("span", "others"));
-  items.forEach((item, name) => item.style.setProperty("--color", colorOf(name)));
+  if (named < allSeries.length) items.push(element("span", "others"));
+  items.forEach((item, rank) => item.style.setProperty("--color", colorOf(rank)));
   $("legend").replaceChildren(...items);
 }
 

@@ -7,8 +7,8 @@ const timeByName = new Float64Array(data.names.length); // all zero between stri
 
 // strips sums up some rows for each GRAIN of pixels from x0 to x1 that has a task
 // shorter than longest. A strip's name is the one that took most of its time,
-// among those that the search picks if it has any. Its load is how many of the
-// rows were in a task, on average.
+// among those that the search picks if it has any; with no search, a series counts
+// as its first name. Its load is how many of the rows were in a task, on average.
 function strips(taskRows, longest, x0 = left, x1 = right) {
   const result = [], names = [];
   const cursors = taskRows.map((row) => row.firstEndingFrom(timeOf(x0)));
@@ -22,7 +22,7 @@ function strips(taskRows, longest, x0 = left, x1 = right) {
         const time = Math.min(row.end(i), to) - Math.max(row.start(i), from);
         filled += time;
         if (row.get(i, LENGTH) < longest) {
-          const name = row.get(i, VALUE);
+          const name = search.picked ? row.get(i, VALUE) : seriesOf(row.get(i, VALUE)).names[0];
           if (timeByName[name] === 0) names.push(name);
           timeByName[name] += Math.max(time, Number.MIN_VALUE); // a task that took no time still shows
           trouble ||= isTrouble[row.get(i, OUTCOME)];
