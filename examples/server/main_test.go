@@ -22,18 +22,18 @@ func TestMain(m *testing.M) { maintest.Run(m, main) }
 
 // A record is a line of the server's log.
 type record struct {
-	Msg, Address, Task, Stack, Cause string
-	Job                              int
+	Msg, Address, Live, Task, Stack, Cause string
+	Job                                    int
 }
 
 // A child is the server, running in a process of its own.
 type child struct {
-	t        *testing.T
-	cmd      *exec.Cmd
-	url      string
-	client   *http.Client
-	draining chan struct{}
-	log      chan []record // sent when the process has closed its log
+	t         *testing.T
+	cmd       *exec.Cmd
+	url, live string
+	client    *http.Client
+	draining  chan struct{}
+	log       chan []record // sent when the process has closed its log
 }
 
 func start(t *testing.T, budget string) *child {
@@ -56,7 +56,7 @@ func start(t *testing.T, budget string) *child {
 	if err != nil || !strings.HasPrefix(first.Address, "127.0.0.1:") {
 		t.Fatalf("the server began with %+v, %v", first, err)
 	}
-	c.url = "http://" + first.Address
+	c.url, c.live = "http://"+first.Address, first.Live
 	go func() { c.log <- c.readLog(lines, stderr) }()
 	return c
 }
@@ -208,4 +208,22 @@ func TestRefusesWorkWhileDrainingAndDiesOfASecondSignal(t *testing.T) {
 	c.want("POST", "/jobs?work=0", http.StatusServiceUnavailable)
 	c.terminate()
 	c.wait(-1)
+}
+
+func TestLivePageIsOnALoopbackPortOfItsOwn(t *testing.T) {
+	c := start(t, "1ms")
+	if !strings.HasPrefix(c.live, "http://127.0.0.1:") || c.live == c.url {
+		t.Fatalf("the page is at %q, and the service at %q", c.live, c.url)
+	}
+	c.want("POST", "/jobs?work=1h", http.StatusAccepted)
+	answer, err := c.client.Get(c.live)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = answer.Body.Close() }()
+	if page, _ := io.ReadAll(answer.Body); !strings.Contains(string(page), "server-render") {
+		t.Errorf("the page is:\n%s", page)
+	}
+	c.terminate()
+	c.wait(1)
 }

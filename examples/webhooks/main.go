@@ -29,6 +29,8 @@
 // lines and the bad ones by number, with the reason. The exit status is 1 if there
 // are any, and 2 if it could not start.
 //
+// With -live PORT it serves a page on loopback that shows whose events wait, and why.
+//
 // It posts to whatever address an event gives. If customers choose those, give
 // newDispatcher a transport that keeps them out of your own network.
 //
@@ -56,6 +58,7 @@ var (
 	backoff  = flag.Duration("backoff", 200*time.Millisecond, "wait before the second attempt; it doubles from there")
 	backlog  = flag.Int("backlog", 100_000, "refuse a customer's events while `N` of them are waiting")
 	drain    = flag.Duration("drain", 5*time.Second, "how long to go on delivering after Ctrl-C")
+	livePort = flag.Int("live", -1, "serve the live page on this loopback `port`; 0 picks a free one, and -1 none")
 )
 
 func main() {
@@ -88,7 +91,15 @@ func run() (complete bool, err error) {
 
 	// The pool's context does not end on a signal: that would abort it, and a
 	// signal should drain.
-	d, err := newDispatcher(context.Background(), http.DefaultTransport, limits{
+	ctx := context.Background()
+	if *livePort != -1 {
+		var stop func()
+		if ctx, stop, err = serveLive(ctx, *livePort); err != nil {
+			return false, err
+		}
+		defer stop()
+	}
+	d, err := newDispatcher(ctx, http.DefaultTransport, limits{
 		rate: perSecond(*rate),
 		// With a worker for each request that can start within one timeout, receivers
 		// that hang cannot take them all. Workers start only when they are needed.

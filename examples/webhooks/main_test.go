@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -106,6 +107,35 @@ func TestCtrlCListsWhatTheReceiversDidNotTake(t *testing.T) {
 	contains(t, c.stderr.String(), "line 6: not a JSON object", "delivered: 7, not delivered: 3, bad lines: 1")
 }
 
+func TestLivePageShowsWhoseEventsWait(t *testing.T) {
+	arrived, release := make(chan struct{}, 3), make(chan struct{})
+	host := newReceiver(func(http.ResponseWriter, *http.Request, request) {
+		arrived <- struct{}{}
+		<-release
+	}).listen(t)
+	defer close(release)
+	cmd := maintest.Command(t, "-live", "0", "-timeout", "1h", "-")
+	cmd.Stdin = strings.NewReader(lines("acme", host, 3))
+	stderr, err := cmd.StderrPipe()
+	if err != nil || cmd.Start() != nil {
+		t.Fatal("it did not start", err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	first, _ := bufio.NewReader(stderr).ReadString('\n')
+	_, port, found := strings.Cut(strings.TrimSpace(first), "http://127.0.0.1:")
+	if !found {
+		t.Fatalf("it began with %q", first)
+	}
+	<-arrived
+	answer, err := http.Get("http://127.0.0.1:" + port + "?format=text")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = answer.Body.Close() }()
+	text, _ := io.ReadAll(answer.Body)
+	contains(t, string(text), "(key acme) on webhooks-", "has 1 of the resource host[")
+}
+
 func TestBadArgumentIsNamed(t *testing.T) {
 	for reason, args := range map[string][]string{
 		"-rate must":      {"-rate", "NaN"},
@@ -114,6 +144,7 @@ func TestBadArgumentIsNamed(t *testing.T) {
 		"-backoff must":   {"-backoff", "1h"},
 		"-backlog must":   {"-backlog", "0"},
 		"-drain must":     {"-drain", "-1s"},
+		"-live: ":         {"-live", "70000"},
 		"after the flags": {"-", "-rate", "5"},
 		"missing.jsonl":   {filepath.Join(t.TempDir(), "missing.jsonl")},
 	} {
