@@ -135,7 +135,7 @@ func (p page) checkConduct(address string) {
 		p.Errorf("the page threw %.1000s", e)
 	}
 	for _, asked := range p.b.seen().requests {
-		if !strings.HasPrefix(asked, address) && !strings.HasPrefix(asked, "data:") {
+		if !strings.HasPrefix(asked, address) && !strings.HasPrefix(asked, "data:") && !strings.HasPrefix(asked, "blob:") {
 			p.Errorf("the page asked for %q", asked)
 		}
 	}
