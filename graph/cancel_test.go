@@ -168,3 +168,36 @@ func TestStopLetsAComputationFinishWhole(t *testing.T) {
 		s.want(t, "a", "B", "a b")
 	})
 }
+
+func TestComputationOutlivesTheScopeOfItsFirstAsker(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		calls := 0
+		q := define(g, func(ctx context.Context, _ int) (int, error) {
+			calls++
+			time.Sleep(time.Second)
+			return calls, ctx.Err()
+		})
+		ctx, scope := bobbin.NewScope(t.Context(), "request")
+		go func() { _, _ = q.Get(ctx, 0) }()
+		synctest.Wait()
+		second := ask(t, q, 0)
+		scope.Abort(errBoom)
+		second.want(t, 1, nil)
+	})
+}
+
+func TestPauseLetsAComputationFinishWhole(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		var fib *graph.Query[int, int]
+		fib = define(g, func(ctx context.Context, n int) (int, error) {
+			if time.Sleep(time.Second); n < 2 {
+				return n, nil
+			}
+			below, err := fib.GetAll(ctx, n-1, n-2)
+			return below[0] + below[1], err
+		})
+		a := ask(t, fib, 8)
+		p.Pause()
+		a.want(t, 21, nil)
+	})
+}

@@ -24,9 +24,15 @@ var pools = []bobbin.Config{
 	{Name: "two that drop", Workers: 2, QueueSize: 1, WhenFull: bobbin.DropOldest},
 	{Name: "one with a spare", Workers: 1, Spares: 1},
 	{Name: "two with spares", Workers: 2, Spares: bobbin.Unlimited},
+	{Name: "three with a rate", Workers: 3, Rate: anyRate{}},
 	{Name: "eight", Workers: 8},
 	{Name: "unlimited", Workers: bobbin.Unlimited},
 }
+
+// anyRate never waits, but sends each start down the pool's path for rates.
+type anyRate struct{}
+
+func (anyRate) Wait(context.Context) error { return nil }
 
 func newPool(t testing.TB, cfg bobbin.Config) *bobbin.Pool {
 	t.Helper()
