@@ -41,8 +41,9 @@ type Options struct {
 //
 // It fetches a message for each free worker, and more, up to 500, only while
 // messages end within a tenth of a second of their arrival. The rest are left to
-// other processes. It fetches none while p is paused. Each message is kept alive
-// while it waits and runs, however short the consumer's AckWait.
+// other processes. It fetches none while p is paused, and once a full p has turned
+// one away it waits for room, or for a second. Each message is kept alive while it
+// waits and runs, however short the consumer's AckWait.
 //
 // A message is acknowledged once handle has returned nil. If handle fails or
 // panics, or p refuses or drops the task, the message goes back to the server, and
@@ -54,10 +55,11 @@ type Options struct {
 // or another process shares the consumer. [bobbin.Retry] keeps a message's place.
 //
 // When p stops, the messages that it has accepted run to their end, and Consume
-// returns nil. When ctx ends, handlers are cancelled, messages that have not started
-// go back, and Consume returns the context's cause. Either way it returns only after
-// its last handler, its last fetch (half a second at most) and a round trip that
-// brings the server its answers, so the process may then exit.
+// returns nil. So it does after an abort, which sends them back; p's Close reports
+// that. When ctx ends, handlers are cancelled, messages that have not started go
+// back, and Consume returns the context's cause. It always returns only after its
+// last handler, its last fetch (half a second at most) and a round trip that brings
+// the server its answers, so the process may then exit.
 //
 // It carries on when the server restarts. It returns an error if the consumer is
 // deleted, the connection is closed, or p does not support a task's options. It

@@ -55,6 +55,9 @@ func (d *delivery) end(ctx context.Context, err error) {
 		d.answered(d.msg.Ack(), true)
 		return
 	}
+	if !d.started {
+		d.session.window.gauge.Refused()
+	}
 	// Each stop turns some messages away, which is no news.
 	if ctx.Err() == nil && (d.started || !d.session.window.stopping()) {
 		meta := d.metadata()

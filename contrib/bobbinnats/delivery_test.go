@@ -142,3 +142,16 @@ func TestMessageThatAFullPoolTurnsAwayGoesBack(t *testing.T) {
 		})
 	}
 }
+
+func TestFullPoolDoesNotRunThroughTheStream(t *testing.T) {
+	r := newRig(t, patient)
+	p := r.pool(bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.Reject})
+	r.check(p.Go(r.ctx, func(ctx context.Context) { <-ctx.Done() }))
+	r.publish(500)
+	began := time.Now()
+	r.consume(r.ctx, p, succeed, bobbinnats.Options{})
+	r.until("a third message is refused", func() bool { return p.Stats().Rejected >= 3 })
+	if n, took := p.Stats().Rejected, time.Since(began); float64(n) > 1+took.Seconds() {
+		t.Errorf("it took and sent back %d messages in %v, want one a second", n, took)
+	}
+}

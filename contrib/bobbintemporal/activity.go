@@ -47,7 +47,8 @@ func (a *attempt) Init(outbound interceptor.ActivityOutboundInterceptor) error {
 
 func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	info := activity.GetInfo(ctx)
-	if sessionActivities[info.ActivityType.Name] {
+	// A local activity has no slot of ours, and its workflow task would wait in the queue with it.
+	if info.IsLocalActivity || sessionActivities[info.ActivityType.Name] {
 		return a.Next.ExecuteActivity(ctx, in)
 	}
 	if info.HeartbeatTimeout > 0 {
@@ -57,18 +58,21 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	a.slots.tasks.Add(1)
 	defer a.slots.tasks.Add(-1)
 
-	interrupted := true // until the task starts
+	var started, cutShort bool
 	result, err := bobbin.Submit(ctx, a.slots.pool, func(ctx context.Context) (any, error) {
-		interrupted = false
+		started = true
 		result, err := a.Next.ExecuteActivity(ctx, in)
-		interrupted = ctx.Err() != nil
+		cutShort = ctx.Err() != nil
 		return result, err
 	}, bobbin.Name(info.ActivityType.Name)).Wait(context.Background())
+	if !started {
+		a.slots.gauge.Refused()
+	}
 
 	// The SDK needs a pending result's error as it is, and the reply to a
 	// cancellation or a timeout that came from the server.
 	endedByServer := ctx.Err() != nil && !errors.Is(context.Cause(ctx), worker.ErrWorkerShutdown)
-	if err == nil || !interrupted || endedByServer || errors.Is(err, activity.ErrResultPending) {
+	if err == nil || started && !cutShort || endedByServer || errors.Is(err, activity.ErrResultPending) {
 		return result, err
 	}
 	return nil, temporal.NewApplicationErrorWithCause("this worker could not finish the activity", interruptedType, err)

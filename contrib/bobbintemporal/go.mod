@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/bobbin/bobbin => ../..
 
 require (
-	github.com/bobbin/bobbin v0.0.0-20261226213915-e7b15c049e28
+	github.com/bobbin/bobbin v0.0.0-20261229213642-08a2662ecb45
 	go.temporal.io/api v1.64.3
 	go.temporal.io/sdk v1.51.0
 )

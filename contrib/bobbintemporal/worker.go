@@ -24,12 +24,14 @@ import (
 // WorkerOptions returns base, changed so that a worker made from it runs each
 // activity as a task of p. The task is named for the activity's type, has the
 // pool's thread and state, and shows in its profile and live page. The worker also
-// serves [Remote], unless base disables workflows.
+// serves [Remote], unless base disables workflows. Workflows and local activities
+// do not run on p.
 //
 // The worker polls for an activity only while p has a worker to spare, which leaves
 // the rest to other processes. If other work keeps p busy it takes one activity at
-// a time, and if p is paused or stopping it opens no new poll. So WorkerOptions
-// refuses MaxConcurrentActivityExecutionSize, and replaces a Tuner's activity slots.
+// a time, and if p is paused or stopping it opens no new poll. Once a full p has
+// turned one away it waits for room, or for a second. So WorkerOptions refuses
+// MaxConcurrentActivityExecutionSize, and replaces a Tuner's activity slots.
 //
 // An activity that has a heartbeat timeout is kept alive while it waits and runs,
 // and keeps its heartbeat details. One that p refuses, drops or cuts short fails

@@ -201,3 +201,38 @@ func TestSessionDoesNotOccupyTheOnlyWorker(t *testing.T) {
 		t.Fatalf("got %d, %v", got, err)
 	}
 }
+
+func doubleLocally(ctx workflow.Context) (n int, err error) {
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Hour})
+	err = workflow.ExecuteLocalActivity(ctx, double, 21).Get(ctx, &n)
+	return n, err
+}
+
+func TestLocalActivityDoesNotWaitForThePool(t *testing.T) {
+	r := newRig(t)
+	p := r.pool(bobbin.Config{})
+	p.Pause()
+	r.work(p, worker.Options{}, double, doubleLocally)
+	if got, err := r.runWorkflow(doubleLocally); got != 42 || err != nil {
+		t.Fatalf("got %d, %v", got, err)
+	}
+}
+
+func TestFullPoolDoesNotUseUpTheAttemptsOfTheWholeQueue(t *testing.T) {
+	r := newRig(t)
+	p := r.pool(bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.Reject})
+	r.check(p.Go(r.ctx, func(ctx context.Context) { <-ctx.Done() }))
+	for range 20 {
+		_, err := r.client.ExecuteWorkflow(r.ctx, client.StartWorkflowOptions{TaskQueue: r.queue}, tryOnce)
+		r.check(err)
+	}
+	began := time.Now()
+	r.work(p, worker.Options{}, double, tryOnce)
+	for p.Stats().Rejected < 5 {
+		r.check(r.ctx.Err())
+		time.Sleep(10 * time.Millisecond)
+	}
+	if n, took := p.Stats().Rejected, time.Since(began); float64(n) > 1+took.Seconds() {
+		t.Errorf("it took and failed %d activities in %v, want one a second", n, took)
+	}
+}
