@@ -61,7 +61,8 @@ type Source[T any] func(ctx context.Context) iter.Seq2[T, error]
 //
 // A loop inside a task of the pool runs the tasks of every stage while it waits,
 // and those of other groups that the input opens there. So a chain works on a
-// single worker.
+// single worker. It does not run a future that the input waits for, and under
+// [iter.Pull2] the stages are outside the task: both need a worker to spare.
 func Pipe[T, R any](p *bobbin.Pool, in Source[T], f func(context.Context, T) (R, error), opts ...bobbin.GroupOption) Source[R] {
 	refuseNil(in == nil || f == nil)
 	st := stage[T, R]{newPlan(p, funcname.Of(f), opts), in, f, false}
