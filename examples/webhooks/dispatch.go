@@ -115,7 +115,7 @@ func (d *dispatcher) post(ctx context.Context, e event) error {
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := d.client.Do(req)
 	if err != nil {
-		return err
+		return errors.Unwrap(err) // a *url.Error, whose address may hold a secret
 	}
 	// The status is the whole answer. Reading a little more lets the connection be used again.
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -211,4 +214,16 @@ func TestInputThatComesAfterASignalIsListed(t *testing.T) {
 			time.Sleep(time.Hour)
 		})
 	}
+}
+
+func TestFailureDoesNotLogTheAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSetup(&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return nil, errors.New("no route")
+		}})
+		_, logged := s.run(t, file(line("a", hostA+"/hook?token=secret", 1)))
+		if contains(t, logged, "line 1:", "no route"); strings.Contains(logged, "secret") {
+			t.Errorf("the log has the token:\n%s", logged)
+		}
+	})
 }
