@@ -106,8 +106,6 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 		defer g.tracing().waited(time.Now(), edge.Wait{})
 	}
 	w := g.newWait(caller.ForBacklog, true)
-	// Its tasks may be waiting for those yet to be added, so help is the last resort.
-	w.Offer = w.runner != nil && w.runner.pool.cfg.Workers == Unlimited
 	defer w.End()
 	for {
 		g.step(w)

@@ -24,7 +24,8 @@ func newWait(ctx context.Context, c *caller.Caller, r *runner, kind caller.Kind,
 	w := &wait{runner: r}
 	w.Kind, w.On = kind, on
 	if w.Begin(ctx, c); r != nil {
-		w.In, w.Runner = &r.pool.sched, r.sched
+		// With Unlimited workers, a task may block until the waiter has gone on.
+		w.In, w.Runner, w.Offer = &r.pool.sched, r.sched, r.pool.cfg.Workers == Unlimited
 	}
 	return w
 }

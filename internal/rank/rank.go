@@ -28,22 +28,6 @@ func (e *Entry[T]) Listed() bool { return e.level != nil }
 // Priority returns the priority of an entry that is listed.
 func (e *Entry[T]) Priority() int { return e.level.priority }
 
-// Ahead returns the entry of its priority that is just ahead of e, which is listed, or nil.
-func (e *Entry[T]) Ahead() *Entry[T] {
-	if e == e.level.front {
-		return nil
-	}
-	return e.prev
-}
-
-// Behind is the reverse of Ahead.
-func (e *Entry[T]) Behind() *Entry[T] {
-	if e.next == e.level.front {
-		return nil
-	}
-	return e.next
-}
-
 // A level is a ring of the entries of one priority.
 type level[T any] struct {
 	front    *Entry[T]

@@ -1,11 +1,12 @@
 package sched
 
 // What a running task's wait depends on, beyond the jobs that it is for: their
-// dependencies, and the jobs ahead on their keys. A waiter may run those, they pass
+// dependencies, and the jobs that have their keys. A waiter may run those, they pass
 // others in line for a resource, and a cycle may lead through them.
 //
 // Invariant: once Scheduler.updateWatches has run, a demand watches exactly the jobs
-// that its target cannot end without. So each step of a wait costs what changed.
+// that its target cannot end without, less those in line ahead of them. So each step
+// of a wait costs what changed.
 //
 // Everything here requires Scheduler.mu.
 
@@ -21,12 +22,13 @@ type demand struct {
 	group *groupJobs // or else
 	root  *watch     // of the future's job
 
-	watches shrink.Map[*Job, *watch]
-	ready   list.List[watch] // whose job lacks at most a share, a place in its group or a worker
-	running list.List[watch]
-	waits   list.List[Wait]
-	link    list.Link[demand] // in plans.helpable
-	failed  bool              // its group has been told of a cycle
+	watches   shrink.Map[*Job, *watch]
+	ready     list.List[watch] // whose job lacks at most a share, a place in its group or a worker
+	running   list.List[watch]
+	waits     list.List[Wait]
+	link      list.Link[demand] // in plans.helpable
+	inStirred list.Link[demand]
+	failed    bool // its group has been told of a cycle
 }
 
 // A watch says that a demand needs a job.
@@ -123,11 +125,13 @@ func (s *Scheduler) update(w *watch) {
 		j.watches.Remove(&w.onJob)
 		w.by = nil
 	case stage == Ready, stage == Short:
-		to, s.plans.stirred = &d.ready, true
+		to = &d.ready
 	case stage == claimed:
 		to = &d.running
 	case stage == InLine && s.cfg.PerKey == 1:
-		w.needs = append(w.needs, s.watchFor(d, j.Plan.key.ahead(j), w))
+		if ahead := j.Plan.key.ahead(j); ahead != nil {
+			w.needs = append(w.needs, s.watchFor(d, ahead, w))
+		}
 	case stage < InLine && j.Plan.Terms != nil:
 		for _, dependency := range j.Plan.Terms.After {
 			if dependency != nil {
@@ -135,19 +139,30 @@ func (s *Scheduler) update(w *watch) {
 			}
 		}
 	}
+	// A cycle can lead only through a job that runs, or that lacks what running jobs have.
+	alert := to == &d.running && w.listedIn == nil || to == &d.ready && j.contends()
 	w.list(to)
 	for _, old := range needed {
 		s.unwatch(old)
 	}
-	if d.relist(s.plans); stage == Short {
+	if d.relist(s.plans); to == &d.ready {
+		s.stir(d)
+	}
+	if stage == Short {
 		j.Plan.Terms.line.index(j)
 	}
-	if w.refs > 0 && stage <= Ready {
+	if alert {
 		for waiter := range d.waits.All() {
 			waiter.alerted.Store(true)
-			s.woken.add(waiter.wake) // it may have work, or be in a cycle
+			s.woken.add(waiter.wake) // it may be in a cycle, or able to help with j's groups
 		}
 	}
+}
+
+// contends reports whether j needs a share, or a place under a limit.
+func (j *Job) contends() bool {
+	b := j.backlog()
+	return len(j.shares()) > 0 || b != nil && b.limit != Unlimited
 }
 
 func (w *watch) list(to *list.List[watch]) {
@@ -166,6 +181,7 @@ func (w *watch) list(to *list.List[watch]) {
 func (d *demand) relist(ps *plans) {
 	if d.ready.Empty() && (d.group == nil || !d.group.entry.Listed()) {
 		ps.helpable.Remove(&d.link)
+		ps.stirred.Remove(&d.inStirred)
 	} else if !d.link.Listed() {
 		ps.helpable.PushBack(&d.link, d)
 	}
@@ -196,37 +212,4 @@ func (s *Scheduler) leaveDemand(w *Wait) {
 		s.plans.demands.Delete(d.root.job)
 		s.unwatch(d.root)
 	}
-}
-
-// claimDemanded claims for w a job that d needs.
-func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
-	if g := d.group; g != nil && g.runnable(s, 1) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
-		return true
-	}
-	var lacking *shareLine // spares asking for each of many jobs in one line
-	var least int64
-	for watch := range d.ready.All() {
-		j := watch.job
-		switch {
-		case j.Plan == nil && !j.queued():
-			watch.list(&d.running)
-			continue
-		case j.Plan != nil && j.Plan.stage == Short:
-			l := j.Plan.Terms.line
-			n := j.shareOf(l.stock).N
-			if l == lacking && n >= least {
-				continue
-			}
-			if !l.stock.fits(n) {
-				lacking, least = l, n
-				continue
-			}
-		}
-		b := j.backlog()
-		if (b == nil || b.jobs.places() > 0) && s.permits(w, b) && s.spend(j.claim(s, t), b) {
-			return true
-		}
-	}
-	d.relist(s.plans)
-	return false
 }

@@ -21,7 +21,9 @@ type groupJobs struct {
 	link    list.Link[groupJobs] // in plans.groups
 	ready   rank.Queue[source]
 	entry   rank.Entry[source]
-	limited int // its part of plans.limited
+	limited int  // its part of plans.limited
+	full    bool // its limit let nothing start when it was last reviewed
+	keyed   bool // it has had a job with a key, which other demands may need
 	flushed bool
 	demand  *demand // if a task opened the group, and so awaits it
 }
@@ -52,7 +54,7 @@ func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
 		s.accept(e, 0)
 	}
 	if hold.Keyed {
-		j.Plan.key = s.keyLine(hold.Key)
+		j.Plan.key, b.jobs.keyed = s.keyLine(hold.Key), true
 		j.Plan.key.queued++
 	}
 	s.accept(j, hold.Delay)
@@ -115,7 +117,9 @@ func (g *groupJobs) places() int {
 // review lists g if it has a job that could start.
 func (g *groupJobs) review() {
 	ps, sources := g.s.plans, g.s.sourcesFor(g.b)
-	startable := min(g.ready.Len(), g.places())
+	places := g.places()
+	startable, opened := min(g.ready.Len(), places), g.full && places > 0
+	g.full, ps.stirAll = places == 0, ps.stirAll || opened && g.keyed
 	ps.limited += g.ready.Len() - startable - g.limited
 	g.limited = g.ready.Len() - startable
 	if g.entry.Listed() && (startable == 0 || g.entry.Priority() != g.ready.Highest().Priority()) {
@@ -123,10 +127,12 @@ func (g *groupJobs) review() {
 	}
 	if startable > 0 && !g.entry.Listed() {
 		sources.Push(&g.entry, g.ready.Highest().Priority())
-		ps.stirred = true
+		opened = true
 	}
-	if g.demand != nil {
-		g.demand.relist(ps)
+	if d := g.demand; d != nil {
+		if d.relist(ps); opened {
+			g.s.stir(d)
+		}
 	}
 }
 

@@ -119,12 +119,20 @@ func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
 	if j == nil {
 		return false
 	}
+	if p := j.Plan; p != nil && p.stage == InLine && p.key.front != nil && s.mayHelpWith(p.key.front) {
+		return true // that waiter may be behind j
+	}
+	return s.mayHelpWith(j) || j.Target != nil && j.Target.Awaited() && s.mayHelpBelow(j.Target)
+}
+
+// mayHelpWith reports whether a parked waiter may run j for a demand. It requires Scheduler.mu.
+func (s *Scheduler) mayHelpWith(j *Job) bool {
 	for w := range j.watches.All() {
 		if s.mayHelpBelow(w.demand.on) {
 			return true
 		}
 	}
-	return j.Target != nil && j.Target.Awaited() && s.mayHelpBelow(j.Target)
+	return false
 }
 
 // mayHelpBelow reports whether a parked waiter may run the tasks of target. It

@@ -20,6 +20,7 @@ type keyLine struct {
 	holders int                // jobs that have the key
 	last    *Job               // the one that got it last, until that is retired
 	lastID  uint64             // its ID, which stays
+	front   *Job               // stands for the head of the line in demands; nil until one needs it
 	jobs    rank.Queue[source] // in line, all at one priority
 	later   rank.Queue[source] // those that are not yet
 	blocked list.List[submitter]
@@ -79,14 +80,9 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
 		j.Target = &k.target
 	}
-	s.makeReady(j)
-}
-
-func (k *keyLine) leave(s *Scheduler, j *Job) {
-	if next := j.entry.Behind(); next != nil {
-		s.changed(next.Value.(*Job)) // another is now ahead of it
+	if s.makeReady(j); k.front != nil {
+		s.changed(k.front)
 	}
-	k.jobs.Remove(&j.entry)
 }
 
 func (k *keyLine) advance(s *Scheduler) {
@@ -106,11 +102,15 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 	k.drop(s)
 }
 
-// ahead returns the job that must end before j, which is in line, can start. It
-// requires a PerKey of 1.
+// ahead returns what j, which is in line, waits for, or nil. It requires a PerKey of 1.
+// All wait for k.front, and that for the holder. So a demand's size does not depend on
+// the line's, and it has one watch to update when the key moves on.
 func (k *keyLine) ahead(j *Job) *Job {
-	if e := j.entry.Ahead(); e != nil {
-		return e.Value.(*Job)
+	if j == k.front {
+		return k.last
 	}
-	return k.last
+	if k.front == nil {
+		k.front = &Job{Plan: &Plan{stage: InLine, key: k}}
+	}
+	return k.front
 }

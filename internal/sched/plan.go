@@ -107,7 +107,8 @@ type plans struct {
 	demands  shrink.Map[*Job, *demand]
 	helpable list.List[demand]
 	stale    []*watch
-	stirred  bool // a job that a waiter could not start may now be able to
+	stirred  list.List[demand] // those of helpable whose parked waiters may have work
+	stirAll  bool              // so may any other's
 }
 
 func (s *Scheduler) planning() *plans {
@@ -255,7 +256,7 @@ func (s *Scheduler) listReady(j *Job) {
 func (s *Scheduler) unlist(j *Job) {
 	switch p, b := j.Plan, j.backlog(); {
 	case p.stage == InLine:
-		p.key.leave(s, j)
+		p.key.jobs.Remove(&j.entry)
 	case p.stage == Short:
 		p.Terms.line.remove(j)
 	case p.stage != Ready:

@@ -141,8 +141,12 @@ func (k *stock) wake(news *[]*shareLine) {
 		k.promised += l.need
 		*news = append(*news, l)
 	}
+	free := k.Size - k.used - k.promised
+	if free <= 0 {
+		return
+	}
 	for l := range k.passers.All() {
-		if l.least <= k.Size-k.used-k.promised {
+		if l.least <= free {
 			*news = append(*news, l)
 		}
 	}

@@ -257,12 +257,9 @@ func (s *Scheduler) updatePlans() {
 	if len(ps.news) > 0 || !ps.promised.Empty() || !ps.keepers.Empty() {
 		s.reviewLines()
 	}
-	if ps.stirred && !s.helpers.Empty() {
-		for d := range ps.helpable.All() {
-			s.wakeHelpers(d.on)
-		}
+	if ps.stirAll || !ps.stirred.Empty() {
+		s.summonHelpers()
 	}
-	ps.stirred = false
 }
 
 // admits reports whether c may add work.

@@ -176,7 +176,7 @@ func (l *shareLine) review() (next *Job) {
 	if next != nil && !l.entry.Listed() {
 		s.ready.Push(&l.entry, next.Plan.Priority)
 		ps.opened++
-		ps.stirred = true
+		ps.stirAll = ps.stirAll || passer != nil
 	}
 	return next
 }
@@ -203,7 +203,7 @@ func (s *Scheduler) reviewLines() {
 	for seen := 0; ; {
 		for ; seen < len(ps.news); seen++ {
 			if l := ps.news[seen]; l != nil && l.s == s {
-				ps.news[seen], ps.stirred = nil, true
+				ps.news[seen], ps.stirAll = nil, ps.stirAll || l.awaited.Len() > 0
 				l.review()
 			}
 		}

@@ -35,7 +35,7 @@ type Wait struct {
 
 	wake      chan struct{}
 	linked    bool
-	alerted   atomic.Bool      // its demand has changed since it last looked
+	alerted   atomic.Bool      // its demand may have come into a cycle since it last looked
 	jobs      *groupJobs       // of Backlog, when it last looked
 	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
 	demand    *demand          // written under the lock of its target's scheduler
@@ -144,7 +144,7 @@ func (s *Scheduler) stuckElsewhere(w *Wait) bool {
 }
 
 // deadlocked reports whether w would complete a cycle by parking. If not, w will
-// be woken when a job that it needs moves.
+// be woken when the move of a job that it needs could change that.
 func (s *Scheduler) deadlocked(w *Wait) bool {
 	if s.plans != nil {
 		s.updateWatches()
@@ -232,6 +232,12 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 	if b := w.Backlog; b != nil && b.lane == &r.lane && r.lane.claimFrom(b, t) {
 		return true
 	}
+	// Its own demand may be the last of many.
+	if d := w.demandOn(s); d != nil && !s.cfg.Owner.Node.Ended() {
+		if s.updateWatches(); s.claimDemanded(d, w, t) {
+			return true
+		}
+	}
 	if s.claimBelow(w.On, w, t) {
 		return true
 	}
@@ -243,16 +249,21 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 	return false
 }
 
+// demandOn returns the demand of what w waits for, if it has one on s.
+func (w *Wait) demandOn(s *Scheduler) *demand {
+	switch {
+	case w.Job != nil:
+		return w.demand
+	case w.jobs != nil && w.jobs.s == s:
+		return w.jobs.demand
+	}
+	return nil
+}
+
 // runningFor yields the targets of the running jobs of s that w needs.
 func (w *Wait) runningFor(s *Scheduler) iter.Seq[*caller.Target] {
 	return func(yield func(*caller.Target) bool) {
-		var d *demand
-		switch {
-		case w.Job != nil:
-			d = w.demand
-		case w.jobs != nil && w.jobs.s == s:
-			d = w.jobs.demand
-		}
+		d := w.demandOn(s)
 		if d == nil {
 			return
 		}
@@ -282,13 +293,16 @@ func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 	return false
 }
 
-// wakeHelpers wakes the waiters who may run the tasks of target.
-func (s *Scheduler) wakeHelpers(target *caller.Target) {
+// wakeHelpers wakes the waiters who may run the tasks of target, and reports whether
+// there were any.
+func (s *Scheduler) wakeHelpers(target *caller.Target) (woke bool) {
 	for w := range s.helpers.All() {
 		if w.mayRun(s, target) {
 			s.wakeHelper(w)
+			woke = true
 		}
 	}
+	return woke
 }
 
 // mayRun reports whether w may run the tasks of target that are on s.

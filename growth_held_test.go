@@ -1,0 +1,115 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// blockWorker keeps one of p's workers until release is called.
+func blockWorker(p *bobbin.Pool, opts ...bobbin.TaskOption) (f *bobbin.Future[int], release func()) {
+	gate, started := make(chan struct{}), make(chan struct{})
+	f = submit(bg, p, func(context.Context) error { close(started); <-gate; return nil }, opts...)
+	<-started
+	return f, func() { close(gate) }
+}
+
+func BenchmarkGrowthOfDropsFromAFullKey(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p := benchPool(b, bg, bobbin.Config{
+			Workers: 1, QueueSize: bobbin.Unlimited, KeyQueueSize: n / 2,
+			WhenFull: bobbin.DropOldest, OnDrop: func(context.Context, bobbin.Dropped) {},
+		})
+		_, release := blockWorker(p)
+		for i := range n {
+			benchCheck(b, p.Go(bg, nop, bobbin.Key(1), bobbin.Priority(i%3)))
+		}
+		release()
+		benchCheck(b, p.Close())
+	})
+}
+
+func BenchmarkGrowthOfDropsAmongHeldTasks(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p := benchPool(b, bg, bobbin.Config{QueueSize: n / 2, WhenFull: bobbin.DropOldest, OnDrop: func(context.Context, bobbin.Dropped) {}})
+		for i := range n {
+			benchCheck(b, p.Go(bg, nop, bobbin.Delay(time.Duration(i%4)*time.Hour), bobbin.Priority(i)))
+		}
+		p.Abort(errAbort)
+		if err := p.Close(); !errors.Is(err, errAbort) {
+			b.Error(err)
+		}
+	})
+}
+
+func BenchmarkGrowthOfNestedGroupsWithOptions(b *testing.B) {
+	for name, parked := range map[string]bool{"alone": false, "beside a parked worker": true} {
+		b.Run(name, func(b *testing.B) {
+			atTwoSizes(b, func(b *testing.B, n int) {
+				p := benchPool(b, bg, bobbin.Config{Workers: 2})
+				slow, release := blockWorker(p)
+				if parked {
+					submit(bg, p, func(ctx context.Context) error { return awaitWith(ctx, slow) })
+					benchCheck(b, p.Resize(3))
+				}
+				var descend func(context.Context) error
+				descend = func(ctx context.Context) error {
+					if n--; n == 0 {
+						return nil
+					}
+					return p.Group(ctx, running(descend, succeed), bobbin.Priority(1))
+				}
+				benchCheck(b, await(submit(bg, p, descend)))
+				release()
+				benchCheck(b, p.Close())
+			})
+		})
+	}
+}
+
+// Every worker waits, each for a task that needs the one share.
+func BenchmarkGrowthOfWaitersForOneResource(b *testing.B) {
+	for name, wait := range map[string]func(context.Context, *bobbin.Pool, bobbin.Option) error{
+		"future": func(ctx context.Context, p *bobbin.Pool, o bobbin.Option) error {
+			return awaitWith(ctx, submit(ctx, p, succeed, o))
+		},
+		"group": func(ctx context.Context, p *bobbin.Pool, o bobbin.Option) error {
+			return p.Group(ctx, running(succeed), o)
+		},
+		"RunGroup": func(ctx context.Context, _ *bobbin.Pool, o bobbin.Option) error {
+			return bobbin.RunGroup(ctx, running(succeed), o)
+		},
+	} {
+		for size, workers := range map[string]int{"Unlimited": bobbin.Unlimited, "256": 256} {
+			b.Run(name+"/"+size, func(b *testing.B) {
+				atTwoSizes(b, func(b *testing.B, n int) {
+					p, uses := benchPool(b, bg, bobbin.Config{Workers: workers, QueueSize: queueFor(workers)}), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+					_, release := blockWorker(p, uses)
+					for range n {
+						benchCheck(b, p.Go(bg, func(ctx context.Context) { benchCheck(b, wait(ctx, p, uses)) }))
+					}
+					releaseOnceParked(p, min(n, workers-1), release)
+					benchCheck(b, p.Close())
+				})
+			})
+		}
+	}
+}
+
+func releaseOnceParked(p *bobbin.Pool, n int, release func()) {
+	for p.Stats().Parked < n {
+		time.Sleep(time.Millisecond)
+	}
+	release()
+}
+
+// queueFor returns a QueueSize with no bound, which Unlimited workers have anyway.
+func queueFor(workers int) int {
+	if workers == bobbin.Unlimited {
+		return 0
+	}
+	return bobbin.Unlimited
+}

@@ -1,0 +1,70 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+func TestWaitersOnALongLineKeepNoRecordOfIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const waiters, line = 100, 1000
+		p, key := poolOf(t, waiters+1), bobbin.Key(1)
+		mustGo(t, p, detached(sleepFor(time.Hour)), key)
+		for range line {
+			mustGo(t, p, nop, key)
+		}
+		before := liveHeap()
+		for range waiters {
+			mustGo(t, p, func(ctx context.Context) { wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, key)), nil) })
+		}
+		synctest.Wait()
+		wantHeapWithin(t, before, waiters*16<<10)
+	})
+}
+
+func TestSharesThatComeFreeTogetherReachEveryParkedWaiter(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		const waiters = 8
+		p, r, wantElapsed := poolOf(t, waiters), bobbin.NewResource("r", waiters), stopwatch(t)
+		launch(poolOf(t, 1), sleepFor(time.Minute), bobbin.Uses(r, waiters))
+		synctest.Wait()
+		for range waiters {
+			mustGo(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, sleepFor(time.Minute), bobbin.Uses(r, 1)), nil) })
+		}
+		wantErr(t, p.Close(), nil)
+		wantElapsed(2 * time.Minute)
+	})
+}
+
+func TestOpenerRunsATaskThatGetsItsShareBeforeItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r, key, ran := poolOf(t, 2), bobbin.NewResource("r", 1), bobbin.Key(1), make(chan struct{})
+		launch(poolOf(t, 1), sleepFor(time.Minute), bobbin.Uses(r, 1))
+		synctest.Wait()
+		// This runs the group's first task, which is ahead on the key, and then keeps its worker.
+		neighbour := launch(p, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			err := awaitWith(ctx, submit(ctx, p, succeed, key))
+			select {
+			case <-ran:
+				return err
+			case <-time.After(time.Hour):
+				return errors.New("the second task waited beside a parked opener")
+			}
+		})
+		opener := launch(p, func(ctx context.Context) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(sleepFor(2*time.Minute), key)
+				g.Go(func(context.Context) error { close(ran); return nil }, bobbin.Uses(r, 1))
+				time.Sleep(2 * time.Second)
+				return nil
+			}, bobbin.Limit(1))
+		})
+		wantErr(t, errors.Join(await(neighbour), await(opener)), nil)
+	})
+}
