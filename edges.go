@@ -9,6 +9,7 @@ package bobbin
 import (
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
@@ -17,7 +18,7 @@ import (
 )
 
 func init() {
-	edge.Of = func(task TaskInfo) edge.Task { return task.edges }
+	edge.TaskOffset = unsafe.Offsetof(TaskInfo{}.edges)
 	edge.OnWait = func(t *Trace, f func(edge.Wait)) { t.waitEnd = f }
 	edge.Running = func() edge.ID {
 		if s := currentSpan(); s != nil {

@@ -5,15 +5,19 @@ package profile
 
 import (
 	"time"
+	"unsafe"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/edge"
 )
 
-var (
-	edgesOf = edge.Of.(func(bobbin.TaskInfo) edge.Task)
-	onWait  = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
-)
+var onWait = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
+
+// edgesOf reaches an unexported field. A function variable that did so would
+// need a copy of the whole task, or else would move it to the heap.
+func edgesOf(task *bobbin.TaskInfo) *edge.Task {
+	return (*edge.Task)(unsafe.Add(unsafe.Pointer(task), edge.TaskOffset))
+}
 
 // waitEnd picks the shard by the waiter, which keeps its waits in order.
 func (p *Profiler) waitEnd(w edge.Wait) {

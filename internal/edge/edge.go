@@ -95,9 +95,9 @@ var (
 	Ask func(get func() []ID)
 )
 
-// Package bobbin sets these too. It imports this package, so their types cannot be
+// Package bobbin sets these too. It imports this package, so its types cannot be
 // written here.
 var (
-	Of     any // a func(bobbin.TaskInfo) Task
-	OnWait any // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
+	TaskOffset uintptr // where in a bobbin.TaskInfo its Task lies
+	OnWait     any     // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
 )
