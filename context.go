@@ -109,7 +109,14 @@ func (c *detached) is(values *context.Context, phase *ScopeInfo) bool {
 }
 
 // get returns the context for a task that was submitted to p with ctx.
-func (c *contextCache) get(p *Pool, ctx context.Context) *detached {
+func (c *contextCache) get(p *Pool, ctx *context.Context) *detached {
+	if c.current.is(ctx, nil) {
+		return c.current
+	}
+	return c.miss(p, *ctx)
+}
+
+func (c *contextCache) miss(p *Pool, ctx context.Context) *detached {
 	if d, ok := ctx.(*detached); ok && d.pool == p {
 		return d
 	}

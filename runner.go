@@ -41,6 +41,7 @@ func (p *Pool) runnerIn(c *caller.Caller) *runner {
 }
 
 // run runs a task that r has claimed. Only Goexit, or a panic in a hook, gets past it.
+// After a plain task of Go, a worker goes on with those that follow it in the queue.
 func (r *runner) run(t *sched.Task) {
 	var (
 		ctx    context.Context
@@ -57,10 +58,8 @@ func (r *runner) run(t *sched.Task) {
 	case j != nil:
 		ctx, tracer = j, r.pool.owner.tracer
 		loss, err = j.loss()
-	case r.contexts.current.is(&t.Ctx, nil):
-		ctx, tracer = r.contexts.current, r.pool.owner.tracer
 	default:
-		ctx, tracer = r.contexts.get(r.pool, t.Ctx), r.pool.owner.tracer
+		ctx, tracer = r.contexts.get(r.pool, &t.Ctx), r.pool.owner.tracer
 	}
 	if loss != 0 {
 		lose(r.pool, t, loss, err)
@@ -80,7 +79,7 @@ func (r *runner) run(t *sched.Task) {
 	if t.Job != nil {
 		f.Job, terms = t.Job, termsOfJob(t.Job)
 	}
-	outcome := OutcomePanicked
+	outcome, inSeries := OutcomePanicked, false
 	defer func() {
 		if outcome == OutcomePanicked {
 			r.crashed(t, recover())
@@ -88,8 +87,14 @@ func (r *runner) run(t *sched.Task) {
 	}()
 	if observed(tracer) {
 		ctx = r.beginSpan(ctx, tracer, t)
+	} else if t.Go != nil && t.Job == nil && r.worker != nil {
+		inSeries = true
 	}
-	if terms == nil {
+	if inSeries {
+		for t.Go(ctx); r.worker.replace(t); {
+			t.Go(f.Ctx)
+		}
+	} else if terms == nil {
 		err = call(ctx, t)
 	} else if wait, again, failure := r.attempt(ctx, t, terms); again {
 		r.endSpan(OutcomeRetried, failure)

@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/internal/osthread"
 	"github.com/bobbin/bobbin/internal/proflabel"
 	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 // Worker describes one of a pool's workers.
@@ -109,6 +110,17 @@ func (w *worker) loop() {
 			return
 		}
 	}
+}
+
+// replace ends t, a plain task of Go that has returned, if the next can take its
+// frame at once. That halves the cost of a short task.
+func (w *worker) replace(t *sched.Task) bool {
+	if observed(nil) || watch.AnyRecording() || w.pool.owner.Node.Err() != nil || !w.sched.NextInQueue(&t.Entry) {
+		return false
+	}
+	pprof.SetGoroutineLabels(w.labels)
+	w.Renew(w.contexts.get(w.pool, &t.Ctx), caller.Label{Name: t.Name, PC: caller.PC(t.Go)})
+	return true
 }
 
 // left is called once the task of f has ended.

@@ -103,6 +103,17 @@ func (c *Caller) Pop() {
 	f.serial.Add(1)
 }
 
+// Renew is Pop and then Push, for tasks that are part of no group or future.
+func (c *Caller) Renew(ctx context.Context, label Label) {
+	if f := c.top; f.label.Same(label) {
+		f.Ctx = ctx
+		f.serial.Add(2)
+		return
+	}
+	c.Pop()
+	c.Push(ctx, label, nil)
+}
+
 // Discard closes the top frame, whose task has not completed.
 func (c *Caller) Discard() {
 	c.mu.Lock()

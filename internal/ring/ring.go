@@ -135,8 +135,9 @@ func (r *Ring[T]) pop(head uint64, v *T) Result {
 		return Lost
 	}
 	yield.Point()
-	var zero T
-	*v, c.Value = c.Value, zero
+	*v = c.Value
+	var zero T // declared any earlier, it would be copied from the stack
+	c.Value = zero
 	c.stamp.Store(lap + r.mask + 1)
 	return Popped
 }

@@ -51,14 +51,15 @@ func (w *Worker) Next(t *Task, hasSlot bool) Order {
 			return Run
 		}
 	case t.Go != nil:
-		if w.nextInRing(&t.Entry) {
+		if w.NextInQueue(&t.Entry) {
 			return Run
 		}
 	}
 	return w.search(t, hasSlot)
 }
 
-func (w *Worker) nextInRing(e *Entry) bool {
+// NextInQueue replaces e, a plain task of Go, with the next, if that needs no lock.
+func (w *Worker) NextInQueue(e *Entry) bool {
 	for s := w.s; !s.cfg.Owner.Node.Ended(); {
 		switch s.queue.ring.Load().TryPop(e) {
 		case ring.Popped:
