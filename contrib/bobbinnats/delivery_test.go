@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/contrib/bobbinnats"
 )
 
 // patient is a consumer that delivers again only what it is given back.
