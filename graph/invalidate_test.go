@@ -111,8 +111,7 @@ func TestGetDoesNotMixWhenAValueChangesAndChangesBack(t *testing.T) {
 					},
 					Equal: func(a, b int64) bool { return a == b },
 				})
-				var parts *graph.Query[string, int64]
-				parts = define(g, func(ctx context.Context, part string) (int64, error) {
+				parts := define(g, func(ctx context.Context, part string) (int64, error) {
 					defer time.Sleep(10 * time.Second)
 					if part == "parity" {
 						return parity.Get(ctx, 0)
