@@ -37,9 +37,7 @@ type delay struct {
 // with no task costs no memory. Keys are equal as in a map[any]. Key needs a pool,
 // and panics if key is unhashable or holds a NaN.
 func Key[K comparable](key K) TaskOption {
-	if !equalsItself(key) {
-		panic("bobbin: Key is unhashable or holds a NaN")
-	}
+	checkKey(key)
 	return keyed{key: key}
 }
 
@@ -48,14 +46,17 @@ type keyed struct {
 	key any
 }
 
-func equalsItself[K comparable](key K) (equal bool) {
+// checkKey is apart from Key so that the option can stay on its caller's stack.
+func checkKey[K comparable](key K) {
+	equal := false
 	defer func() {
 		if !equal {
 			_ = recover() // comparing is the only way to find out
+			panic("bobbin: Key is unhashable or holds a NaN")
 		}
 	}()
 	same := key
-	return key == same
+	equal = key == same
 }
 
 // TaskTimeout ends the context of each attempt at a task, with
@@ -153,7 +154,9 @@ func (r *Resource) For(key string) *Resource { return &Resource{r.r.For(key)} }
 // Small requests do not starve a large one, but a task that a running task awaits
 // goes ahead of it. A task that asks for more than r's size is refused. Uses panics
 // if r is nil or n is negative.
-func Uses(r *Resource, n int64) Option {
+func Uses(r *Resource, n int64) Option { return r.share(n) }
+
+func (r *Resource) share(n int64) option.Uses {
 	if r == nil || r.r == (sched.Resource{}) {
 		panic("bobbin: Uses needs a Resource from NewResource")
 	}
