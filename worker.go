@@ -113,7 +113,7 @@ func (w *worker) loop() {
 }
 
 // replace ends t, a plain task of Go that has returned, if the next can take its
-// frame at once. That halves the cost of a short task.
+// frame at once. That saves a third of the cost of an empty task.
 func (w *worker) replace(t *sched.Task) bool {
 	if observed(nil) || watch.AnyRecording() || w.pool.owner.Node.Err() != nil || !w.sched.NextInQueue(&t.Entry) {
 		return false
