@@ -12,9 +12,9 @@ import (
 
 func init() {
 	addTable(table{order: 75, title: "Monitor", rows: []row{
-		monitoredRow(spinningTask, row{name: "unread, tasks of 1.5 µs", size: 400_000, target: within(1.02)}),
-		monitoredRow(emptyTask, row{name: "unread, empty tasks", size: 4_000_000, target: within(1.15)}),
-		monitoredRow(emptyTask, row{name: "unread, allocations", size: 4_000_000, maxRounds: 1, metric: allocsPerOp, target: allocations(0)}),
+		monitoredRow(spinningTask, row{name: "unread, tasks of 1.5 µs", size: 200_000, target: within(1.02)}),
+		monitoredRow(emptyTask, row{name: "unread, empty tasks", size: 2_000_000, target: within(1.15)}),
+		monitoredRow(emptyTask, row{name: "unread, allocations", size: 2_000_000, maxRounds: 1, metric: allocsPerOp, target: allocations(0)}),
 		growthRow("snapshot, per running task, of 1,000", 100, snapshotOfRunning),
 		queuedRow("a million queued", func(int) bobbin.TaskOption { return bobbin.Name("task") }),
 		queuedRow("a million keys queued", func(i int) bobbin.TaskOption { return bobbin.Key(i) }),

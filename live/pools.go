@@ -196,13 +196,13 @@ func tally(tasks []sched.Glimpse, total int, ready Reason) Tally {
 }
 
 func (g *graph) longestLines(views []sched.KeyView) []Key {
+	// Keys are slow to write out, so the longest are chosen first.
+	slices.SortStableFunc(views, func(a, b sched.KeyView) int { return b.Waiting - a.Waiting })
 	lines := map[any]Key{}
 	for _, v := range views {
-		if _, ok := lines[v.ID]; !ok && v.Waiting > 0 {
+		if _, ok := lines[v.ID]; !ok && v.Waiting > 0 && len(lines) < maxKeys {
 			lines[v.ID] = Key{keyText(v), len(g.ofKey[v.ID]), v.Waiting}
 		}
 	}
-	keys := slices.SortedFunc(maps.Values(lines), func(a, b Key) int { return cmp.Or(b.Waiting-a.Waiting, cmp.Compare(a.Key, b.Key)) })
-	keys, _ = cut(keys, maxKeys)
-	return slices.Clone(keys)
+	return slices.SortedFunc(maps.Values(lines), func(a, b Key) int { return cmp.Or(b.Waiting-a.Waiting, cmp.Compare(a.Key, b.Key)) })
 }

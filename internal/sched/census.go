@@ -34,6 +34,9 @@ type Census struct {
 	Backlogs []*Backlog // all that have tasks, but for those that only a limit holds
 }
 
+// mostKeys is lower than a monitor's other limits, since keys lie scattered in memory.
+const mostKeys = 512
+
 // first yields no more than n values of seq.
 func first[T any](n int, seq iter.Seq[T]) iter.Seq[T] {
 	return func(yield func(T) bool) {
@@ -49,7 +52,8 @@ func first[T any](n int, seq iter.Seq[T]) iter.Seq[T] {
 // Census looks at no more than most things of each kind, and lets go of the lock
 // between kinds.
 func (s *Scheduler) Census(most int) (c Census) {
-	c.Queued = make([]Glimpse, 0, most) // not under the lock, where it could wait for the collector
+	// Not made under the lock, where they could wait for the collector.
+	c.Queued, c.Keys = make([]Glimpse, 0, most), make([]KeyView, 0, min(most, mostKeys))
 	for _, count := range [...]func(*Census, int){s.countRing, s.countJobs, s.countBlocked, s.countKeys, s.countBacklogs} {
 		s.mu.Lock()
 		count(&c, most)
@@ -104,7 +108,7 @@ func (s *Scheduler) countBlocked(c *Census, most int) {
 
 func (s *Scheduler) countKeys(c *Census, most int) {
 	if s.plans != nil {
-		for k := range first(most, s.plans.keys.Values()) {
+		for k := range first(cap(c.Keys), s.plans.keys.Values()) {
 			c.Keys = append(c.Keys, k.view())
 		}
 	}
