@@ -75,6 +75,28 @@ func (t *terms) unfollow() {
 	}
 }
 
+// demandElsewhere is called when a running task awaits the task of t, which may be
+// nil. A scheduler follows dependencies only among its own jobs, so this tells the
+// others. It passes each task once, however many wait.
+func (t *terms) demandElsewhere() {
+	for work := []*terms{t}; len(work) > 0; {
+		t, work = work[len(work)-1], work[:len(work)-1]
+		if t == nil || len(t.after) == 0 || t.awaited.Swap(true) {
+			continue
+		}
+		for i := range t.after {
+			j := t.after[i].of.job.Load()
+			if j == nil {
+				continue
+			}
+			if in := &j.pool.sched; in != t.in {
+				in.Demand(&j.sched)
+			}
+			work = append(work, termsOfJob(&j.sched))
+		}
+	}
+}
+
 // add reports false if p has settled.
 func (p *promise) add(d *dependant) bool {
 	p.mu.Lock()

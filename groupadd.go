@@ -89,7 +89,9 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, o
 		added, refusal = g.addWhenRoom(mode, add), ErrFull
 	}
 	if added != sched.NoRoom && added != sched.Closed {
-		t.follow()
+		if t.follow(); g.backlog.Opener() != nil {
+			t.demandElsewhere()
+		}
 	}
 	return added
 }

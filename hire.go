@@ -37,7 +37,7 @@ func (p *Pool) startFirstWorkers() error {
 	}
 	p.sched.Hire(n - 1)
 	for range n - 1 {
-		_ = <-p.started // the worker has logged it
+		<-p.started //nolint:errcheck // the worker has logged it
 	}
 	return nil
 }

@@ -110,6 +110,7 @@ type terms struct {
 	lastErr  error       // of an attempt that is to be followed by another
 	work     *[]*promise // if a dependency failed: see promise.tell
 	over     atomic.Bool
+	awaited  atomic.Bool // by a running task, now or before: see demandElsewhere
 	lost     bool // it was accepted, and has ended without a runner
 }
 

@@ -76,3 +76,32 @@ func TestSharesAreKeptForAnUnluckyTaskUnlessItsPoolIsPaused(t *testing.T) {
 		wantEqual(t, "it ran without b", isClosed(both.Done()), false)
 	})
 }
+
+func TestDependencyOnAnotherPoolPassesALargeRequest(t *testing.T) {
+	type waitFor func(ctx context.Context, p *bobbin.Pool, after bobbin.TaskOption) error
+	adding := func(after bobbin.TaskOption) groupBody {
+		return func(_ context.Context, g *bobbin.Group) error { g.Go(succeed, after); return nil }
+	}
+	for name, wait := range map[string]waitFor{
+		"future": func(ctx context.Context, p *bobbin.Pool, after bobbin.TaskOption) error {
+			return await(submit(ctx, p, succeed, bobbin.After(submit(ctx, p, succeed, after))))
+		},
+		"group": func(ctx context.Context, p *bobbin.Pool, after bobbin.TaskOption) error {
+			return p.Group(ctx, adding(after))
+		},
+		"RunGroup": func(ctx context.Context, _ *bobbin.Pool, after bobbin.TaskOption) error {
+			return bobbin.RunGroup(ctx, adding(after))
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			first, second, third, r := poolOf(t, 1), poolOf(t, 2), poolOf(t, 1), bobbin.NewResource("r", 2)
+			holder := submit(bg, first, func(ctx context.Context) error {
+				mustGo(t, second, nop, bobbin.Uses(r, 2))
+				mustGo(t, second, nop, bobbin.Uses(r, 1), bobbin.Key("ahead"))
+				small := submit(bg, second, succeed, bobbin.Uses(r, 1), bobbin.Key("ahead"))
+				return wait(ctx, first, bobbin.After(submit(bg, third, succeed, bobbin.After(small))))
+			}, bobbin.Uses(r, 1))
+			wantErr(t, await(holder), nil)
+		})
+	}
+}

@@ -60,6 +60,7 @@ func (j *job) await(ctx context.Context, p *promise) error {
 		w := newWait(ctx, c, r, caller.ForFuture, &j.target)
 		if w.Offer = offer; f != nil {
 			w.In, w.Job = &j.pool.sched, &j.sched
+			termsOfJob(&j.sched).demandElsewhere()
 		}
 		defer w.End()
 		for !isClosed(done) && ctx.Err() == nil {

@@ -8,7 +8,7 @@ package sched
 // that its target cannot end without, less those in line ahead of them. So each step
 // of a wait costs what changed.
 //
-// Everything here requires Scheduler.mu.
+// Unexported methods here require Scheduler.mu.
 
 import (
 	"github.com/bobbin/bobbin/internal/caller"
@@ -29,6 +29,7 @@ type demand struct {
 	link      list.Link[demand] // in plans.helpable
 	inStirred list.Link[demand]
 	failed    bool // its group has been told of a cycle
+	standing  bool // it lasts until its job ends, waited for or not
 }
 
 // A watch says that a demand needs a job.
@@ -118,6 +119,10 @@ func (s *Scheduler) update(w *watch) {
 		w.own = false
 		w.refs--
 	}
+	if d.standing && w == d.root && stage >= withdrawn {
+		d.standing = false
+		s.dropIfUnwanted(d)
+	}
 	var to *list.List[watch]
 	switch {
 	case w.refs == 0:
@@ -189,15 +194,30 @@ func (d *demand) relist(ps *plans) {
 
 // demandFor adds w, which is a task's wait, to the demand of its job.
 func (s *Scheduler) demandFor(w *Wait) {
-	demands := &s.planning().demands
-	d := demands.Get(w.Job)
-	if d == nil {
-		d = &demand{on: w.On}
-		d.root = s.watchFor(d, w.Job, nil)
-		demands.Set(w.Job, d)
-	}
+	d := s.demandOf(w.Job, w.On)
 	s.updateWatches()
 	d.add(w)
+}
+
+func (s *Scheduler) demandOf(j *Job, on *caller.Target) *demand {
+	demands := &s.planning().demands
+	d := demands.Get(j)
+	if d == nil {
+		d = &demand{on: on}
+		d.root = s.watchFor(d, j, nil)
+		demands.Set(j, d)
+	}
+	return d
+}
+
+// Demand counts j, a future's job, as awaited until it ends. It is for a dependency of
+// an awaited job of another scheduler, whose own demands stop short of it.
+func (s *Scheduler) Demand(j *Job) {
+	s.mu.Lock()
+	defer s.unlock()
+	if p := j.Plan; p != nil && p.stage > 0 && p.stage < withdrawn {
+		s.demandOf(j, j.Target).standing = true
+	}
 }
 
 func (d *demand) add(w *Wait) {
@@ -208,7 +228,12 @@ func (d *demand) add(w *Wait) {
 func (s *Scheduler) leaveDemand(w *Wait) {
 	d := w.demand
 	w.demand = nil
-	if d.waits.Remove(&w.inDemand); d.root != nil && d.waits.Empty() {
+	d.waits.Remove(&w.inDemand)
+	s.dropIfUnwanted(d)
+}
+
+func (s *Scheduler) dropIfUnwanted(d *demand) {
+	if d.root != nil && d.waits.Empty() && !d.standing {
 		s.plans.demands.Delete(d.root.job)
 		s.unwatch(d.root)
 	}
