@@ -16,7 +16,7 @@ func ExampleMonitor_Snapshot() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
+	defer func() { _ = pool.Close() }()
 
 	started, release := make(chan struct{}, 3), make(chan struct{})
 	defer close(release)

@@ -120,7 +120,7 @@ func TestAProfileOfNewWorkEqualsThatOfPackageProfile(t *testing.T) {
 func TestAProfileHasOnlyItsOwnTimeAndPools(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		other, _ := bobbin.NewPool(context.Background(), config{})
-		defer other.Close()
+		defer func() { _ = other.Close() }()
 		var heard atomic.Int32
 		plain := s.pool("plain", config{})
 		s.ctx = bobbin.WithTrace(s.ctx, &bobbin.Trace{TaskEnd: func(context.Context, bobbin.TaskInfo) { heard.Add(1) }})

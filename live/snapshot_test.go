@@ -106,7 +106,7 @@ func TestOnlyWhatIsMadeFromItsContextIsWatched(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		plain, cancel := context.WithCancel(context.Background())
 		other, _ := bobbin.NewPool(plain, config{Name: "other", Workers: 2})
-		defer other.Close()
+		defer func() { _ = other.Close() }()
 		defer cancel()
 		s.start(other, "unwatched", hang)
 		go inGroup(nil, 1, "unwatched", hang)(plain)
@@ -236,7 +236,7 @@ func TestAMonitorAddsNoAllocation(t *testing.T) {
 	}
 	measure := func(ctx context.Context) (counts []float64) {
 		p, _ := bobbin.NewPool(ctx, config{Workers: 1, MinWorkers: 1})
-		defer p.Close()
+		defer func() { _ = p.Close() }()
 		var wg sync.WaitGroup
 		done := func(context.Context) { wg.Done() }
 		for _, use := range []bobbin.Task{
