@@ -14,7 +14,7 @@ import (
 
 // How many waiting tasks of each kind a snapshot looks at.
 const (
-	lookPerPool = 4096
+	lookPerPool = 1024
 	lookInAll   = 65536
 	lookAtLeast = 64
 )

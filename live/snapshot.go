@@ -91,7 +91,7 @@ type Pool struct {
 	Waiting    Tally  // the tasks that are queued, the held included
 	Submitters Tally  // those whose submitters are blocked
 
-	// Keys has up to 10 of those with the longest lines. Among thousands of keys, it
+	// Keys has up to 10 of those with the longest lines. Among very many keys, it
 	// looks at those of the tasks that run or are listed, and at a sample of the rest.
 	Keys []Key
 }
@@ -102,7 +102,7 @@ type Hold struct {
 	Tasks  int
 }
 
-// A Tally counts tasks by name, key and reason. It covers the first few thousand.
+// A Tally counts tasks by name, key and reason. It covers the first thousand or so.
 type Tally struct {
 	Counts  []Count // up to 50, largest first
 	Omitted int     // tasks
@@ -152,8 +152,8 @@ const (
 )
 
 // Snapshot returns what is happening now. It takes time in proportion to the running
-// tasks and the pools. However long a queue is, it looks at a few thousand of its
-// tasks, so it stalls no pool.
+// tasks and the pools. However long a queue is, it looks at some thousands of its
+// tasks at most, so it stalls no pool.
 func (m *Monitor) Snapshot() *Snapshot { return m.snapshot(false) }
 
 func (m *Monitor) snapshot(withStacks bool) *Snapshot {
