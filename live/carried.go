@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/caller"
+	taskedge "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/watch"
 )
 
@@ -51,6 +52,7 @@ func (r *recorder) carry(s *sample) (all []*carrier) {
 		if b := t.backlog(); b != nil {
 			info.Scope = b.Group.(watch.Group).Phase().(*bobbin.ScopeInfo)
 		}
+		taskedge.In(&info).ID = taskedge.New()
 		c.tasks = append(c.tasks, carried{t.Start, info})
 		r.to.TaskStart(context.Background(), info)
 	}

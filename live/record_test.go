@@ -137,3 +137,17 @@ func TestAProfileHasOnlyItsOwnTimeAndPools(t *testing.T) {
 		want(s, "tasks that the pool's own trace heard of", heard.Load(), "2")
 	})
 }
+
+func TestTasksFromBeforeAProfileAreOnItsPath(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p := s.pool("p", config{Workers: 3})
+		s.start(p, "short", sleep(time.Second))
+		s.start(p, "long", sleep(2*time.Second))
+		s.start(p, "middling", sleep(1500*time.Millisecond))
+		finish := s.record(3)
+		s.pass(2010 * time.Millisecond)
+		s.monitor.Close()
+		path := finish().Path
+		want(s, "the path", []any{path.Tasks, path.Length.Round(100 * time.Millisecond)}, "[1 2s]")
+	})
+}

@@ -5,7 +5,6 @@ package profile
 
 import (
 	"time"
-	"unsafe"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/edge"
@@ -16,7 +15,7 @@ var onWait = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
 // edgesOf reaches an unexported field. A function variable that did so would
 // need a copy of the whole task, or else would move it to the heap.
 func edgesOf(task *bobbin.TaskInfo) *edge.Task {
-	return (*edge.Task)(unsafe.Add(unsafe.Pointer(task), edge.TaskOffset))
+	return edge.In(task)
 }
 
 // waitEnd picks the shard by the waiter, which keeps its waits in order.

@@ -5,6 +5,7 @@ package edge
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/bobbin/bobbin/internal/goid"
 )
@@ -101,3 +102,8 @@ var (
 	TaskOffset uintptr // where in a bobbin.TaskInfo its Task lies
 	OnWait     any     // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
 )
+
+// In returns the Task in a bobbin.TaskInfo.
+func In[TaskInfo any](info *TaskInfo) *Task {
+	return (*Task)(unsafe.Add(unsafe.Pointer(info), TaskOffset))
+}
