@@ -71,10 +71,19 @@ func timeSnapshots(t *trial, monitor *live.Monitor) time.Duration {
 	return time.Duration(median(times))
 }
 
+// snapshotOfRunning shows as many tasks in all at either size, so that both have their
+// share of collections.
 func snapshotOfRunning(t *trial) {
 	_, monitor, end := monitoredPool(t.n)
 	defer end()
-	t.elapsed = timeSnapshots(t, monitor)
+	repeats := max(50_000/t.n, 1)
+	t.measure(func() {
+		for range repeats {
+			monitor.Snapshot()
+		}
+		t.tickN(t.n)
+	})
+	t.elapsed /= time.Duration(repeats)
 }
 
 func withQueue(option func(i int) bobbin.TaskOption, run func(*trial, *bobbin.Pool, *live.Monitor)) func(*trial) {
