@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -103,9 +104,11 @@ func (call remoteCall) run(ctx context.Context, c client.Client, taskQueue strin
 	}
 	if failed, ok := errors.AsType[*temporal.ActivityError](err); ok {
 		err = failed.Unwrap()
-	} else if run != nil {
-		// The work may be going on, with nobody left to hear its result.
-		if cancelErr := c.CancelWorkflow(patient, run.GetID(), run.GetRunID()); cancelErr != nil && ctx.Err() != nil {
+	} else {
+		// The work may be going on, with nobody left to hear its result. Even a start
+		// that failed may have reached the server.
+		cancelErr := c.CancelWorkflow(patient, start.ID, "")
+		if _, gone := errors.AsType[*serviceerror.NotFound](cancelErr); cancelErr != nil && !gone && ctx.Err() != nil {
 			return fmt.Errorf("%w (activity %s was not cancelled: %v)", context.Cause(ctx), call.Activity, cancelErr)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
@@ -123,5 +124,35 @@ func TestDeadlineEndsACallThatHasNoWorker(t *testing.T) {
 	defer cancel()
 	if _, err := r.remote(bobbintemporal.RemoteOptions{})(ctx, 0); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A deafClient starts a workflow, and reports a timeout once it has been told to.
+type deafClient struct {
+	client.Client
+	giveUp func()
+}
+
+func (c deafClient) ExecuteWorkflow(ctx context.Context, opts client.StartWorkflowOptions, workflow any, args ...any) (client.WorkflowRun, error) {
+	if _, err := c.Client.ExecuteWorkflow(ctx, opts, workflow, args...); err != nil {
+		return nil, err
+	}
+	c.giveUp()
+	return nil, context.DeadlineExceeded
+}
+
+func TestStartWhoseAnswerIsLostLeavesNoWorkBehind(t *testing.T) {
+	r := newRig(t)
+	started, ended := make(chan int, 1), make(chan struct{}, 1)
+	r.work(r.pool(bobbin.Config{}), worker.Options{}, func(ctx context.Context, n int) (int, error) {
+		defer func() { ended <- struct{}{} }()
+		return hang(started)(ctx, n)
+	})
+	c := deafClient{r.client, func() { receive(r, started) }}
+	if _, err := bobbintemporal.Remote[int, int](c, r.queue, "work", bobbintemporal.RemoteOptions{})(r.ctx, 0); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	if receive(r, ended); r.ctx.Err() != nil {
+		t.Error("the activity ran until the test's end")
 	}
 }
