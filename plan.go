@@ -199,6 +199,13 @@ type timed struct {
 	task context.Context
 }
 
+// Err asks the task's context first, which waits out an abort that has begun to show.
+// A standard context would not, and so could seem to outlive its scope.
+func (c *timed) Err() error {
+	_ = c.task.Err()
+	return c.Context.Err()
+}
+
 // attempt calls a task with terms, and says whether and when to try again.
 func (r *runner) attempt(ctx context.Context, task *sched.Task, t *terms) (wait time.Duration, again bool, err error) {
 	if t.attempts++; t.attempts > 1 && r.pool != nil {
