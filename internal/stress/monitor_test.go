@@ -28,10 +28,10 @@ func (l *monitorLog) Write(line []byte) (int, error) {
 
 // watch takes snapshots, and now and then a profile, beside a round's clients.
 func (w *program) watch(d *dice) {
+	looks, record := d.size(30), d.oneIn(4) // drawn regardless, so that -monitored changes no program
 	if w.monitor == nil {
 		return
 	}
-	looks, record := d.size(30), d.oneIn(4)
 	w.spawn(func() {
 		for range looks {
 			w.inspectSnapshot()
