@@ -111,7 +111,7 @@ type terms struct {
 	work     *[]*promise // if a dependency failed: see promise.tell
 	over     atomic.Bool
 	awaited  atomic.Bool // by a running task, now or before: see demandElsewhere
-	lost     bool // it was accepted, and has ended without a runner
+	lost     bool        // it was accepted, and has ended without a runner
 }
 
 // termsOf returns the terms of t, or nil.
@@ -204,6 +204,12 @@ type timed struct {
 func (c *timed) Err() error {
 	_ = c.task.Err()
 	return c.Context.Err()
+}
+
+// Done waits as Err does.
+func (c *timed) Done() <-chan struct{} {
+	_ = c.task.Err()
+	return c.Context.Done()
 }
 
 // attempt calls a task with terms, and says whether and when to try again.

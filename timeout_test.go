@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 func wantTimeoutAfter(t *testing.T, d time.Duration) func(context.Context) error {
@@ -107,6 +108,27 @@ func TestTimedTaskKeepsItsWorkerAndSeesTheStopAndTheAbort(t *testing.T) {
 		wantErr(t, p.Close(), errAbort)
 		j.want(t, "pool-1 abort")
 	})
+}
+
+func TestTimedTaskEndsTogetherWithItsScope(t *testing.T) {
+	for name, ended := range map[string]func(context.Context) bool{
+		"Err":  func(ctx context.Context) bool { return ctx.Err() != nil },
+		"Done": func(ctx context.Context) bool { return isClosed(ctx.Done()) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			ctx, scope := bobbin.NewScope(bg, "app")
+			for range 20_000 { // the abort reaches these before the pool
+				cancellation.New(ctx).Done()
+			}
+			mustGo(t, newPool(t, ctx, bobbin.Config{}), func(own context.Context) {
+				<-ctx.Done()
+				wantEqual(t, "the task's context has ended", ended(own), true)
+			}, bobbin.TaskTimeout(time.Hour))
+			synctest.Wait()
+			scope.Abort(errAbort)
+			wantErr(t, scope.Close(), errAbort)
+		})
+	}
 }
 
 func TestTimeoutsThatDidNotFireLeaveNoMemory(t *testing.T) {
