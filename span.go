@@ -103,7 +103,11 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 // endSpan closes the span of the innermost task, if that has one open.
 func (r *runner) endSpan(outcome Outcome, err error) {
 	c, f := r.clock, r.Top()
-	if c == nil || c.open == 0 || c.spans[c.open-1].frame != f {
+	if c == nil {
+		return
+	}
+	if c.open == 0 || c.spans[c.open-1].frame != f {
+		c.endedBy = nil // the next span does not follow the last at once
 		return
 	}
 	c.open--

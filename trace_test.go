@@ -173,6 +173,22 @@ func TestTracedGroupOnAnUntracedPool(t *testing.T) {
 	j.want(t, "group:7 group:7 own:7 own:7")
 }
 
+func TestTracedTaskIsNotChargedForAnUntracedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		release := occupy(t, p, 1)
+		var run time.Duration
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) { run += task.Run }})
+		quick := spawn(func() error { return p.Group(traced, repeating(10, sleepFor(time.Second))) })
+		slow := spawn(func() error { return p.Group(bg, repeating(10, sleepFor(time.Hour))) })
+		synctest.Wait()
+		release()
+		wantErr(t, <-quick, nil)
+		wantErr(t, <-slow, nil)
+		wantEqual(t, "time run", run, 10*time.Second)
+	})
+}
+
 func TestTasksAppearByNameInAnExecutionTrace(t *testing.T) {
 	p := poolOf(t, 1)
 	var capture bytes.Buffer
