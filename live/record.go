@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/caller"
+	taskedge "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/watch"
 	"github.com/bobbin/bobbin/profile"
 )
@@ -168,9 +169,15 @@ func (r *recorder) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 }
 
 // within leaves out the part of a task's wait that came before the recording, when no
-// clock may have been read.
+// clock may have been read. Which part a hold fell in is not known, so those go too.
 func (r *recorder) within(task bobbin.TaskInfo) bobbin.TaskInfo {
-	task.Wait = max(min(task.Wait, task.Start.Sub(r.since)), 0)
-	task.Held = max(min(task.Held, task.Wait), 0)
+	most := max(task.Start.Sub(r.since), 0)
+	if task.Wait >= 0 && task.Wait <= most {
+		return task
+	}
+	task.Wait, task.Held = min(max(task.Wait, 0), most), 0
+	if edges := taskedge.In(&task); edges.Hold != nil { // other traces share it
+		edges.Hold = &taskedge.Hold{After: edges.Hold.After, Ahead: edges.Hold.Ahead}
+	}
 	return task
 }

@@ -138,6 +138,26 @@ func TestAProfileHasOnlyItsOwnTimeAndPools(t *testing.T) {
 	})
 }
 
+func TestAProfileLeavesOutEarlierHolds(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		paused := s.pool("paused", config{})
+		var own *profile.Profiler
+		s.ctx, own = profile.Start(s.ctx, profile.Options{})
+		paused.Pause()
+		s.start(paused, "a", nop)
+		s.start(s.pool("traced", config{}), "b", nop, bobbin.Delay(time.Minute+time.Second))
+		s.pass(time.Minute)
+
+		finish := s.record(3)
+		s.pass(2 * time.Second)
+		paused.Resume()
+		got := finish()
+		want(s, "spans", timeline(got), "[a:2s,2s,0s,completed b:1s,1s,0s,completed]")
+		want(s, "holds", got.Holds, "[]")
+		want(s, "the hold in the pool's own profile", own.Stop().Holds[0].Time, "1m1s")
+	})
+}
+
 func TestTasksFromBeforeAProfileAreOnItsPath(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		p := s.pool("p", config{Workers: 3})
