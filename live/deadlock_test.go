@@ -241,6 +241,28 @@ func TestWaitsThatCanEndAreNoDeadlock(t *testing.T) {
 	}
 }
 
+// Tasks that go beyond a full queue let a blocked submitter in as they leave it.
+func TestAFullQueueThatTasksPassIsNoDeadlock(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		a, b, db := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 2, QueueSize: 2}), bobbin.NewResource("db", 1)
+		var tick bobbin.Task
+		tick = func(ctx context.Context) {
+			time.Sleep(time.Second)
+			_ = b.Go(ctx, tick)
+		}
+		s.start(b, "tick", tick)
+		producer := submit(s.ctx, a, "producer", func(ctx context.Context) {
+			for range 3 {
+				_ = b.Go(ctx, nop, bobbin.Uses(db, 1))
+			}
+		}, bobbin.Uses(db, 1))
+		want(s, "blocked submitters", s.look().Pools[1].Blocked, "1")
+		_, err := producer.Wait(s.ctx)
+		want(s, "the producer's error", err, "<nil>")
+		want(s, "the log", s.log.String(), "")
+	})
+}
+
 func TestEachDeadlockIsLoggedOnceAndGoesWhenBroken(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		var pools []*bobbin.Pool

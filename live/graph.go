@@ -215,15 +215,18 @@ func (g *graph) linkBacklog(n *node, b *sched.Backlog) sched.BacklogView {
 	return v
 }
 
-// room is the start of any task in a queue, or in the line of a key.
+// room is the start of any task in the line of a key, or else of any in a queue or that
+// a running task of that pool may add to it.
 func (g *graph) room(in *sched.Scheduler, key sched.KeyView) *node {
 	return g.node(queueRoomOf{in, key.ID}, func(n *node) {
 		v := in.Room(key, maxJobs)
 		if v.Worker {
 			n.link(g.worker(in), 1)
 		}
-		g.linkJobs(n, in, v.Jobs...)
-		n.free, g.partial = v.More, g.partial || len(v.Jobs) >= maxJobs
+		if g.linkJobs(n, in, v.Jobs...); v.Runners > 0 {
+			linkTasks(n, g.ofCrew[in])
+		}
+		n.free, g.partial = v.More || v.Runners > len(g.ofCrew[in]), g.partial || len(v.Jobs) >= maxJobs
 		n.needAll()
 	})
 }

@@ -188,6 +188,10 @@ type RoomView struct {
 	Jobs   []*Job // so would any of these, by leaving the queue
 	More   bool   // so would others
 	Paused bool
+
+	// Runners counts those that have a task. What they submit goes beyond the queue's
+	// size, and lets blocked submitters in as it leaves. That is not so of a key's line.
+	Runners int
 }
 
 // Room describes the queue, or the line of key if that is not the zero value. It
@@ -198,7 +202,7 @@ func (s *Scheduler) Room(key KeyView, most int) (v RoomView) {
 	v.Paused = s.paused()
 	k, _ := key.ID.(*keyLine)
 	if k == nil {
-		v.Jobs = slices.Collect(s.queuedJobs(most))
+		v.Jobs, v.Runners = slices.Collect(s.queuedJobs(most)), s.crew.count[occupied]+s.crew.callers
 		v.Worker, v.More = s.cfg.QueueSize == 0 || s.queue.listed()+s.queue.ranked > 0, len(v.Jobs) < s.queue.counted
 		return v
 	}
