@@ -97,6 +97,9 @@ type contextCache struct {
 	current  *detached
 	rested   weak.Pointer[detached]
 	restedAt uintptr // the address of the values last let go of
+
+	phased *detached // current or nil: the context that phase was looked up for
+	phase  *ScopeInfo
 }
 
 // identity returns the two words of an interface. Comparing those is quick, and
@@ -125,9 +128,21 @@ func (c *contextCache) miss(p *Pool, ctx context.Context) *detached {
 		c.current = c.rested.Value()
 	}
 	if !c.current.is(&d.values, d.phase) {
-		c.current, c.rested = new(d), weak.Pointer[detached]{}
+		c.current, c.rested, c.phased, c.phase = new(d), weak.Pointer[detached]{}, nil, nil
 	}
 	return c.current
+}
+
+// phaseOf returns the phase of a task whose context is ctx.
+func (c *contextCache) phaseOf(ctx context.Context, t *tracer) *ScopeInfo {
+	d, ok := ctx.(*detached)
+	if !ok || d != c.current {
+		return t.phaseFor(ctx)
+	}
+	if c.phased != d {
+		c.phased, c.phase = d, phaseOf(d)
+	}
+	return c.phase
 }
 
 // rest lets go of the cached context. A weak pointer costs an allocation, so
@@ -141,7 +156,7 @@ func (c *contextCache) rest() {
 	if at == c.restedAt && c.rested == (weak.Pointer[detached]{}) {
 		c.rested = weak.Make(d)
 	}
-	c.current, c.restedAt = nil, at
+	c.current, c.restedAt, c.phased, c.phase = nil, at, nil, nil
 }
 
 type node = tree.Node

@@ -219,8 +219,11 @@ func (g *group) abandon(recovered any) {
 // Serve is a goroutine of RunGroup. Often another has taken the task that it was
 // started for, and then it allocates nothing.
 func (g *group) Serve() {
-	var t sched.Task
-	if !g.backlog.Next(&t) {
+	var (
+		t      sched.Task
+		stride sched.Stride
+	)
+	if !g.backlog.Next(&t, &stride) {
 		return
 	}
 	r := new(struct {
@@ -231,7 +234,7 @@ func (g *group) Serve() {
 	r.Give(&r.frame)
 	r.Do(func() {
 		defer r.sched.Finish(&t)
-		for r.run(&t); g.backlog.Next(&t); {
+		for r.run(&t); g.backlog.Next(&t, &stride); {
 			r.run(&t)
 		}
 	})

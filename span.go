@@ -69,7 +69,7 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 	if tr == nil {
 		return ctx
 	}
-	if info.Scope = tr.phaseFor(ctx); r.pool != nil {
+	if info.Scope = r.contexts.phaseOf(ctx, tr); r.pool != nil {
 		info.Pool = &r.pool.info
 	}
 	if r.worker != nil {

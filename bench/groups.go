@@ -17,8 +17,13 @@ func init() {
 	addTable(table{order: 20, title: "Groups", rows: []row{
 		{
 			name: "Group, empty tasks", size: 300_000, target: faster(5),
-			bobbin: flatGroup,
+			bobbin: flatGroup(emptyTask),
 			peers:  []contender{{name: "errgroup with SetLimit", run: oneProducer.on(openErrgroup)}},
+		},
+		{
+			name: "Group, tasks of 1.5 µs", size: 40_000,
+			bobbin: flatGroup(spinningTask),
+			peers:  []contender{{name: "errgroup with SetLimit", run: load{workers: cores, producers: 1, task: spinningTask}.on(openErrgroup)}},
 		},
 		{
 			name: "Group, two tasks of 200 µs", size: 200, testSize: 2, bobbin: pairsInGroups,
@@ -33,19 +38,21 @@ func init() {
 	}})
 }
 
-func flatGroup(t *trial) {
-	ctx := context.Background()
-	task := func(context.Context) error { t.tick(); return nil }
-	t.measure(func() {
-		p := must(bobbin.NewPool(ctx, bobbin.Config{}))
-		check(p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-			for range t.n {
-				g.Go(task)
-			}
-			return nil
-		}))
-		check(p.Close())
-	})
+func flatGroup(kind func(*trial) task) func(*trial) {
+	return func(t *trial) {
+		ctx, body := context.Background(), kind(t).withError
+		task := func(context.Context) error { return body() }
+		t.measure(func() {
+			p := must(bobbin.NewPool(ctx, bobbin.Config{}))
+			check(p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				for range t.n {
+					g.Go(task)
+				}
+				return nil
+			}))
+			check(p.Close())
+		})
+	}
 }
 
 const pairTask = 200 * time.Microsecond

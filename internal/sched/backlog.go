@@ -270,9 +270,9 @@ func (b *Backlog) finish() {
 
 // Next is for Serve. It finishes t, which is zero in the first call, and claims
 // the next task.
-func (b *Backlog) Next(t *Task) bool {
+func (b *Backlog) Next(t *Task, stride *Stride) bool {
 	l := b.lane
-	lockAfter(&l.mu, t.Order)
+	stride.lock(&l.mu)
 	if t.Backlog == nil {
 		b.searching = false
 	} else {

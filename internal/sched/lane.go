@@ -178,8 +178,8 @@ func (l *Lane) claimBelow(target *caller.Target, t *Task) bool {
 
 // serve finishes t, unless that is zero, and claims the lane's next task if a
 // worker may without the scheduler's lock.
-func (l *Lane) serve(t *Task) (claimed bool) {
-	lockAfter(&l.mu, t.Order)
+func (l *Lane) serve(t *Task, stride *Stride) (claimed bool) {
+	stride.lock(&l.mu)
 	b := t.Backlog
 	if b != nil {
 		b.running--

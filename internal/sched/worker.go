@@ -6,7 +6,6 @@ package sched
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -22,6 +21,7 @@ type Worker struct {
 
 	wake   chan struct{} // gets one value each time it is taken off the idle list
 	streak int           // tasks claimed without the lock since it last waited
+	stride Stride
 	wanted context.Context
 
 	// Guarded by Scheduler.mu.
@@ -64,9 +64,10 @@ func (w *Worker) NextInQueue(e *Entry) bool {
 		switch s.queue.ring.Load().TryPop(e) {
 		case ring.Popped:
 			w.streak++
+			w.stride.tasks++
 			return true
 		case ring.Lost:
-			fallBehind() // tasks this short go faster through one worker at a time
+			w.stride.collided()
 		case ring.Empty:
 			if !w.waitForMore() {
 				return false
@@ -85,7 +86,7 @@ func (w *Worker) nextInLane(t *Task) bool {
 		w.Finish(t)
 		return false
 	}
-	if l.serve(t) || t.Order >= longRun && w.waitForMore() && l.serve(t) {
+	if l.serve(t, &w.stride) || t.Order >= longRun && w.waitForMore() && l.serve(t, &w.stride) {
 		w.streak++
 		return true
 	}
@@ -94,18 +95,6 @@ func (w *Worker) nextInLane(t *Task) bool {
 
 // longRun is a number of tasks in a row after which many more are likely.
 const longRun = 32
-
-// lockAfter locks mu for a worker that has just run so many tasks of one source. If
-// those are short enough to contend for it, bursts beat taking turns by the task.
-func lockAfter(mu *sync.Mutex, tasks int64) {
-	if mu.TryLock() {
-		return
-	}
-	if tasks >= longRun {
-		fallBehind()
-	}
-	mu.Lock()
-}
 
 // waitForMore waits a moment, if the last tasks came fast enough for that to pay.
 func (w *Worker) waitForMore() bool {
@@ -116,14 +105,6 @@ func (w *Worker) waitForMore() bool {
 	w.streak = 0
 	fallBehind()
 	return true
-}
-
-// fallBehind spins for about as long as it takes to park and be woken, to let
-// another goroutine get ahead. Whoever stays on its heels takes each cache line
-// from it while it is still writing there, which halves the speed of both.
-func fallBehind() {
-	for range 8000 {
-	}
 }
 
 func (w *Worker) search(t *Task, hasSlot bool) Order {
