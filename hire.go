@@ -125,7 +125,8 @@ func (w *worker) exit(started bool) {
 		p.exited.Done()
 	}
 	defer func() {
-		if w.thread == nil {
+		w.state, w.cleanup, w.contexts = nil, nil, contextCache{} // a trace may keep w.info, and so w
+		if w.Rest(); w.thread == nil {
 			end()
 			return
 		}

@@ -190,6 +190,30 @@ func TestIdleTracedWorkerKeepsNothingOfAnEndedScope(t *testing.T) {
 	})
 }
 
+// A profiler keeps the WorkerInfo of a worker whose end no hook reports to it.
+func TestWorkerInfoKeepsNothingOfAnEndedWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var state weak.Pointer[[64]byte]
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Logger: new(journal).logger(), WorkerInit: func(context.Context) (any, func() error, error) {
+			buffer := new([64]byte)
+			state = weak.Make(buffer)
+			return buffer, func() error { clear(buffer[:]); return nil }, nil
+		}})
+		var info *bobbin.WorkerInfo
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) { info = task.Worker }})
+		wantErr(t, p.Group(traced, running(succeed)), nil)
+
+		value := new([64]byte)
+		held := weak.Make(value)
+		wantErr(t, p.Go(context.WithValue(bg, ctxKey{}, value), func(context.Context) { runtime.Goexit() }), nil)
+		synctest.Wait()
+		runtime.GC()
+		wantEqual(t, "the state of "+info.Name, state.Value(), nil)
+		wantEqual(t, "a value of its last task", held.Value(), nil)
+		runtime.KeepAlive(info)
+	})
+}
+
 func TestBusyWorkerForgetsAFinishedTasksContext(t *testing.T) {
 	p := poolOf(t, 1)
 	release := occupy(t, p, 1)
