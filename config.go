@@ -51,8 +51,8 @@ type Config struct {
 	// QueueSize is exactly how many tasks of Go and Submit may wait for a worker;
 	// 0 means 4096. It may be NoQueue or Unlimited. Memory follows the tasks that
 	// are waiting, not this bound. Groups keep backlogs of their own.
-	// A task that a free worker is about to take does not count, so one that Pause
-	// or the lack of a Resource holds at that very moment stays beyond the bound.
+	// A task that a free worker is about to take does not count, so one that loses
+	// it to a Pause, a Priority or the lack of a Resource stays beyond the bound.
 	QueueSize int
 
 	// WhenFull says what Go and Submit do when the queue is full.

@@ -138,7 +138,7 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 			wasFree = true
 		}
 	}
-	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.listed() > s.cfg.QueueSize {
+	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.len() > s.cfg.QueueSize {
 		s.ready.Advance(&s.queue.entry) // that task was accepted on the strength of a free worker
 	}
 	spare := s.crew.count[occupied] >= s.allowed() // the worker that it stood in for is back

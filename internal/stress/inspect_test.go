@@ -56,7 +56,7 @@ func (w *program) inspectGroups(p *pool) (waiting int, runnable bool) {
 		waiting, runnable = waiting+g.waiting(), runnable || ready
 		switch {
 		case w.slots.size > 0: // whoever has been woken may be waiting for a slot
-		case ready && g.hasIdleHelper():
+		case ready && g.hasIdleHelper() && (p.cfg.Workers != bobbin.Unlimited || p.stalled.Load() == 0): // else it has a worker on its way
 			w.failf("a waiter in %s is parked although it could run a task that it awaits", p.name)
 		case g.flooding.Load() && g.opener == nil && g.waiting() < backlogSize && !holding:
 			w.failf("Group.Go waits although only %d tasks do", g.waiting())
@@ -99,8 +99,8 @@ func (p *pool) inspect() bool {
 		if most = s.Held; stalled > 0 || p.flaky {
 			most = s.Queued
 		}
-	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses > 0 || size == 0 && p.rate != nil):
-		most += int(p.ceiling.Load()) // accepted for a free worker, and then held
+	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses+p.odds.options.priority > 0 || size == 0 && p.rate != nil):
+		most += int(p.ceiling.Load()) // accepted for a free worker, and then held or passed over
 	}
 	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && p.everPaused.Load()
 	fullElsewhere := holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)
