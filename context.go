@@ -95,6 +95,7 @@ func (c *detached) Value(key any) any {
 // repeats. At rest it holds that weakly, so an idle worker keeps no values alive.
 type contextCache struct {
 	current  *detached
+	from     context.Context // the submitter's, for which current was last returned
 	rested   weak.Pointer[detached]
 	restedAt uintptr // the address of the values last let go of
 
@@ -113,7 +114,7 @@ func (c *detached) is(values *context.Context, phase *ScopeInfo) bool {
 
 // get returns the context for a task that was submitted to p with ctx.
 func (c *contextCache) get(p *Pool, ctx *context.Context) *detached {
-	if c.current.is(ctx, nil) {
+	if identity(ctx) == identity(&c.from) {
 		return c.current
 	}
 	return c.miss(p, *ctx)
@@ -130,6 +131,7 @@ func (c *contextCache) miss(p *Pool, ctx context.Context) *detached {
 	if !c.current.is(&d.values, d.phase) {
 		c.current, c.rested, c.phased, c.phase = new(d), weak.Pointer[detached]{}, nil, nil
 	}
+	c.from = ctx
 	return c.current
 }
 
@@ -156,7 +158,7 @@ func (c *contextCache) rest() {
 	if at == c.restedAt && c.rested == (weak.Pointer[detached]{}) {
 		c.rested = weak.Make(d)
 	}
-	c.current, c.restedAt, c.phased, c.phase = nil, at, nil, nil
+	*c = contextCache{rested: c.rested, restedAt: at}
 }
 
 type node = tree.Node

@@ -12,6 +12,7 @@ package sched
 import (
 	"context"
 	"math"
+	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
@@ -54,6 +55,7 @@ type Backlog struct {
 	searching bool            // a call of Serve is on its way
 	flushed   bool
 	closed    bool
+	long      atomic.Bool // longRun tasks have been claimed
 }
 
 type member struct {
@@ -171,7 +173,12 @@ func (b *Backlog) WhileOpen(f func()) Added {
 // Add queues a task.
 func (b *Backlog) Add(f func(context.Context) error, origin *Origin, mode Mode) Added {
 	l := b.lane
-	l.mu.Lock()
+	if !l.mu.TryLock() {
+		if b.long.Load() {
+			fallBehind() // bursts of adding and of claiming beat taking turns by the task
+		}
+		l.mu.Lock()
+	}
 	refusal := b.refusal(mode)
 	if refusal == 0 && b.jobs != nil {
 		refusal = NeedsJob
@@ -229,7 +236,9 @@ func (b *Backlog) claim(t *Task) bool {
 	// Field by field: a block copy stalls the reads that follow it.
 	t.Func, t.Name, t.Queued, t.Parent, t.Order, t.Backlog = m.f, m.Name, m.Queued, m.Parent, b.taken, b
 	m.f, m.Name = nil, ""
-	b.taken++
+	if b.taken++; b.taken == longRun {
+		b.long.Store(true)
+	}
 	b.len--
 	b.lane.queued--
 	b.running++
@@ -284,60 +293,6 @@ func (b *Backlog) Next(t *Task, stride *Stride) bool {
 	return claimed
 }
 
-// Join is for the opener of b. It finishes t, which is zero or a task of b, and
-// closes b if that was the last. Otherwise, if help is set, it tries to claim the next.
-func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) {
-	l := b.lane
-	l.mu.Lock()
-	if t.Backlog != nil {
-		b.running--
-		t.Backlog = nil
-	}
-	if closed = b.quiet(); closed {
-		b.close()
-	} else {
-		claimed = help && b.claim(t)
-	}
-	l.unlock(b)
-	return claimed, closed
-}
-
-// Await is Join for an opener that is in no task, and so has nothing to run or to
-// record. It parks until b has closed, or else until quit, which may be nil, is ready.
-func (b *Backlog) Await(quit <-chan struct{}) (closed bool) {
-	l := b.lane
-	l.mu.Lock()
-	if !b.quiet() {
-		wake := make(chan struct{}, 1)
-		for ; !b.quiet(); l.mu.Lock() {
-			b.joiner = wake
-			l.mu.Unlock()
-			if quit == nil {
-				<-wake
-				continue
-			}
-			select {
-			case <-wake:
-			case <-quit:
-				return false
-			}
-		}
-	}
-	b.close()
-	l.unlock(b)
-	return true
-}
-
-func (b *Backlog) close() {
-	if l := b.lane.listing; l != nil && len(b.members) <= 4*smallBuffer && b.members != nil && len(l.buffers) < maxBuffers {
-		l.buffers = append(l.buffers, b.members)
-	}
-	b.closed, b.members, b.joiner = true, nil, nil
-	for !b.crowd.Empty() {
-		b.wakeFirst()
-	}
-}
-
 // Flush takes out the queued tasks, and from then on b is never full. It calls lose
 // if there were any, and b cannot close before that has returned.
 func (b *Backlog) Flush(lose func([]Task)) {
@@ -368,27 +323,4 @@ func (b *Backlog) Flush(lose func([]Task)) {
 	l.unlock(b)
 	defer b.finish()
 	lose(lost)
-}
-
-// enroll has w woken when what it waits for comes about, or reports false if it has.
-func (b *Backlog) enroll(w *Wait) bool {
-	b.lane.mu.Lock()
-	defer b.lane.mu.Unlock()
-	switch w.jobs = b.jobs; {
-	case w.Kind == caller.ForGroup:
-		b.joiner = w.wake
-		return !b.quiet()
-	case w.Kind != caller.ForBacklog:
-		return true
-	case b.full() && !w.crowdLink.Listed():
-		b.crowd.PushBack(&w.crowdLink, w)
-	}
-	return b.full()
-}
-
-// withdraw takes w out of the line for room.
-func (b *Backlog) withdraw(w *Wait) {
-	b.lane.mu.Lock()
-	defer b.lane.mu.Unlock()
-	b.crowd.Remove(&w.crowdLink)
 }

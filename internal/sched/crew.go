@@ -141,11 +141,19 @@ func (s *Scheduler) summon() {
 
 // handOver is for a goroutine that is about to park until tasks have run. A worker
 // that was summoned earlier may be waiting for a processor behind busy goroutines,
-// while the last one to be woken gets that of its waker.
+// while the last one to be woken gets that of its waker. And one that a worker wakes
+// as it starts a task is slow to be taken up by another processor.
 func (s *Scheduler) handOver() {
 	if c := &s.crew; c.count[searching] > 0 && !c.idle.Empty() && c.count[occupied]+c.count[searching] < s.allowed() && s.hasWork() {
 		s.rouse(c.idle.Back().Value, searching)
 	}
+}
+
+// beforeParking is handOver for a caller that holds no lock.
+func (s *Scheduler) beforeParking() {
+	s.mu.Lock()
+	defer s.unlock()
+	s.handOver()
 }
 
 func (s *Scheduler) rouse(w *Worker, to state) {
