@@ -52,7 +52,8 @@ type Config struct {
 	// 0 means 4096. It may be NoQueue or Unlimited. Memory follows the tasks that
 	// are waiting, not this bound. Groups keep backlogs of their own.
 	// A task that a free worker is about to take does not count, so one that loses
-	// it to a Pause, a Priority or the lack of a Resource stays beyond the bound.
+	// that worker stays beyond the bound: to a Pause, a Priority, the lack of a
+	// Resource, or the return of the worker for which a spare stood in.
 	QueueSize int
 
 	// WhenFull says what Go and Submit do when the queue is full.

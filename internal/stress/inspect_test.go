@@ -99,7 +99,7 @@ func (p *pool) inspect() bool {
 		if most = s.Held; stalled > 0 || p.flaky {
 			most = s.Queued
 		}
-	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses+p.odds.options.priority > 0 || size == 0 && p.rate != nil):
+	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses+p.odds.options.priority > 0 || p.cfg.Spares > 0 || size == 0 && p.rate != nil):
 		most += int(p.ceiling.Load()) // accepted for a free worker, and then held or passed over
 	}
 	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && p.everPaused.Load()
