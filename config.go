@@ -53,7 +53,8 @@ type Config struct {
 	// are waiting, not this bound. Groups keep backlogs of their own.
 	// A task that a free worker is about to take does not count, so one that loses
 	// that worker stays beyond the bound: to a Pause, a Priority, the lack of a
-	// Resource, or the return of the worker for which a spare stood in.
+	// Resource, or the return of the worker for which a spare stood in. So does
+	// a held task that DropOldest puts in its place on a full key.
 	QueueSize int
 
 	// WhenFull says what Go and Submit do when the queue is full.

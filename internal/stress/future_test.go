@@ -162,15 +162,16 @@ func (f *future) checkLoss(err error) {
 	p.lost.Add(1)
 	p.lostFutures.Add(1)
 	var explained bool
+	inherited := errors.Is(context.Cause(by.ctx), bobbin.ErrDropped) // a group can end with another task's drop
 	switch {
 	case err == nil:
 	case cancellation.IsDerived(err): // it may wrap any other
 		explained = f.lostADependency() || by.ctx.Err() != nil || f.aborting.has(p.chain)
 	case errors.Is(err, bobbin.ErrDropped) && errors.Is(err, bobbin.ErrFull):
-		explained = p.sheds()
+		explained = p.sheds() || inherited
 		p.shed.Add(1)
 	case errors.Is(err, bobbin.ErrDropped):
-		explained = f.aborting.has(p.chain)
+		explained = f.aborting.has(p.chain) || inherited
 	default:
 		explained = by.mayBeRefused(p, err, false) || f.cancelled.Load() && errors.Is(err, errCancelled)
 		if !explained && by.ctx.Err() != nil { // of two causes, each context keeps the first to reach it

@@ -99,8 +99,8 @@ func (p *pool) inspect() bool {
 		if most = s.Held; stalled > 0 || p.flaky {
 			most = s.Queued
 		}
-	case size < bobbin.Unlimited && (p.everPaused.Load() || p.odds.options.uses+p.odds.options.priority > 0 || p.cfg.Spares > 0 || size == 0 && p.rate != nil):
-		most += int(p.ceiling.Load()) // accepted for a free worker, and then held or passed over
+	case size < bobbin.Unlimited && p.mayLoseAFreeWorker(size):
+		most += int(p.ceiling.Load())
 	}
 	blocks := p.cfg.WhenFull == bobbin.Block || p.cfg.WhenFull == bobbin.CallerRuns && p.everPaused.Load()
 	fullElsewhere := holding && (backlog > 0 || p.cfg.KeyQueueSize > 0)
@@ -128,6 +128,13 @@ func (p *pool) inspect() bool {
 	}
 	p.ceiling.Store(max(p.mostWorkers(s.MaxWorkers), int64(s.Workers)))
 	return unfinished != 0 || s.Blocked > 0
+}
+
+// mayLoseAFreeWorker reports whether a task that was accepted for one can be left
+// without, as Config.QueueSize describes.
+func (p *pool) mayLoseAFreeWorker(size int) bool {
+	odds, replaces := p.odds.options, p.cfg.WhenFull == bobbin.DropOldest && p.cfg.KeyQueueSize > 0
+	return p.everPaused.Load() || odds.uses > 0 || odds.priority > 0 || p.cfg.Spares > 0 || replaces || size == 0 && p.rate != nil
 }
 
 // inspectWaiting checks the futures, and the groups that have no pool.
