@@ -122,6 +122,7 @@ func (c *contextCache) get(p *Pool, ctx *context.Context) *detached {
 
 func (c *contextCache) miss(p *Pool, ctx context.Context) *detached {
 	if d, ok := ctx.(*detached); ok && d.pool == p {
+		c.from = nil // a task that resubmits itself may keep the runner busy for ever
 		return d
 	}
 	d := p.detach(ctx)

@@ -99,6 +99,7 @@ func (w *worker) loop() {
 				w.releaseSlot()
 			}
 		case sched.Acquire:
+			w.contexts.rest()
 			w.acquireSlot(w.sched.Wanted())
 		case sched.Release:
 			w.releaseSlot()

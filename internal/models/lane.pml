@@ -1,6 +1,6 @@
 /*
- * One lane with one backlog, for sched.pml: lane.go and backlog.go in
- * internal/sched. Each stay under Lane.mu is one step. A lone task, the sibling,
+ * One lane with one backlog, for sched.pml: lane.go, backlog.go and join.go
+ * in internal/sched. Each stay under Lane.mu is one step. A lone task, the sibling,
  * stands for the lane's other backlogs.
  */
 
