@@ -105,3 +105,27 @@ func TestDependencyOnAnotherPoolPassesALargeRequest(t *testing.T) {
 		})
 	}
 }
+
+type noLimit struct{}
+
+func (noLimit) Wait(context.Context) error { return nil }
+
+// Each pool looks at its line again whenever it decides whether to ask its rate.
+func TestPoolsThatCannotUseAShareDoNotPassItBackAndForth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, r := poolOf(t, 2), bobbin.NewResource("r", 1)
+		release := take(t, other, r)
+		slow := submit(bg, other, sleepFor(time.Second))
+		var users []*bobbin.Future[int]
+		for range 2 {
+			p := newPool(t, bg, bobbin.Config{Workers: 1, Rate: noLimit{}})
+			submit(bg, p, func(context.Context) error { return await(slow) })
+			synctest.Wait()
+			users = append(users, submit(bg, p, succeed, bobbin.Uses(r, 1)))
+		}
+		release()
+		for _, f := range users {
+			wantErr(t, await(f), nil)
+		}
+	})
+}

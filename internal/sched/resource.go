@@ -86,6 +86,7 @@ type want struct {
 	promise  int64
 	kept     bool // its promise counts in stock.kept
 	snubbed  bool // it has given up a promise for lack of a worker
+	unable   bool // when last reviewed, its scheduler had no worker to wait for
 	inWants  list.Link[shareLine]
 	inPasser list.Link[shareLine]
 }
@@ -137,8 +138,7 @@ func (k *stock) wake(news *[]*shareLine) {
 			break
 		}
 		k.wants.Remove(&l.inWants)
-		l.turn, l.promise = true, l.need
-		k.promised += l.need
+		k.giveTurn(l)
 		*news = append(*news, l)
 	}
 	free := k.Size - k.used - k.promised
@@ -149,6 +149,15 @@ func (k *stock) wake(news *[]*shareLine) {
 		if l.least <= free {
 			*news = append(*news, l)
 		}
+	}
+}
+
+// giveTurn promises l its need, unless it could only give that back: two such lines
+// would pass it between them for ever. It requires k.mu.
+func (k *stock) giveTurn(l *shareLine) {
+	if l.turn = true; !l.unable {
+		l.promise = l.need
+		k.promised += l.need
 	}
 }
 
@@ -217,10 +226,10 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 // review records what l needs: 0 for nothing, or for no awaited job. It reports
 // which of the two could be taken, and whether l has a promise that it may have
 // to give up.
-func (k *stock) review(l *shareLine, need, least int64, news *[]*shareLine) (first, passer, promised bool) {
+func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) (first, passer, promised bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if l.need, l.least = need, least; least == 0 {
+	if l.need, l.least, l.unable = need, least, !mayWait; least == 0 {
 		k.passers.Remove(&l.inPasser)
 	} else if !l.inPasser.Listed() {
 		k.passers.PushBack(&l.inPasser, l)
@@ -233,8 +242,7 @@ func (k *stock) review(l *shareLine, need, least int64, news *[]*shareLine) (fir
 	case waiting && (first || need == 0):
 		k.wants.Remove(&l.inWants)
 		if l.turn, freed = first, true; first {
-			l.promise = need
-			k.promised += need
+			k.giveTurn(l)
 		}
 	case !waiting && !first && need > 0:
 		k.wants.PushBack(&l.inWants, l)

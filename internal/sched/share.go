@@ -158,7 +158,7 @@ func (l *shareLine) review() (next *Job) {
 		passer = e.Value
 		least = passer.shareOf(l.stock).N
 	}
-	first, passes, promised := l.stock.review(l, need, least, &ps.news)
+	first, passes, promised := l.stock.review(l, need, least, s.mayKeep(), &ps.news)
 	if !promised {
 		ps.promised.Remove(&l.inPromised)
 	} else if !l.inPromised.Listed() {
