@@ -70,7 +70,7 @@ var models = map[string]map[string]string{
 	"share": {
 		"TRUST_FIRST_LOOK":  "inUse",
 		"TELL_NOBODY":       "ended[",
-		"NEVER_DECLINE":     "ended[",
+		"NEVER_DECLINE":     "promised",
 		"SILENT_REVIEW":     "ended[",
 		"KEEP_WHILE_PAUSED": "kept",
 	},

@@ -21,7 +21,7 @@
 byte used, promised, kept;
 chan wants = [2] of { byte };
 byte need[2], promise[2];
-bool turn[2], isKept[2], snubbed[2];
+bool turn[2], isKept[2], snubbed[2], unable[2];
 
 /* Guarded by each Scheduler.mu. A task is the amount that it uses. */
 bool mu[2];
@@ -40,13 +40,18 @@ byte ended[2], inUse;
 #define allowsLine(amount) (amount <= promise[p] && amount <= SIZE - used || amount > promise[p] && isFirst && amount <= free + promise[p])
 #define allowsNew(amount) (len(wants) == 0 && amount <= free)
 
+inline giveTurn(line) {
+	turn[line] = true;
+	when(!unable[line], promise[line] = need[line]; promised = promised + need[line])
+}
+
 inline wake() {
 	do
 	:: len(wants) > 0 ->
 		wants?<l>;
 		when(need[l] > free, break);
 		wants?l;
-		turn[l] = true; promise[l] = need[l]; promised = promised + need[l]; news[l] = true
+		giveTurn(l); news[l] = true
 	:: else -> break
 	od;
 	l = 0
@@ -60,11 +65,17 @@ inline unpromise() {
 	promise[p] = 0; isKept[p] = false
 }
 
+#ifdef KEEP_WHILE_PAUSED /* planted: a share is kept for a pool that will not come for it */
+#define mayWait true
+#else
+#define mayWait (!paused[p])
+#endif
+
 /* shareLine.review and stock.review. Leaves in n what the line's first task needs. */
 inline review() {
 	when(len(lineOf[p]) > 0, lineOf[p]?<n>);
 	race();
-	need[p] = n;
+	need[p] = n; unable[p] = !mayWait;
 	listed[p] = n > 0 && allowsLine(n);
 	ok = !listed[p] && promise[p] > 0; /* something was freed */
 	when(!listed[p], unpromise(); turn[p] = false);
@@ -72,7 +83,7 @@ inline review() {
 	:: waiting && (listed[p] || n == 0) ->
 		wants??eval(p);
 		turn[p] = listed[p]; ok = true;
-		when(listed[p], promise[p] = n; promised = promised + n)
+		when(listed[p], giveTurn(p))
 	:: !waiting && !listed[p] && n > 0 -> wants!p
 	:: else
 	fi;
@@ -82,12 +93,6 @@ inline review() {
 	inPromised[p] = promise[p] > 0;
 	ok = false; n = 0
 }
-
-#ifdef KEEP_WHILE_PAUSED /* planted: a share is kept for a pool that will not come for it */
-#define mayWait true
-#else
-#define mayWait (!paused[p])
-#endif
 
 inline decline() {
 	race();
