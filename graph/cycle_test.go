@@ -110,7 +110,7 @@ func TestCycleIsFoundAtOnceHoweverItsKeysAsk(t *testing.T) {
 
 func TestLongCycle(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
-		const n = 1000
+		n := deep(1000)
 		q := ring(g, n, func(ctx context.Context, next func(context.Context) error) error { return next(ctx) })
 		_, err := q.GetAll(t.Context(), upTo(n)...)
 		if cycle, ok := err.(*bobbin.CycleError); !ok || len(cycle.Tasks) != n {

@@ -191,3 +191,12 @@ func upTo(n int) []int {
 	}
 	return keys
 }
+
+// deep returns the length for a chain of keys. The short tests also run where a
+// goroutine is known by its stack trace, whose cost grows with its depth.
+func deep(n int) int {
+	if testing.Short() {
+		return n / 20
+	}
+	return n
+}

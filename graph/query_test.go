@@ -86,7 +86,7 @@ func TestFullQueueNeitherRefusesNorDropsAKey(t *testing.T) {
 
 func TestLongChain(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
-		const depth = 3000
+		depth := deep(3000)
 		base := 0
 		var q *graph.Query[int, int]
 		q = define(g, func(ctx context.Context, n int) (int, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -247,7 +248,13 @@ func TestAMonitorAddsNoAllocation(t *testing.T) {
 			},
 			call(p, "future", nop, bobbin.Key(1)), inGroup(p, 3, "member", nop), inGroup(nil, 1, "member", nop),
 		} {
-			counts = append(counts, testing.AllocsPerRun(500, func() { use(ctx) }))
+			// A call that is preempted may have no need to wait, and allocate less. So take the median.
+			runs := make([]float64, 201)
+			for i := range runs {
+				runs[i] = testing.AllocsPerRun(1, func() { use(ctx) })
+			}
+			slices.Sort(runs)
+			counts = append(counts, runs[len(runs)/2])
 		}
 		return counts
 	}
