@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/bobbin/bobbin => ../..
 
 require (
-	github.com/bobbin/bobbin v0.0.0-20261229213642-08a2662ecb45
+	github.com/bobbin/bobbin v0.0.0-20261230000155-872aba4e7b23
 	go.temporal.io/api v1.64.3
 	go.temporal.io/sdk v1.51.0
 )
