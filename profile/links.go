@@ -12,12 +12,6 @@ import (
 
 var onWait = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
 
-// edgesOf reaches an unexported field. A function variable that did so would
-// need a copy of the whole task, or else would move it to the heap.
-func edgesOf(task *bobbin.TaskInfo) *edge.Task {
-	return edge.In(task)
-}
-
 // waitEnd picks the shard by the waiter, which keeps its waits in order.
 func (p *Profiler) waitEnd(w edge.Wait) {
 	if w.Waiter.IsGoroutine() && w.Target == 0 && w.Owner == "" {

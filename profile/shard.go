@@ -84,7 +84,7 @@ func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
 	if task.Scope != nil {
 		o.phase = task.Scope.Name
 	}
-	edges := edgesOf(task)
+	edges := edge.In(task)
 	o.id, o.submitter = edges.ID, edges.Submitter
 }
 
@@ -174,7 +174,7 @@ func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo, unstarted boo
 	n := &s.batch[s.n]
 	n.origin = *o
 	n.run, n.busy, n.outcome, n.unstarted = task.Run, task.Self, task.Outcome, unstarted
-	edges := edgesOf(task)
+	edges := edge.In(task)
 	n.group, n.items = edges.Group, edges.Items
 	if edges.Hold != nil {
 		n.hold = p.addHold(s, edges, o.start+task.Run)

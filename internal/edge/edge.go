@@ -103,7 +103,8 @@ var (
 	OnWait     any     // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
 )
 
-// In returns the Task in a bobbin.TaskInfo.
+// In returns the Task in a bobbin.TaskInfo, where it is unexported. A function variable
+// that did so would need a copy of the whole TaskInfo, or else would move it to the heap.
 func In[TaskInfo any](info *TaskInfo) *Task {
 	return (*Task)(unsafe.Add(unsafe.Pointer(info), TaskOffset))
 }
