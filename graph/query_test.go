@@ -3,6 +3,7 @@ package graph_test
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
@@ -275,9 +276,12 @@ func TestManyKeysFromManyGoroutines(t *testing.T) {
 func TestKnownValueCostsNoAllocation(t *testing.T) {
 	s := newSheet(graph.New(newPool(t, bobbin.Config{})), map[string]string{"a": "A"})
 	s.want(t, "a", "A", "a")
-	ctx := t.Context()
-	if n := testing.AllocsPerRun(100, func() { _, _ = s.Get(ctx, "a") }); n != 0 {
-		t.Errorf("%v allocations, want none", n)
+	ctx, seed := t.Context(), maphash.MakeSeed()
+
+	// None, but under the purego tag, with which the standard library hashes by reflection.
+	toHash := testing.AllocsPerRun(100, func() { _ = maphash.Comparable(seed, "a") })
+	if n := testing.AllocsPerRun(100, func() { _, _ = s.Get(ctx, "a") }); n != toHash {
+		t.Errorf("%v allocations, want the %v that hashing the key takes", n, toHash)
 	}
 }
 
