@@ -130,9 +130,10 @@ func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
 		defer callback.TryDeregister()
 	}
 
-	// First run what no worker has taken. Then the last key is the likeliest to end
-	// last, so that one wait does for all.
-	for i := 0; by != nil && i < len(slots); i++ {
+	// First run what no worker has taken. Workers start at the other end, so when one
+	// beats the asker to a key, they have all the rest. Then the last key is the likeliest
+	// to end last, so that one wait does for all.
+	for i := len(slots) - 1; by != nil && i >= 0; i-- {
 		if r := slots[i].run; r != nil && r.phase() == queued {
 			a.await(&slots[i])
 		}
