@@ -19,7 +19,7 @@ import (
 
 func init() {
 	edge.TaskOffset = unsafe.Offsetof(TaskInfo{}.edges)
-	edge.OnWait = func(t *Trace, f func(edge.Wait)) { t.waitEnd = f }
+	edge.HooksOf = func(t *Trace) *edge.Hooks[TaskInfo] { return &t.profiler }
 	edge.Running = func() edge.ID {
 		if s := currentSpan(); s != nil {
 			return s.info.edges.ID
@@ -31,7 +31,7 @@ func init() {
 }
 
 // hasEdges reports whether t, which may be nil, reports edges.
-func (t *tracer) hasEdges() bool { return t != nil && t.edges }
+func (t *tracer) hasEdges() bool { return t != nil && len(t.profilers) > 0 }
 
 // currentSpan returns the innermost span with edges on the calling goroutine, or nil.
 func currentSpan() *span {
@@ -64,7 +64,7 @@ func (t *tracer) stamp() (queued time.Duration, parent uint64) {
 }
 
 func (t *tracer) readStamp() (queued time.Duration, parent uint64) {
-	if t.edges {
+	if t.hasEdges() {
 		parent = uint64(currentSpan().id())
 	}
 	return t.now(), parent
@@ -81,10 +81,8 @@ func (t *tracer) waited(start time.Time, w edge.Wait) {
 		return
 	}
 	w.Waiter, w.Start, w.Length = s.id(), start, time.Since(start)
-	for _, hooks := range t.traces {
-		if hooks.waitEnd != nil {
-			hooks.waitEnd(w)
-		}
+	for _, hooks := range t.profilers {
+		hooks.WaitEnd(w)
 	}
 }
 
@@ -184,7 +182,7 @@ func (g *groupEdges) end(now time.Duration) {
 // beginEdges sets the edges of s, whose task t is starting.
 func (s *span) beginEdges(t *sched.Task, ids *edge.Source) {
 	e := &s.info.edges
-	if setEdges(e, t); e.ID == 0 {
+	if setEdges(e, t, s.tracer, s.started); e.ID == 0 {
 		e.ID = ids.Next()
 	}
 	var limited time.Duration
@@ -203,9 +201,9 @@ func (s *span) beginEdges(t *sched.Task, ids *edge.Source) {
 }
 
 // lostEdges sets the edges of a task that will not run.
-func lostEdges(info *TaskInfo, t *sched.Task) {
+func lostEdges(info *TaskInfo, t *sched.Task, tr *tracer, now time.Duration) {
 	e := &info.edges
-	if setEdges(e, t); e.ID == 0 {
+	if setEdges(e, t, tr, now); e.ID == 0 {
 		e.ID = edge.New()
 	}
 	if info.Held > 0 || termsOf(t) != nil {
@@ -215,8 +213,8 @@ func lostEdges(info *TaskInfo, t *sched.Task) {
 }
 
 // setEdges sets all but the hold, and the ID only if t has one yet.
-func setEdges(e *edge.Task, t *sched.Task) {
-	*e = edge.Task{Submitter: edge.ID(t.Parent)}
+func setEdges(e *edge.Task, t *sched.Task, tr *tracer, started time.Duration) {
+	*e = edge.Task{Epoch: &tr.epoch, Started: started, Submitter: edge.ID(t.Parent)}
 	if t.Job != nil {
 		e.ID = edge.ID(t.Job.ID)
 	}

@@ -66,8 +66,8 @@ func (t *tracer) with(r *watch.Recording) *tracer {
 	if both != nil && both.recording == r {
 		return both
 	}
-	both = &tracer{traces: union(t.all(), []*Trace{r.Trace.Load().(*Trace)}), epoch: epoch, edges: true, recording: r}
-	if t != nil {
+	both = newTracer(union(t.all(), []*Trace{r.Trace.Load().(*Trace)}))
+	if both.epoch, both.recording = epoch, r; t != nil {
 		t.recorded.Store(both)
 	} else {
 		r.Tracer.Store(both)

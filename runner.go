@@ -79,7 +79,7 @@ func (r *runner) run(t *sched.Task) {
 	if t.Job != nil {
 		f.Job, terms = t.Job, termsOfJob(t.Job)
 	}
-	outcome, inSeries := OutcomePanicked, false
+	outcome := OutcomePanicked
 	defer func() {
 		if outcome == OutcomePanicked {
 			r.crashed(t, recover())
@@ -87,12 +87,10 @@ func (r *runner) run(t *sched.Task) {
 	}()
 	if observed(tracer) {
 		ctx = r.beginSpan(ctx, tracer, t)
-	} else if t.Go != nil && t.Job == nil && r.worker != nil {
-		inSeries = true
 	}
-	if inSeries {
-		for t.Go(ctx); r.worker.replace(t); {
-			t.Go(f.Ctx)
+	if t.Go != nil && t.Job == nil && r.worker != nil {
+		for ; ctx != nil; ctx = r.worker.replace(t) {
+			t.Go(ctx)
 		}
 	} else if terms == nil {
 		err = call(ctx, t)

@@ -80,14 +80,26 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 		s.started = tr.now()
 	}
 	s.away = c.away
-	info.Start, info.Wait = tr.epoch.Add(s.started), s.started-t.Queued
-	info.Held = heldFor(r.pool, t, info)
-	if tr.edges {
+	info.Wait = s.started - t.Queued
+	info.Held = tr.heldFor(r.pool, t, s.started)
+	if tr.hasEdges() {
 		s.beginEdges(t, &c.ids)
-	} else {
+	}
+	for _, hooks := range tr.profilers {
+		hooks.TaskStart(info)
+	}
+	if !tr.onlyProfiles() {
+		s.tellStart()
+	}
+	return s.ctx
+}
+
+func (s *span) tellStart() {
+	info, tr := &s.info, s.tracer
+	if info.Start = tr.epoch.Add(s.started); !tr.hasEdges() {
 		info.edges = edge.Task{}
 	}
-	f.Aside++
+	s.frame.Aside++
 	for _, hooks := range tr.traces {
 		if hooks.TaskContext != nil {
 			s.ctx = hooks.TaskContext(s.ctx, *info)
@@ -96,8 +108,7 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 			hooks.TaskStart(s.ctx, *info)
 		}
 	}
-	f.Aside--
-	return s.ctx
+	s.frame.Aside--
 }
 
 // endSpan closes the span of the innermost task, if that has one open.
@@ -125,20 +136,31 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 	if s.limited != nil {
 		s.limited.end(c.ended)
 	}
-	info, hold := s.info, s.hold // a hook that helps would reuse s
-	s.info.Scope, s.hold, s.limited = nil, nil, nil
+	info := &s.info
 	info.Run, info.Outcome, info.Err = c.ended-s.started, outcome, err
 	info.Self = info.Run - (c.away - s.away)
-	for at := &r.Caller; at != nil; at = at.Outer() {
+	c.away += info.Self
+	for at := r.Outer(); at != nil; at = at.Outer() {
 		if below := runnerOf(at); below != nil && below.clock != nil {
 			below.clock.away += info.Self
 		}
 	}
+	for _, hooks := range tr.profilers {
+		hooks.TaskEnd(info)
+	}
+	if tr.onlyProfiles() {
+		s.forget()
+		return
+	}
+	ended := *info // a hook that helps would reuse s
+	s.forget()
 	f.Aside++
-	tr.taskEnd(ctx, &info)
+	tr.tellEnd(ctx, &ended)
 	f.Aside--
-	s.hold = hold
 }
+
+// forget lets go of what the task of s might keep alive.
+func (s *span) forget() { s.info.Scope, s.info.Err, s.info.edges.Epoch, s.limited = nil, nil, nil, nil }
 
 // park and resume do nothing to a nil clock.
 func (c *spanClock) park() {
@@ -153,7 +175,7 @@ func (c *spanClock) resume() {
 	}
 }
 
-func (t *tracer) taskEnd(ctx context.Context, info *TaskInfo) {
+func (t *tracer) tellEnd(ctx context.Context, info *TaskInfo) {
 	for _, hooks := range t.traces {
 		if hooks.TaskEnd != nil {
 			hooks.TaskEnd(ctx, *info)
@@ -167,22 +189,27 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 		return
 	}
 	now := t.now()
-	info := TaskInfo{Name: task.Label().String(), Scope: t.phaseFor(ctx), Start: t.epoch.Add(now), Wait: now - task.Queued, Outcome: loss, Err: err}
-	if info.Held = heldFor(p, task, &info); p != nil {
+	info := &TaskInfo{Name: task.Label().String(), Scope: t.phaseFor(ctx), Start: t.epoch.Add(now), Wait: now - task.Queued, Outcome: loss, Err: err}
+	if info.Held = t.heldFor(p, task, now); p != nil {
 		info.Pool = &p.info
 	}
-	if t.edges {
-		lostEdges(&info, task)
+	if t.hasEdges() {
+		lostEdges(info, task, t, now)
 	}
-	p.hook(func() { t.taskEnd(ctx, &info) })
+	for _, hooks := range t.profilers {
+		hooks.TaskEnd(info)
+	}
+	p.hook(func() { t.tellEnd(ctx, info) })
 }
 
-// heldFor returns the part of a task's wait for which it was held. p may be nil.
-func heldFor(p *Pool, t *sched.Task, info *TaskInfo) (held time.Duration) {
-	if terms := termsOf(t); terms != nil && terms.Held != nil {
+// heldFor returns the part of a task's wait, which ends now, for which it was held.
+// p may be nil.
+func (t *tracer) heldFor(p *Pool, task *sched.Task, now time.Duration) (held time.Duration) {
+	wait := now - task.Queued
+	if terms := termsOf(task); terms != nil && terms.Held != nil {
 		held = terms.Held.Total()
-	} else if p != nil {
-		held = p.sched.PausedFor(info.Start, info.Wait)
+	} else if p != nil && p.sched.WasPaused() {
+		held = p.sched.PausedFor(t.epoch.Add(now), wait)
 	}
-	return min(held, info.Wait)
+	return min(held, wait)
 }

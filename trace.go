@@ -39,7 +39,7 @@ type Trace struct {
 	// and for the hooks that follow: ctx, or one that adds values to it.
 	TaskContext func(ctx context.Context, task TaskInfo) context.Context
 
-	waitEnd func(edge.Wait) // set by package profile, which then gets edges
+	profiler edge.Hooks[TaskInfo] // set by package profile, in place of the hooks for tasks
 }
 
 // WithTrace returns a context whose pools, groups and scopes report to t, after
@@ -122,10 +122,10 @@ func (o Outcome) String() string {
 // A tracer calls the hooks of some traces. It never changes, and its methods
 // do nothing on a nil one.
 type tracer struct {
-	traces []*Trace
-	epoch  time.Time  // of its clock
-	phase  *ScopeInfo // for a group's
-	edges  bool       // one of traces wants them
+	traces    []*Trace
+	profilers []*edge.Hooks[TaskInfo] // of those traces that have one
+	epoch     time.Time               // of its clock
+	phase     *ScopeInfo              // for a group's
 
 	recording *watch.Recording       // if the last of traces is a monitor's
 	recorded  atomic.Pointer[tracer] // the last that with made from it
@@ -135,9 +135,17 @@ func newTracer(traces []*Trace) *tracer {
 	if len(traces) == 0 {
 		return nil
 	}
-	edges := slices.ContainsFunc(traces, func(t *Trace) bool { return t.waitEnd != nil })
-	return &tracer{traces: traces, epoch: time.Now(), edges: edges}
+	t := &tracer{traces: traces, epoch: time.Now()}
+	for _, trace := range traces {
+		if trace.profiler.TaskEnd != nil {
+			t.profilers = append(t.profilers, &trace.profiler)
+		}
+	}
+	return t
 }
+
+// onlyProfiles reports whether all of t's traces are a profiler's.
+func (t *tracer) onlyProfiles() bool { return len(t.profilers) == len(t.traces) }
 
 // groupTracer returns the tracer for a group on p, which may be nil.
 func groupTracer(ctx context.Context, p *Pool) *tracer {

@@ -114,14 +114,22 @@ func (w *worker) loop() {
 }
 
 // replace ends t, a plain task of Go that has returned, if the next can take its
-// frame at once. That saves a third of the cost of an empty task.
-func (w *worker) replace(t *sched.Task) bool {
-	if observed(nil) || watch.AnyRecording() || w.pool.owner.Node.Err() != nil || !w.sched.NextInQueue(&t.Entry) {
-		return false
+// frame at once, and returns the context for that. Otherwise it returns nil, and
+// has ended only the span. It saves a third of the cost of an empty task.
+func (w *worker) replace(t *sched.Task) context.Context {
+	if w.clock != nil {
+		w.endSpan(OutcomeCompleted, nil)
+	}
+	owner := &w.pool.owner
+	if watch.AnyRecording() || owner.Node.Err() != nil || !w.sched.NextInQueue(&t.Entry) {
+		return nil
 	}
 	pprof.SetGoroutineLabels(w.labels)
-	w.Renew(w.contexts.get(w.pool, &t.Ctx), caller.Label{Name: t.Name, PC: caller.PC(t.Go)})
-	return true
+	ctx := w.contexts.get(w.pool, &t.Ctx)
+	if w.Renew(ctx, caller.Label{Name: t.Name, PC: caller.PC(t.Go)}); observed(owner.tracer) {
+		return w.beginSpan(ctx, owner.tracer, t)
+	}
+	return ctx
 }
 
 // left is called once the task of f has ended.

@@ -4,7 +4,6 @@ package live
 // so it is looked for. record.go gives the lock order.
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,7 @@ import (
 // A carrier is a goroutine that carried tasks into a recording.
 type carrier struct {
 	caller *caller.Caller
-	to     *bobbin.Trace
+	to     *taskHooks
 
 	mu    sync.Mutex
 	tasks []carried // guarded by mu; outermost first
@@ -40,7 +39,7 @@ func (r *recorder) carry(s *sample) (all []*carrier) {
 		}
 		c := ofCaller[t.caller]
 		if c == nil {
-			c = &carrier{caller: t.caller, to: r.to, seen: r.since}
+			c = &carrier{caller: t.caller, to: r.tasks, seen: r.since}
 			if ofCaller[t.caller], all = c, append(all, c); worker != nil {
 				ofWorker[worker] = c
 			}
@@ -52,9 +51,9 @@ func (r *recorder) carry(s *sample) (all []*carrier) {
 		if b := t.backlog(); b != nil {
 			info.Scope = b.Group.(watch.Group).Phase().(*bobbin.ScopeInfo)
 		}
-		taskedge.In(&info).ID = taskedge.New()
+		*taskedge.In(&info) = taskedge.Task{Epoch: new(r.since), ID: taskedge.New()}
 		c.tasks = append(c.tasks, carried{t.Start, info})
-		r.to.TaskStart(context.Background(), info)
+		r.tasks.TaskStart(&info)
 	}
 	r.carriers.Store(&ofWorker)
 	return all
@@ -97,7 +96,7 @@ func (c *carrier) endAt(end time.Time) {
 	for top := len(c.tasks) - 1; top >= 0 && c.tasks[top].Over(); top-- {
 		info := c.tasks[top].info
 		info.Run, info.Outcome = max(end.Sub(info.Start), info.Self), bobbin.OutcomeCompleted
-		c.to.TaskEnd(context.Background(), info)
+		c.to.TaskEnd(&info)
 		c.tasks = c.tasks[:top]
 	}
 }

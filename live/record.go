@@ -19,8 +19,11 @@ import (
 	"github.com/bobbin/bobbin/profile"
 )
 
+type taskHooks = taskedge.Hooks[bobbin.TaskInfo]
+
 type recorder struct {
 	to    *bobbin.Trace // the profiler's
+	tasks *taskHooks    // of that
 	since time.Time
 
 	// The workers that had a task at the start. It is nil until the profiler has been
@@ -40,7 +43,8 @@ func (m *Monitor) record(ctx context.Context, length time.Duration) *profile.Pro
 	}
 	defer recording.End()
 	traced, profiler := profile.Start(context.Background(), profile.Options{})
-	r := &recorder{to: watch.TraceOf(traced).(*bobbin.Trace), since: time.Now(), open: map[any]bool{}}
+	trace := watch.TraceOf(traced).(*bobbin.Trace)
+	r := &recorder{to: trace, tasks: taskedge.HooksIn[bobbin.TaskInfo](trace), since: time.Now(), open: map[any]bool{}}
 	ctx, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 
@@ -74,7 +78,8 @@ func (r *recorder) begin(m *Monitor, recording *watch.Recording) []*carrier {
 	trace := *r.to
 	trace.WorkerStart = func(w *bobbin.WorkerInfo) { r.started(w) }
 	trace.WorkerEnd = func(w *bobbin.WorkerInfo) { r.ended(w) }
-	trace.TaskStart, trace.TaskEnd = r.taskStart, r.taskEnd
+	tasks := taskedge.HooksIn[bobbin.TaskInfo](&trace)
+	tasks.TaskStart, tasks.TaskEnd = r.taskStart, r.taskEnd
 
 	running := m.sample() // before any hook can hear of them too
 	r.mu.Lock()
@@ -151,7 +156,7 @@ func (r *recorder) ended(info any) {
 	}
 }
 
-func (r *recorder) taskStart(ctx context.Context, task bobbin.TaskInfo) {
+func (r *recorder) taskStart(task *bobbin.TaskInfo) {
 	carriers := r.carriers.Load()
 	if carriers == nil {
 		r.mu.Lock() // waits for begin
@@ -159,24 +164,23 @@ func (r *recorder) taskStart(ctx context.Context, task bobbin.TaskInfo) {
 		r.mu.Unlock()
 	}
 	if carriers != nil {
-		(*carriers)[task.Worker].endBy(task.Start)
-		r.to.TaskStart(ctx, r.within(task))
+		(*carriers)[task.Worker].endBy(r.since.Add(taskedge.In(task).StartedAfter(r.since)))
+		r.tasks.TaskStart(r.within(task))
 	}
 }
 
-func (r *recorder) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
-	r.to.TaskEnd(ctx, r.within(task))
-}
+func (r *recorder) taskEnd(task *bobbin.TaskInfo) { r.tasks.TaskEnd(r.within(task)) }
 
 // within leaves out the part of a task's wait that came before the recording, when no
 // clock may have been read. Which part a hold fell in is not known, so those go too.
-func (r *recorder) within(task bobbin.TaskInfo) bobbin.TaskInfo {
-	most := max(task.Start.Sub(r.since), 0)
+func (r *recorder) within(task *bobbin.TaskInfo) *bobbin.TaskInfo {
+	most := max(taskedge.In(task).StartedAfter(r.since), 0)
 	if task.Wait >= 0 && task.Wait <= most {
 		return task
 	}
+	task = new(*task) // other traces share it, and its hold
 	task.Wait, task.Held = min(max(task.Wait, 0), most), 0
-	if edges := taskedge.In(&task); edges.Hold != nil { // other traces share it
+	if edges := taskedge.In(task); edges.Hold != nil {
 		edges.Hold = &taskedge.Hold{After: edges.Hold.After, Ahead: edges.Hold.Ahead}
 	}
 	return task

@@ -21,10 +21,11 @@ type draft struct {
 
 // draft copies the ledger as of now, and adds to the copy what has not ended.
 func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker) *draft {
-	accounts := make([]account, len(unfinished))
+	accounts, tallies := make([]account, len(unfinished)), make([]tally, len(unfinished))
 	for i := range unfinished {
-		accounts[i] = l.account(&unfinished[i])
-		l.cover(&accounts[i], &unfinished[i])
+		accounts[i], tallies[i] = l.account(&unfinished[i]), newTally()
+		tallies[i].add(&unfinished[i], 0)
+		l.cover(&accounts[i], &tallies[i])
 	}
 	for info := range l.limits {
 		i := l.pool(info, now)
@@ -51,7 +52,7 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 	soFar := map[int]*taskTimes{} // by name
 	for i := range unfinished {
 		at, n := &accounts[i], &unfinished[i]
-		d.credit(at, n)
+		d.credit(at, &tallies[i])
 		var span packedSpan
 		span.set(at, n)
 		d.spans = append(d.spans, span)

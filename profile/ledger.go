@@ -161,36 +161,33 @@ func limitOf(info *bobbin.PoolInfo) int {
 	return 0
 }
 
-// record enters tasks that have ended.
+// record enters tasks that have ended. A batch mostly repeats one kind of task, so
+// an account is found and credited once for all that are alike.
 func (l *ledger) record(notes []note) {
 	var at account
-	for i := range notes {
-		n := &notes[i]
-		// A batch mostly repeats one kind of task, whose account is found once.
-		if i == 0 || !n.samePlace(&notes[i-1].origin) {
-			at = l.account(n)
-		} else if n.name != notes[i-1].name {
-			l.setName(&at, n.name)
+	for i := 0; i < len(notes); {
+		first := &notes[i]
+		if i == 0 || !first.samePlace(&notes[i-1].origin) {
+			at = l.account(first)
+		} else {
+			l.setName(&at, first.name)
 		}
-		l.cover(&at, n)
-		l.book.credit(&at, n)
-		span := l.spans.next()
-		span.set(&at, n)
-		if n.hold != nil {
-			l.addHold(at.pool, n.hold, span)
+		all, times := newTally(), &l.times[at.name]
+		for ; i < len(notes) && notes[i].samePlace(&first.origin) && notes[i].name == first.name; i++ {
+			n, span := &notes[i], l.spans.next()
+			if span.set(&at, n); n.hold != nil {
+				l.addHold(at.pool, n.hold, span)
+			}
+			if all.add(n, span.held); !n.unstarted {
+				times.add(n)
+				l.slowest.add(span, l.spans.added)
+			}
 		}
-		if at.pool != None {
-			pool := &l.pools[at.pool]
-			pool.queued = sum(pool.queued, max(n.wait-span.held, 0))
+		l.cover(&at, &all)
+		if l.book.credit(&at, &all); at.pool != None {
+			l.pools[at.pool].queued = sum(l.pools[at.pool].queued, all.queued)
 		}
-		if !n.unstarted {
-			l.times[at.name].add(n)
-			l.slowest.add(span, l.spans.added)
-		}
-	}
-	if len(notes) > 0 {
-		last := &notes[len(notes)-1]
-		l.process.poll(last.start + last.run)
+		l.process.poll(all.to)
 	}
 }
 
@@ -215,57 +212,6 @@ func (l *ledger) account(n *note) account {
 	l.setName(&at, n.name)
 	at.share = l.share(at.place, submitted)
 	return at
-}
-
-// cover stretches the task's phase and pool over it.
-func (l *ledger) cover(at *account, n *note) {
-	from, to := max(n.start-n.wait, 0), n.start+n.run
-	l.phases[at.phase].cover(from, to)
-	if at.pool != None {
-		l.pools[at.pool].cover(from, to)
-	}
-}
-
-// credit adds a task to its records.
-func (p *Profile) credit(at *account, n *note) {
-	totals := &p.Names[at.name].Totals
-	tasks := int64(1)
-	switch n.outcome {
-	case bobbin.OutcomeCompleted:
-	case bobbin.OutcomeRetried:
-		totals.Retried++
-		tasks = 0
-	case running:
-		totals.Running++
-	case bobbin.OutcomeFailed:
-		totals.Failed++
-	case bobbin.OutcomePanicked:
-		totals.Panicked++
-	case bobbin.OutcomeSkipped:
-		totals.Skipped++
-		return
-	case bobbin.OutcomeDropped:
-		totals.Dropped++
-		return
-	}
-	totals.Tasks += tasks
-	totals.Busy = sum(totals.Busy, n.busy)
-
-	share := &p.Shares[at.share]
-	share.Tasks += tasks
-	share.Busy = sum(share.Busy, n.busy)
-
-	if phase := &p.Phases[at.phase]; n.busy > phase.LongestBusy {
-		phase.Longest, phase.LongestBusy = at.label, n.busy
-	}
-	if at.worker != None {
-		w := &p.Workers[at.worker]
-		w.Tasks += tasks
-		w.Busy = sum(w.Busy, n.busy)
-		w.End = max(w.End, n.start+n.run)
-	} else if at.pool != None && !n.unstarted {
-		totals.ByCallers += tasks
-	}
 }
 
 // A packedSpan is a Span in less memory. The caps keep its indexes small.

@@ -6,11 +6,8 @@ package profile
 import (
 	"time"
 
-	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/edge"
 )
-
-var onWait = edge.OnWait.(func(*bobbin.Trace, func(edge.Wait)))
 
 // waitEnd picks the shard by the waiter, which keeps its waits in order.
 func (p *Profiler) waitEnd(w edge.Wait) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/edge"
 )
 
 // Options configures a [Profiler]. The zero value works.
@@ -69,10 +70,9 @@ func Start(ctx context.Context, opts Options) (context.Context, *Profiler) {
 		PoolEnd:     locked(p, (*ledger).poolEnd),
 		WorkerStart: locked(p, p.workerStart),
 		WorkerEnd:   locked(p, p.workerEnd),
-		TaskStart:   p.taskStart,
-		TaskEnd:     p.taskEnd,
 	}
-	onWait(trace, p.waitEnd)
+	hooks := edge.HooksIn[bobbin.TaskInfo](trace)
+	hooks.TaskStart, hooks.TaskEnd, hooks.WaitEnd = p.taskStart, p.taskEnd, p.waitEnd
 	return bobbin.WithTrace(ctx, trace), p
 }
 

@@ -3,7 +3,6 @@ package profile
 // The hooks that run per task. profiler.go gives the lock order.
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -88,35 +87,35 @@ func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
 	o.id, o.submitter = edges.ID, edges.Submitter
 }
 
-func (p *Profiler) taskStart(_ context.Context, task bobbin.TaskInfo) {
-	start := task.Start.Sub(p.start)
+func (p *Profiler) taskStart(task *bobbin.TaskInfo) {
+	start := edge.In(task).StartedAfter(p.start)
 	w := p.workers.find(task.Worker)
 	if w == nil && task.Worker != nil {
 		w = p.borrow(task.Worker, start)
 	}
 	if w == nil {
-		p.looseStart(&task)
+		p.looseStart(task)
 		return
 	}
 	w.shard.mu.Lock()
 	w.stack = append(w.stack, frame{})
-	w.stack[len(w.stack)-1].set(&task, w.index, start)
+	w.stack[len(w.stack)-1].set(task, w.index, start)
 	w.shard.mu.Unlock()
 }
 
-func (p *Profiler) taskEnd(_ context.Context, task bobbin.TaskInfo) {
+func (p *Profiler) taskEnd(task *bobbin.TaskInfo) {
 	w := p.workers.find(task.Worker)
 	if w == nil {
-		p.looseEnd(&task)
+		p.looseEnd(task)
 		return
 	}
 	s := w.shard
 	var end time.Duration
 	s.mu.Lock()
-	// The stack is empty only if another trace's TaskStart panicked before ours ran.
+	// The stack is empty only if the worker came to be followed while the task ran.
 	if top := len(w.stack) - 1; top >= 0 {
 		end = w.stack[top].start + task.Run
-		p.add(s, &w.stack[top].origin, &task, false)
+		p.add(s, &w.stack[top].origin, task, false)
 		w.stack = w.stack[:top]
 		if top > 0 {
 			w.stack[top-1].nested += task.Run
@@ -133,7 +132,7 @@ func (p *Profiler) loose(task *bobbin.TaskInfo) (o origin, s *shard) {
 	if task.Worker != nil {
 		worker = unfollowed
 	}
-	o.set(task, worker, task.Start.Sub(p.start))
+	o.set(task, worker, edge.In(task).StartedAfter(p.start))
 	return o, &p.shards[spread(uint64(o.start), len(p.shards))]
 }
 

@@ -43,13 +43,28 @@ func (s *Source) Next() ID {
 	return s.last
 }
 
-// A Task is the part of a bobbin.TaskInfo that ties it to other tasks.
+// A Task is the part of a bobbin.TaskInfo that only a profiler reads.
 type Task struct {
+	// It started so long after Epoch. The TaskInfo's own Start costs more to work
+	// out, and is not set for a profiler.
+	Epoch   *time.Time
+	Started time.Duration
+
 	ID        ID    // the same for all its attempts
 	Submitter ID    // the innermost task on the goroutine that submitted it, or else that goroutine
 	Group     ID    // zero if it is in none
 	Items     int   // if its group's tasks share out the items of a loop, how many those are
 	Hold      *Hold // nil if nothing could have held it; valid only until the hook returns
+}
+
+// StartedAfter returns how long after t the task started.
+func (task *Task) StartedAfter(t time.Time) time.Duration { return task.Epoch.Sub(t) + task.Started }
+
+// Hooks are a profiler's part of a bobbin.Trace. They are spared the copy of the
+// TaskInfo that other hooks get, so they must not keep or change it, or run tasks.
+type Hooks[TaskInfo any] struct {
+	TaskStart, TaskEnd func(*TaskInfo)
+	WaitEnd            func(Wait)
 }
 
 // A Reason is why a task could not start even on a free worker.
@@ -100,11 +115,15 @@ var (
 // written here.
 var (
 	TaskOffset uintptr // where in a bobbin.TaskInfo its Task lies
-	OnWait     any     // a func(*bobbin.Trace, func(Wait)), which gives the trace a hook for the end of each wait
+	HooksOf    any     // a func(*bobbin.Trace) *Hooks[bobbin.TaskInfo]
 )
 
-// In returns the Task in a bobbin.TaskInfo, where it is unexported. A function variable
-// that did so would need a copy of the whole TaskInfo, or else would move it to the heap.
+// HooksIn returns the Hooks in a bobbin.Trace, where they are unexported.
+func HooksIn[TaskInfo, Trace any](t *Trace) *Hooks[TaskInfo] {
+	return HooksOf.(func(*Trace) *Hooks[TaskInfo])(t)
+}
+
+// In is the same for the Task in a bobbin.TaskInfo. It runs for each task, and so makes no call.
 func In[TaskInfo any](info *TaskInfo) *Task {
 	return (*Task)(unsafe.Add(unsafe.Pointer(info), TaskOffset))
 }

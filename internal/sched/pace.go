@@ -80,12 +80,13 @@ func (s *Scheduler) pause(on bool) {
 	s.queue.revoke()
 }
 
-// PausedFor says how much of a wait that has just ended lay in the last pause to end.
+// WasPaused reports whether a pause has ever ended.
+func (s *Scheduler) WasPaused() bool { return s.lastPause.Load() != nil }
+
+// PausedFor says how much of a wait that has just ended lay in the last pause to
+// end. There must have been one.
 func (s *Scheduler) PausedFor(end time.Time, wait time.Duration) time.Duration {
 	last := s.lastPause.Load()
-	if last == nil {
-		return 0
-	}
 	return max(last[1]-max(last[0], end.Sub(s.epoch)-wait), 0)
 }
 
