@@ -42,7 +42,7 @@ type promise struct {
 type job struct {
 	attached
 	sched  sched.Job
-	target caller.Target
+	target caller.Target // unless it is bare
 	future interface {
 		call(context.Context) error
 		settle(error) *promise
@@ -76,33 +76,34 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 	}
 	f := &Future[T]{task: task}
 	j := &job{future: f}
-	j.sched.PC = caller.PC(task)
-	f.promise.job.Store(j)
-	if tracer := p.owner.tracing(); tracer.hasEdges() {
-		f.promise.edges = newFutureEdges(tracer, j)
-	}
-	p.submitJob(ctx, j, opts)
-	return f
-}
-
-func (p *Pool) submitJob(ctx context.Context, j *job, opts []TaskOption) {
 	var q request
 	name, plain := nameIn(opts, "")
 	if !plain {
 		q.add(opts)
 	}
-	policy, tracer := p.cfg.WhenFull, p.owner.tracing()
-	if q.planned || p.plansAll(tracer) || policy == DropOldest {
-		q.plan(&j.sched, new(sched.Plan), p, &p.sched, tracer != nil, false)
-	}
-	if q.exempt {
-		policy = FullPolicy(sched.Exceed)
-	}
-	j.sched.Ctx, j.sched.Name = j, name
-	j.sched.Queued, j.sched.Parent = tracer.stamp()
-	j.sched.Target, j.target.Pool, j.hook = &j.target, &p.owner.Owner.Owner, j
+	j.sched.Name, j.sched.PC, j.sched.Target = name, caller.PC(task), &j.target
+	p.fillJob(j, &f.promise, &q)
 	values, parent, owner := j.prepare(ctx, p)
 	j.InitShared(&p.parents, values, parent, owner, &j.hook)
+	p.submitJob(ctx, j, &q, p.cfg.WhenFull)
+	return f
+}
+
+// fillJob makes j the job of a promise. It must come before j's context is linked.
+func (p *Pool) fillJob(j *job, of *promise, q *request) {
+	of.job.Store(j)
+	tracer := p.owner.tracing()
+	if tracer.hasEdges() {
+		of.edges = newFutureEdges(tracer, j)
+	}
+	if q.planned || p.plansAll(tracer) || p.cfg.WhenFull == DropOldest {
+		q.plan(&j.sched, new(sched.Plan), p, &p.sched, tracer != nil, false)
+	}
+	j.sched.Queued, j.sched.Parent = tracer.stamp()
+	j.sched.Ctx, j.sched.Target.Pool, j.hook = j, &p.owner.Owner.Owner, j
+}
+
+func (p *Pool) submitJob(ctx context.Context, j *job, q *request, policy FullPolicy) {
 	var t sched.Task
 	t.Fill(&j.sched)
 	if err := q.checkQueued(p); err != nil {
@@ -163,8 +164,12 @@ func (f *Future[T]) call(ctx context.Context) (err error) {
 }
 
 func (f *Future[T]) settle(err error) *promise {
-	p := &f.promise
-	f.task, p.err = nil, err
+	f.task = nil
+	return f.promise.settle(err)
+}
+
+func (p *promise) settle(err error) *promise {
+	p.err = err
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.done != nil {
@@ -191,15 +196,21 @@ func (f *Future[T]) settle(err error) *promise {
 // share or place under a [Limit] that it needs, if nobody else can free that.
 // A cycle is not reported if a wait in it has a deadline that will break it.
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
-	if f.promise.edges != nil {
-		defer f.promise.waited(time.Now())
-	}
-	if j := f.promise.job.Load(); j != nil {
-		if err := j.await(ctx, &f.promise); err != nil {
-			return value, err
-		}
+	if err := f.promise.wait(ctx); err != nil {
+		return value, err
 	}
 	return f.value, f.promise.err
+}
+
+// wait returns nil once p has settled.
+func (p *promise) wait(ctx context.Context) error {
+	if p.edges != nil {
+		defer p.waited(time.Now())
+	}
+	if j := p.job.Load(); j != nil {
+		return j.await(ctx, p)
+	}
+	return nil
 }
 
 // Done returns a channel that is closed once the task is over, or is sure never

@@ -25,7 +25,7 @@ type request struct {
 	sched.Hold
 	after   []dependant
 	onDone  []func(error)
-	exempt  bool
+	spared  bool   // DropOldest may not take it
 	holding string // the name of one that needs a queue to hold the task
 	planned bool   // some option needs a plan
 }
@@ -34,9 +34,6 @@ func (q *request) add(opts []TaskOption) {
 	for _, o := range opts {
 		switch o := o.(type) {
 		case nil, option.Name:
-			continue
-		case option.Exempt:
-			q.exempt = true
 			continue
 		case delay:
 			q.Delay, q.holding = o.d, "Delay"
@@ -133,7 +130,7 @@ func termsOfJob(j *sched.Job) *terms {
 // plan gives j the plan for q on the scheduler in, which is that of p unless p is
 // nil. It returns the terms, or nil if there is no need for any and always is not set.
 func (q *request) plan(j *sched.Job, plan *sched.Plan, p *Pool, in *sched.Scheduler, traced, always bool) *terms {
-	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.exempt
+	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.spared
 	if !always && !traced && q.Timeout == 0 && q.Retry == nil && len(q.Uses)+len(q.after)+len(q.onDone) == 0 {
 		return nil
 	}

@@ -56,7 +56,7 @@ func (r *runner) run(t *sched.Task) {
 		ctx, of, tracer = g, &g.backlog.Target, g.tracer
 		loss, err = g.loss()
 	case j != nil:
-		ctx, tracer = j, r.pool.owner.tracer
+		ctx, tracer = r.contextOf(j), r.pool.owner.tracer
 		loss, err = j.loss()
 	default:
 		ctx, tracer = r.contexts.get(r.pool, &t.Ctx), r.pool.owner.tracer

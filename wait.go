@@ -44,10 +44,8 @@ func (w *wait) step(ready, quit <-chan struct{}) sched.Step {
 func (j *job) await(ctx context.Context, p *promise) error {
 	c := caller.Current()
 	r, f := j.pool.runnerIn(c), c.Frame()
-	offer := r != nil && (j.pool.cfg.Workers == Unlimited || endsApart(ctx, f.Ctx))
-	if t := (sched.Task{}); r != nil && !offer && ctx.Err() == nil && r.sched.ClaimJob(&j.sched, &t) {
-		defer r.sched.Finish(&t)
-		r.run(&t)
+	offer := r != nil && j.offers(ctx, c)
+	if r != nil && !offer && j.runOn(ctx, r) {
 		return nil
 	}
 	done := p.channel()
@@ -57,7 +55,7 @@ func (j *job) await(ctx context.Context, p *promise) error {
 		case <-ctx.Done():
 		}
 	} else {
-		w := newWait(ctx, c, r, caller.ForFuture, &j.target)
+		w := newWait(ctx, c, r, caller.ForFuture, j.sched.Target)
 		if w.Offer = offer; f != nil {
 			w.In, w.Job = &j.pool.sched, &j.sched
 			termsOfJob(&j.sched).demandElsewhere()
@@ -73,6 +71,22 @@ func (j *job) await(ctx context.Context, p *promise) error {
 		return nil
 	}
 	return context.Cause(ctx)
+}
+
+// offers reports whether c, which is in a task, must leave j to a worker while one is free.
+func (j *job) offers(ctx context.Context, c *caller.Caller) bool {
+	return j.pool.cfg.Workers == Unlimited || endsApart(ctx, c.Frame().Ctx)
+}
+
+// runOn has r, which waits for j, run it if it could start at once.
+func (j *job) runOn(ctx context.Context, r *runner) bool {
+	var t sched.Task
+	if ctx.Err() != nil || !r.sched.ClaimJob(&j.sched, &t) {
+		return false
+	}
+	defer r.sched.Finish(&t)
+	r.run(&t)
+	return true
 }
 
 // endsApart reports whether ctx can end while own goes on.

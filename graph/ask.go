@@ -108,7 +108,7 @@ func (g *Graph) fill(ctx context.Context, by *run, slots []slot) {
 func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
 	a.graph, a.ctx, a.by, a.slots = g, ctx, by, slots
 	if a.rev, a.began = g.now(), g.unkept.Load(); by != nil {
-		a.began = by.first.began
+		a.began = by.began
 	}
 	answered := false
 	defer func() {
@@ -145,7 +145,7 @@ func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
 }
 
 // endsWithAsker reports whether a was given the very context of a computation.
-func (a *ask) endsWithAsker() bool { return a.by != nil && a.by.ctx == a.ctx }
+func (a *ask) endsWithAsker() bool { return a.by != nil && a.ctx == context.Context(a.by.ctx) }
 
 // await answers s.
 func (a *ask) await(s *slot) {
@@ -155,19 +155,17 @@ func (a *ask) await(s *slot) {
 		if r == nil {
 			return
 		}
-		r.submitted.Wait()
-		future := r.future.Load()
+		r.submitting.Wait()
 		if r.phase() == queued && a.graph.awaitedButOutside() {
 			a.handOver(r)
 		}
-		_, err := future.Wait(withoutDeadline(a.ctx))
+		err := r.future.Wait(withoutDeadline(a.ctx))
 		if r.phase() == over {
 			continue
 		}
 		select {
-		case <-future.Done():
-			_, err = future.Wait(context.Background())
-			r.lose(err)
+		case <-r.future.Done():
+			r.lose(r.future.Wait(context.Background()))
 			continue
 		default:
 		}
@@ -198,7 +196,7 @@ func (a *ask) handOver(r *run) {
 	_ = a.graph.pool.Group(withoutDeadline(a.ctx), func(_ context.Context, g *bobbin.Group) error {
 		g.Go(func(ctx context.Context) error {
 			if r.phase() == queued {
-				_, _ = r.future.Load().Wait(ctx)
+				_ = r.future.Wait(ctx)
 			}
 			return nil
 		})
@@ -236,8 +234,12 @@ func (a *ask) step(s *slot, wait bool) (target *run) {
 	if old != nil && old != s.run && !gaveUp {
 		abandoned = a.release(old, nil)
 	}
+	spent := old != nil && old != s.run && old.first == a && !old.shared
 	g.mu.Unlock()
 
+	if spent {
+		old.recycle()
+	}
 	cancel(abandoned)
 	if fresh != nil {
 		fresh.submit(a.detachedValues())
@@ -320,7 +322,7 @@ func (a *ask) detachedValues() context.Context {
 	switch {
 	case a.values != nil:
 	case a.endsWithAsker():
-		a.values = a.by.Context // or a lookup would take a step for each key above
+		a.values = a.by.values // or a lookup would take a step for each key above
 	default:
 		a.values = context.WithoutCancel(a.ctx)
 	}

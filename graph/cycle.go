@@ -68,7 +68,7 @@ func (a *ask) closeCycle(target *run) bool {
 func join(path []*run) *component {
 	c := &component{provisional: cycleOutcome(path)}
 	for _, r := range path {
-		if r.component == nil {
+		if r.shared = true; r.component == nil {
 			r.component = &component{members: []*run{r}, open: []*run{r}, deserted: r.deserted}
 		}
 		c = c.merge(r.component)

@@ -78,13 +78,14 @@ func Define[K comparable, V any](g *Graph, rule Rule[K, V]) *Query[K, V] {
 // Get panics if key cannot be hashed, or holds a NaN.
 func (q *Query[K, V]) Get(ctx context.Context, key K) (V, error) {
 	g := q.graph
-	by := g.runOf(ctx)
+	by := g.enter(ctx)
 	s := slot{node: q.node(key)}
 	if !s.peek(g) || by.profiled() {
 		s = g.askOne(ctx, by, s)
 	}
 	if by != nil {
 		by.record([]slot{s}, s.got.failure)
+		by.leave()
 	}
 	value, _ := s.got.value.(V)
 	return value, s.got.failure.error()
@@ -99,7 +100,7 @@ func (q *Query[K, V]) Get(ctx context.Context, key K) (V, error) {
 // that only wraps failures which are reported already is left out.
 func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 	g := q.graph
-	by := g.runOf(ctx)
+	by := g.enter(ctx)
 	slots := make([]slot, len(keys))
 	for i, key := range keys {
 		slots[i].node = q.node(key)
@@ -112,6 +113,7 @@ func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 	failed := summarize(slots)
 	if by != nil {
 		by.record(slots, failed)
+		by.leave()
 	}
 	return values, failed.error()
 }
@@ -170,8 +172,8 @@ func (e *entry[K, V]) name() string {
 	case *string:
 		return rule + "(" + *key + ")"
 	case *int:
-		var digits [20]byte
-		return rule + "(" + string(strconv.AppendInt(digits[:0], int64(*key), 10)) + ")"
+		name := append(append(make([]byte, 0, 64), rule...), '(')
+		return string(append(strconv.AppendInt(name, int64(*key), 10), ')'))
 	}
 	return fmt.Sprintf("%s(%v)", rule, e.key)
 }

@@ -10,6 +10,7 @@ package graph
 //     the last to give up.
 //   - Askers read their answers from the node. If a run leaves none there that
 //     serves them, they start another.
+//   - A run is reused only by its first asker, if that ran it and it is not shared.
 //
 // See graph.go for the lock order.
 
@@ -19,10 +20,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/bare"
+	"github.com/bobbin/bobbin/internal/caller"
 	trace "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/list"
-	"github.com/bobbin/bobbin/internal/option"
 )
 
 type phase uint32
@@ -34,23 +35,26 @@ const (
 	over
 )
 
-// A run is one attempt to bring a key up to date. It is also the context that
-// its task is submitted with, which is how a Get finds it.
+// A run is one attempt to bring a key up to date.
 type run struct {
-	context.Context // the first asker's values; set, like name, before the submit
+	future bare.Future // the one field that stays when the run is reused
 
 	graph *Graph
 	node  *node
-	name  string
-	first *ask
+	first *ask   // only to compare with
+	began uint64 // that of first
 
-	submitted sync.WaitGroup // done once future is set
-	future    atomic.Pointer[bobbin.Future[struct{}]]
-	state     atomic.Uint32 // a phase; written under Graph.mu
-	abandoned atomic.Bool   // written under Graph.mu
+	// Set before the submit.
+	name   string
+	values context.Context
+
+	submitting sync.WaitGroup
+	submitted  atomic.Bool
+	state      atomic.Uint32 // a phase; written under Graph.mu
+	abandoned  atomic.Bool   // written under Graph.mu
 
 	// Written by the task.
-	ctx      context.Context
+	ctx      *runContext
 	id       trace.ID // zero unless it is profiled
 	start    revision
 	base     revision // since which the key's own inputs have been as they were at start
@@ -58,6 +62,7 @@ type run struct {
 
 	// Guarded by Graph.mu.
 	wanted    int32
+	shared    bool           // others than its task and first ask may refer to it
 	deserted  bool           // an asker has left it unfinished
 	forsook   bool           // one of its own asks has given up
 	refused   bool           // it never started; its outcome is for the first asker alone
@@ -81,54 +86,55 @@ type inputs struct {
 	tainted  bool  // the outcome must not be kept
 }
 
-type runKey struct{}
-
-func (r *run) Value(key any) any {
-	if key == (runKey{}) {
-		return r
-	}
-	return r.Context.Value(key)
-}
-
-func (r *run) String() string { return "graph " + r.name }
-
-// runOf returns the computation of g that ctx belongs to, or nil.
-func (g *Graph) runOf(ctx context.Context) *run {
-	if r, _ := ctx.Value(runKey{}).(*run); r != nil && r.graph == g && r.phase() == running {
-		return r
-	}
-	return nil
-}
-
 func (r *run) profiled() bool { return r != nil && r.id != 0 }
 
 func (r *run) phase() phase     { return phase(r.state.Load()) }
 func (r *run) setPhase(p phase) { r.state.Store(uint32(p)) }
 
+// spareRuns saves a small key over half of what it would allocate, and a third of its time.
+var spareRuns sync.Pool
+
 // newRun requires g.mu. The caller must go on to submit the run.
 func (g *Graph) newRun(n *node, first *ask) *run {
-	n.run = &run{graph: g, node: n, first: first, start: g.now(), base: g.now()}
-	n.run.submitted.Add(1)
+	r, _ := spareRuns.Get().(*run)
+	if r == nil {
+		r = new(run)
+		r.future = bare.New(r.task)
+	}
+	r.graph, r.node, r.first, r.began, r.start, r.base = g, n, first, first.began, g.now(), g.now()
+	r.submitting.Add(1)
 	g.stats.Pending++
-	return n.run
+	n.run = r
+	return r
+}
+
+// recycle is called by the first asker once it is done with r, which is not shared.
+func (r *run) recycle() {
+	if r.future.Reset() {
+		*r = run{future: r.future}
+		spareRuns.Put(r)
+	}
 }
 
 func (r *run) submit(values context.Context) {
-	defer r.submitted.Done()
-	r.Context, r.name = values, r.node.typed.name()
-	future := bobbin.Submit(r, r.graph.pool, r.task, bobbin.Name(r.name), option.Exempt{})
-	if r.future.Store(future); r.abandoned.Load() {
-		cancel([]*run{r}) // an earlier call may have found no future
+	defer r.submitting.Done()
+	r.values, r.name = values, r.node.typed.name()
+	r.future.Submit(values, r.graph.pool, r.name)
+	if r.submitted.Store(true); r.abandoned.Load() {
+		cancel([]*run{r}) // an earlier call may have come too soon
 	}
 }
 
 // task returns the key's error only so that the pool can count and report it.
-func (r *run) task(ctx context.Context) (struct{}, error) {
+func (r *run) task(own context.Context) error {
+	ctx := &runContext{Context: own, run: r}
 	old, unchanged, ok := r.begin(ctx)
 	if !ok {
-		return struct{}{}, nil
+		return nil
 	}
+	defer ctx.cancel()
 	defer r.noteCrash()
+	caller.Current().InTask(r.graph.owner).Top().Ctx = ctx // a wait with the task's own context may help
 	var o *outcome
 	transient := false
 	switch {
@@ -141,16 +147,18 @@ func (r *run) task(ctx context.Context) (struct{}, error) {
 	}
 	err := o.failure.error()
 	transient = transient || ctx.Err() != nil
+	idle := ctx.close()
 
 	r.graph.mu.Lock()
 	defer r.graph.mu.Unlock()
+	r.shared = r.shared || !idle
 	r.end(o, transient)
-	return struct{}{}, err
+	return err
 }
 
 // begin returns the key's last outcome, and whether that stands if its
 // dependencies do. It reports false if the run has been given up.
-func (r *run) begin(ctx context.Context) (old *outcome, unchanged, ok bool) {
+func (r *run) begin(ctx *runContext) (old *outcome, unchanged, ok bool) {
 	id := trace.Running()
 	r.graph.mu.Lock()
 	defer r.graph.mu.Unlock()
@@ -193,7 +201,9 @@ func (r *run) depsHold(ctx context.Context) bool {
 func (r *run) compute(ctx context.Context, old *outcome) (o *outcome, transient bool) {
 	r.computed = true
 	value, err := r.node.typed.compute(ctx)
-	o = &outcome{value: value}
+	if o = (&outcome{value: value}); err == nil && old == nil {
+		return o, false
+	}
 	r.mu.Lock()
 	errs, tainted := r.errors, r.tainted
 	r.errors = nil // a stray goroutine must not write to it while blame reads

@@ -10,6 +10,7 @@ func (a *ask) want(r *run) {
 	if a.wants++; a.wants == 1 && a.by != nil {
 		a.by.asks.PushBack(&a.byLink, a)
 	}
+	r.shared = r.shared || a != r.first || r.wanted > 0
 	if r.wanted++; r.component != nil && !a.by.sharesCycleWith(r) {
 		r.component.wanted++
 	}
@@ -37,6 +38,7 @@ func (a *ask) release(r *run, abandoned []*run) []*run {
 }
 
 func (r *run) abandon(abandoned []*run) []*run {
+	r.shared = true
 	r.abandoned.Store(true)
 	if p := r.phase(); p == queued || p == crashed {
 		r.end(&outcome{failure: failureAt(r.node, context.Canceled)}, true)
@@ -48,11 +50,12 @@ func (r *run) abandon(abandoned []*run) []*run {
 func cancel(runs []*run) {
 	for ; len(runs) > 0; runs = runs[1:] {
 		r := runs[0]
-		future := r.future.Load()
-		if future == nil {
+		if !r.submitted.Load() {
 			continue // submit will cancel it
 		}
-		future.Cancel(nil)
+		if r.future.Cancel(); r.ctx != nil { // no task begins once it is abandoned
+			r.ctx.cancel()
+		}
 		r.graph.mu.Lock()
 		for a := range r.asks.All() {
 			if a.endsWithAsker() {
@@ -68,8 +71,10 @@ func (r *run) noteCrash() {
 	if r.phase() == over {
 		return
 	}
+	r.ctx.close()
 	r.graph.mu.Lock()
 	defer r.graph.mu.Unlock()
+	r.shared = true
 	r.setPhase(crashed)
 	r.crashedAt = r.graph.unkept.Add(1) // a call that begins after now must try again
 	if r.abandoned.Load() {

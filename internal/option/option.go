@@ -47,10 +47,6 @@ type (
 	Limit int
 	// KeepGoing stops a group's errors from cancelling it.
 	KeepGoing struct{}
-
-	// Exempt frees a future from QueueSize and WhenFull: its submit neither waits
-	// nor runs it, and it is not dropped to make room.
-	Exempt struct{ TaskOnly }
 )
 
 func (TaskOnly) taskOption()   {}

@@ -1,0 +1,71 @@
+package bobbin
+
+// The futures of package graph: see internal/bare, and future.go for the invariants.
+
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/bare"
+	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
+func init() {
+	bare.New = func(task func(context.Context) error) bare.Future { return &bareFuture{task: task} }
+}
+
+type bareFuture struct {
+	promise
+	own  job
+	task func(context.Context) error
+
+	// unseen is set by a waiter that has claimed, run and finished the job where no
+	// monitor could see it. No worker is then left with a pointer to it.
+	unseen bool
+}
+
+func (f *bareFuture) Submit(values context.Context, pool any, name string) {
+	p, j, q := pool.(*Pool), &f.own, &request{spared: true}
+	j.future, j.sched.Name = f, name
+	j.sched.Target = new(caller.Target) // those below it may point to it after a Reset
+	p.fillJob(j, &f.promise, q)
+	j.prepare(values, p)
+	j.Init(values, nil, nil, &j.hook)
+	p.submitJob(values, j, q, FullPolicy(sched.Exceed))
+}
+
+func (f *bareFuture) call(ctx context.Context) error { return f.task(ctx) }
+
+func (f *bareFuture) Wait(ctx context.Context) error {
+	if j := f.job.Load(); j != nil && f.edges == nil && j.pool.owner.watch == nil {
+		c := caller.Current()
+		if r := j.pool.runnerIn(c); r != nil && !j.offers(ctx, c) && j.runOn(ctx, r) {
+			f.unseen = !r.shows
+		}
+	}
+	if err := f.wait(ctx); err != nil {
+		return err
+	}
+	return f.err
+}
+
+func (f *bareFuture) Done() <-chan struct{} { return f.channel() }
+
+func (f *bareFuture) Cancel() { f.own.Cancel(nil) }
+
+func (f *bareFuture) Reset() bool {
+	if !f.unseen || f.done != nil { // a waiter that parked has made the channel
+		return false
+	}
+	*f = bareFuture{task: f.task}
+	return true
+}
+
+// contextOf returns the context for the task of j.
+func (r *runner) contextOf(j *job) context.Context {
+	if _, bare := j.future.(*bareFuture); bare {
+		values := j.Values()
+		return r.contexts.get(r.pool, &values)
+	}
+	return j
+}
