@@ -1,9 +1,9 @@
 package graph
 
 // Invariants:
-//   - A slot is written once, and at least half of the slots are empty. So a
-//     reader needs no lock, and its probe ends.
-//   - Growing and sweeping publish a new array. A reader of the old one may miss
+//   - A slot is written once, after the entry that it stands for, and at least half
+//     of the slots are empty. So a reader needs no lock, and its probe ends.
+//   - Growing and sweeping publish a new index. A reader of the old one may miss
 //     a new entry, or find one that has been forgotten.
 //
 // See graph.go for the lock order.
@@ -19,10 +19,42 @@ import (
 // sync.Map, which boxes each key and wraps each entry.
 type table[K comparable, V any] struct {
 	seed  maphash.Seed
-	slots atomic.Pointer[[]atomic.Pointer[entry[K, V]]] // written under mu; a power of two of them
+	index atomic.Pointer[index[K, V]] // written under mu
+
+	_ [64]byte // readers should not feel the lock
 
 	mu  sync.Mutex
 	len int // guarded by mu
+}
+
+// An index lists entries in the order in which they were made. Growing it and
+// collecting garbage then read memory in order, and not by hash.
+type index[K comparable, V any] struct {
+	// A power of two of them. Each is zero, or has an entry's place in entries, from 1,
+	// in the bits that pick a slot, and its hash in the others. They are atomic once
+	// the index is published.
+	slots   []uint32
+	entries []*entry[K, V] // half as many
+}
+
+func (x *index[K, V]) mask() uint32 { return uint32(len(x.slots) - 1) }
+
+// probe returns the entry for key, or else the empty slot where it belongs.
+func (x *index[K, V]) probe(key K, hash uint32) (*uint32, *entry[K, V]) {
+	for i, mask := hash, x.mask(); ; i++ {
+		slot := &x.slots[i&mask]
+		if v := atomic.LoadUint32(slot); v == 0 {
+			return slot, nil
+		} else if (v^hash)&^mask == 0 && x.entries[v&mask-1].key == key {
+			return slot, x.entries[v&mask-1]
+		}
+	}
+}
+
+// place puts e at a place in x.entries, and returns the value for its slot.
+func (x *index[K, V]) place(e *entry[K, V], at int) uint32 {
+	x.entries[at] = e
+	return e.hash&^x.mask() | uint32(at+1)
 }
 
 func (t *table[K, V]) init() {
@@ -33,77 +65,69 @@ func (t *table[K, V]) init() {
 // find returns the entry for key, or nil, and the key's hash.
 func (t *table[K, V]) find(key K) (*entry[K, V], uint32) {
 	hash := uint32(maphash.Comparable(t.seed, key))
-	_, e := t.probe(key, hash)
+	_, e := t.index.Load().probe(key, hash)
 	return e, hash
-}
-
-// probe returns the entry for key, or else the empty slot where it belongs.
-func (t *table[K, V]) probe(key K, hash uint32) (*atomic.Pointer[entry[K, V]], *entry[K, V]) {
-	slots := *t.slots.Load()
-	for i := hash; ; i++ {
-		slot := &slots[i&uint32(len(slots)-1)]
-		if e := slot.Load(); e == nil || e.hash == hash && e.key == key {
-			return slot, e
-		}
-	}
 }
 
 // add inserts e and returns it, unless its key has an entry already.
 func (t *table[K, V]) add(e *entry[K, V]) *entry[K, V] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	slot, known := t.probe(e.key, e.hash)
+	x := t.index.Load()
+	slot, known := x.probe(e.key, e.hash)
 	if known != nil {
 		return known
 	}
-	slot.Store(e)
-	t.len++
-	if slots := *t.slots.Load(); 2*t.len >= len(slots) {
-		t.rebuild(slots)
+	atomic.StoreUint32(slot, x.place(e, t.len))
+	if t.len++; t.len == len(x.entries) {
+		t.rebuild(x.entries)
 	}
 	return e
 }
 
-// rebuild publishes an array with room for t.len entries, and those of old in it.
-func (t *table[K, V]) rebuild(old []atomic.Pointer[entry[K, V]]) {
-	slots := make([]atomic.Pointer[entry[K, V]], 2<<bits.Len(uint(t.len)))
-	mask := uint32(len(slots) - 1)
-	for i := range old {
-		if e := old[i].Load(); e != nil && !e.forgotten.Load() {
-			at := e.hash & mask
-			for slots[at].Load() != nil {
-				at = (at + 1) & mask
-			}
-			slots[at].Store(e)
+// rebuild publishes an index of entries, with room for more. It requires t.mu.
+func (t *table[K, V]) rebuild(entries []*entry[K, V]) {
+	room := 1 << bits.Len(uint(len(entries)))
+	x := &index[K, V]{make([]uint32, 2*room), make([]*entry[K, V], room)}
+	for at, e := range entries {
+		i := e.hash & x.mask()
+		for x.slots[i] != 0 {
+			i = (i + 1) & x.mask()
 		}
+		x.slots[i] = x.place(e, at)
 	}
-	t.slots.Store(&slots)
+	t.len = len(entries)
+	t.index.Store(x)
+}
+
+// all returns the entries so far. The caller must not change the list.
+func (t *table[K, V]) all() []*entry[K, V] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.index.Load().entries[:t.len]
 }
 
 // forget removes the nodes for which drop returns true.
 func (t *table[K, V]) forget(drop func(*node) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for n := range t.nodes {
-		if drop(n) {
-			n.forgotten.Store(true)
-			t.len--
+	var kept []*entry[K, V]
+	for _, e := range t.index.Load().entries[:t.len] {
+		if drop(&e.node) {
+			e.forgotten.Store(true)
+		} else {
+			kept = append(kept, e)
 		}
 	}
-	t.rebuild(*t.slots.Load())
+	t.rebuild(kept)
 }
 
 func (t *table[K, V]) nodes(yield func(*node) bool) {
-	slots := *t.slots.Load()
-	for i := range slots {
-		if e := slots[i].Load(); e != nil && !yield(&e.node) {
+	for _, e := range t.all() {
+		if !yield(&e.node) {
 			return
 		}
 	}
 }
 
-func (t *table[K, V]) size() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.len
-}
+func (t *table[K, V]) size() int { return len(t.all()) }
