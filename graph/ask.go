@@ -5,6 +5,7 @@ package graph
 // Invariants:
 //   - Until it gives up, an ask counts in run.wanted for each slot that has a run.
 //   - An ask is in the waits of a run while it is in Future.Wait for that run.
+//   - Once all its slots are answered, it is in no list.
 //
 // See graph.go for the lock order.
 
@@ -12,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -26,7 +28,10 @@ type slot struct {
 	node *node
 	got  *outcome
 	seen revision // as in an edge
-	run  *run     // written under Graph.mu, by the asker alone
+
+	// Written under Graph.mu, by the asker alone.
+	run   *run
+	first bool // it started run
 }
 
 // unkept reports whether what is computed from s must not be kept.
@@ -42,7 +47,7 @@ func (s *slot) peek(g *Graph) bool {
 	return o != nil
 }
 
-// An ask is a call for keys that are not all current.
+// An ask is a call for some keys.
 type ask struct {
 	graph  *Graph
 	ctx    context.Context
@@ -51,6 +56,7 @@ type ask struct {
 	rev    revision        // in which it began
 	began  uint64          // Graph.unkept when the outermost call began
 	slots  []slot
+	shared bool // a callback may still refer to it
 
 	// Guarded by Graph.mu.
 	gaveUp   bool
@@ -60,32 +66,46 @@ type ask struct {
 	byLink   list.Link[ask] // in by.asks, while it wants a run
 }
 
-func (g *Graph) askOne(ctx context.Context, by *run, s slot) slot {
-	if by.profiled() {
-		slots := []slot{s}
-		g.askAll(ctx, by, slots)
-		return slots[0]
-	}
-	one := &struct {
-		ask
-		slots [1]slot
-	}{slots: [1]slot{s}}
-	one.do(ctx, g, by, one.slots[:])
-	return one.slots[0]
+var spareAsks = sync.Pool{New: func() any { return new(ask) }}
+
+// newAsk returns an ask with n slots, whose nodes the caller must set.
+func (g *Graph) newAsk(ctx context.Context, by *run, n int) *ask {
+	a := spareAsks.Get().(*ask)
+	a.graph, a.ctx, a.by, a.slots = g, ctx, by, slices.Grow(a.slots, n)[:n]
+	return a
 }
 
-// askAll answers every slot.
-func (g *Graph) askAll(ctx context.Context, by *run, slots []slot) {
-	if !by.profiled() {
-		g.fill(ctx, by, slots)
+// recycle may be called once the answers have been read.
+func (a *ask) recycle() {
+	const fewSlots = 64
+	if !a.shared && cap(a.slots) <= fewSlots {
+		clear(a.slots)
+		*a = ask{slots: a.slots[:0]}
+		spareAsks.Put(a)
+	}
+}
+
+func (g *Graph) askOne(ctx context.Context, by *run, n *node) slot {
+	a := g.newAsk(ctx, by, 1)
+	a.slots[0].node = n
+	a.answerAll()
+	s := a.slots[0]
+	a.recycle()
+	return s
+}
+
+// answerAll answers every slot.
+func (a *ask) answerAll() {
+	if !a.by.profiled() {
+		a.fill()
 		return
 	}
 	// A known value takes no wait, but the critical path may still lead through it.
 	trace.Ask(func() (tasks []trace.ID) {
-		g.fill(ctx, by, slots)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		for _, s := range slots {
+		a.fill()
+		a.graph.mu.Lock()
+		defer a.graph.mu.Unlock()
+		for _, s := range a.slots {
 			if task := s.node.readRare().task; task != 0 {
 				tasks = append(tasks, task)
 			}
@@ -94,19 +114,19 @@ func (g *Graph) askAll(ctx context.Context, by *run, slots []slot) {
 	})
 }
 
-func (g *Graph) fill(ctx context.Context, by *run, slots []slot) {
+func (a *ask) fill() {
 	known := true
-	for i := range slots {
-		known = slots[i].peek(g) && known
+	for i := range a.slots {
+		known = a.slots[i].peek(a.graph) && known
 	}
 	if !known {
-		new(ask).do(ctx, g, by, slots)
+		a.compute()
 	}
 }
 
-// do answers the slots that have no answer yet.
-func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
-	a.graph, a.ctx, a.by, a.slots = g, ctx, by, slots
+// compute answers the slots that have no answer yet.
+func (a *ask) compute() {
+	g, by, slots := a.graph, a.by, a.slots
 	if a.rev, a.began = g.now(), g.unkept.Load(); by != nil {
 		a.began = by.began
 	}
@@ -116,6 +136,7 @@ func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
 			a.leave()
 		}
 	}()
+	a.giveUpIfEnded()
 	for i := range slots {
 		if slots[i].got == nil {
 			a.step(&slots[i], false)
@@ -126,8 +147,8 @@ func (a *ask) do(ctx context.Context, g *Graph, by *run, slots []slot) {
 	// cannot be the one to notice. Only cancel and the pool's abort end a
 	// computation's own context, and both reach the keys below it.
 	if !a.endsWithAsker() {
-		callback, _ := cancellation.Register(ctx, a.giveUp) // if ctx has ended, step sees that
-		defer callback.TryDeregister()
+		callback, _ := cancellation.Register(a.ctx, a.giveUp) // if ctx has ended, await sees that
+		defer func() { a.shared = !callback.TryDeregister() }()
 	}
 
 	// First run what no worker has taken. Workers start at the other end, so when one
@@ -163,6 +184,7 @@ func (a *ask) await(s *slot) {
 		if r.phase() == over {
 			continue
 		}
+		a.giveUpIfEnded()
 		select {
 		case <-r.future.Done():
 			r.lose(r.future.Wait(context.Background()))
@@ -207,22 +229,21 @@ func (a *ask) handOver(r *run) {
 // step answers s, or else sees to it that its key has a run. If wait is set, it
 // returns what the caller must then wait for.
 func (a *ask) step(s *slot, wait bool) (target *run) {
-	if a.ctx.Err() != nil {
-		a.giveUp(nil)
-	}
 	g := a.graph
 	var fresh *run
 	g.mu.Lock()
 	a.endWait()
-	old, gaveUp := s.run, a.gaveUp
-	if old != nil && old.refused && old.first == a {
+	old, first, gaveUp := s.run, s.first, a.gaveUp
+	if old != nil && old.refused && first {
 		s.got, s.seen = old.outcome, g.now()
 	}
 	if s.run = nil; s.got == nil && !a.answer(s) && !gaveUp {
 		if s.node.run == nil {
-			fresh = g.newRun(s.node, a)
+			fresh = g.newRun(s.node, a.began)
 		}
 		if s.run = s.node.run; s.run != old {
+			s.first = fresh != nil
+			s.run.shared = s.run.shared || !s.first
 			a.want(s.run)
 		}
 		if wait {
@@ -234,7 +255,7 @@ func (a *ask) step(s *slot, wait bool) (target *run) {
 	if old != nil && old != s.run && !gaveUp {
 		abandoned = a.release(old, nil)
 	}
-	spent := old != nil && old != s.run && old.first == a && !old.shared
+	spent := old != nil && old != s.run && first && !old.shared
 	g.mu.Unlock()
 
 	if spent {
@@ -284,6 +305,12 @@ func (a *ask) endWait() {
 	if a.waitsFor != nil {
 		a.waitsFor.waits.Remove(&a.link)
 		a.waitsFor = nil
+	}
+}
+
+func (a *ask) giveUpIfEnded() {
+	if a.ctx.Err() != nil {
+		a.giveUp(nil)
 	}
 }
 

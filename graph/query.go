@@ -81,7 +81,7 @@ func (q *Query[K, V]) Get(ctx context.Context, key K) (V, error) {
 	by := g.enter(ctx)
 	s := slot{node: q.node(key)}
 	if !s.peek(g) || by.profiled() {
-		s = g.askOne(ctx, by, s)
+		s = g.askOne(ctx, by, s.node)
 	}
 	if by != nil {
 		by.record([]slot{s}, s.got.failure)
@@ -101,11 +101,12 @@ func (q *Query[K, V]) Get(ctx context.Context, key K) (V, error) {
 func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 	g := q.graph
 	by := g.enter(ctx)
-	slots := make([]slot, len(keys))
+	a := g.newAsk(ctx, by, len(keys))
+	slots := a.slots
 	for i, key := range keys {
 		slots[i].node = q.node(key)
 	}
-	g.askAll(ctx, by, slots)
+	a.answerAll()
 	values := make([]V, len(keys))
 	for i, s := range slots {
 		values[i], _ = s.got.value.(V)
@@ -115,6 +116,7 @@ func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 		by.record(slots, failed)
 		by.leave()
 	}
+	a.recycle()
 	return values, failed.error()
 }
 

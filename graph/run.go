@@ -41,8 +41,7 @@ type run struct {
 
 	graph *Graph
 	node  *node
-	first *ask   // only to compare with
-	began uint64 // that of first
+	began uint64 // that of its first ask
 
 	// Set before the submit.
 	name   string
@@ -95,13 +94,13 @@ func (r *run) setPhase(p phase) { r.state.Store(uint32(p)) }
 var spareRuns sync.Pool
 
 // newRun requires g.mu. The caller must go on to submit the run.
-func (g *Graph) newRun(n *node, first *ask) *run {
+func (g *Graph) newRun(n *node, began uint64) *run {
 	r, _ := spareRuns.Get().(*run)
 	if r == nil {
 		r = new(run)
 		r.future = bare.New(r.task)
 	}
-	r.graph, r.node, r.first, r.began, r.start, r.base = g, n, first, first.began, g.now(), g.now()
+	r.graph, r.node, r.began, r.start, r.base = g, n, began, g.now(), g.now()
 	r.submitting.Add(1)
 	g.stats.Pending++
 	n.run = r
@@ -179,11 +178,12 @@ func (r *run) depsHold(ctx context.Context) bool {
 		for size < len(deps) && deps[size].batch == deps[0].batch {
 			size++
 		}
-		slots := make([]slot, size)
+		a := r.graph.newAsk(ctx, r, size)
+		slots := a.slots
 		for i := range slots {
 			slots[i].node = deps[i].to
 		}
-		r.graph.askAll(ctx, r, slots)
+		a.answerAll()
 		for i, s := range slots {
 			if s.got.changed > deps[i].seen {
 				r.mu.Lock()
@@ -193,6 +193,7 @@ func (r *run) depsHold(ctx context.Context) bool {
 			}
 		}
 		r.record(slots, nil)
+		a.recycle()
 		deps = deps[size:]
 	}
 	return true

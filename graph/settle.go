@@ -10,7 +10,6 @@ func (a *ask) want(r *run) {
 	if a.wants++; a.wants == 1 && a.by != nil {
 		a.by.asks.PushBack(&a.byLink, a)
 	}
-	r.shared = r.shared || a != r.first || r.wanted > 0
 	if r.wanted++; r.component != nil && !a.by.sharesCycleWith(r) {
 		r.component.wanted++
 	}

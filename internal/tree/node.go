@@ -202,6 +202,9 @@ func (n *Base) Err() error {
 }
 
 func (n *Base) err() error {
+	if w := n.watch; w != nil && w.outer() == nil && w.values.Err() == nil && n.state.Load() == live {
+		return nil // what poll would find, in one call
+	}
 	n.poll()
 	switch state := n.awaitShown(); {
 	case state == live:
