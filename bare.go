@@ -26,8 +26,7 @@ type bareFuture struct {
 
 func (f *bareFuture) Submit(values context.Context, pool any, name string) {
 	p, j, q := pool.(*Pool), &f.own, &request{spared: true}
-	j.future, j.sched.Name = f, name
-	j.sched.Target = new(caller.Target) // those below it may point to it after a Reset
+	j.future, j.sched.Name, j.target.Reusable = f, name, true
 	p.fillJob(j, &f.promise, q)
 	j.prepare(values, p)
 	j.Init(values, nil, nil, &j.hook)
@@ -54,7 +53,7 @@ func (f *bareFuture) Done() <-chan struct{} { return f.channel() }
 func (f *bareFuture) Cancel() { f.own.Cancel(nil) }
 
 func (f *bareFuture) Reset() bool {
-	if !f.unseen || f.done != nil { // a waiter that parked has made the channel
+	if !f.unseen || !f.own.target.Reusable || f.done != nil { // a waiter that parked has made the channel
 		return false
 	}
 	*f = bareFuture{task: f.task}

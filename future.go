@@ -42,7 +42,7 @@ type promise struct {
 type job struct {
 	attached
 	sched  sched.Job
-	target caller.Target // unless it is bare
+	target caller.Target
 	future interface {
 		call(context.Context) error
 		settle(error) *promise
@@ -81,7 +81,7 @@ func Submit[T any](ctx context.Context, p *Pool, task func(ctx context.Context) 
 	if !plain {
 		q.add(opts)
 	}
-	j.sched.Name, j.sched.PC, j.sched.Target = name, caller.PC(task), &j.target
+	j.sched.Name, j.sched.PC = name, caller.PC(task)
 	p.fillJob(j, &f.promise, &q)
 	values, parent, owner := j.prepare(ctx, p)
 	j.InitShared(&p.parents, values, parent, owner, &j.hook)
@@ -100,7 +100,7 @@ func (p *Pool) fillJob(j *job, of *promise, q *request) {
 		q.plan(&j.sched, new(sched.Plan), p, &p.sched, tracer != nil, false)
 	}
 	j.sched.Queued, j.sched.Parent = tracer.stamp()
-	j.sched.Ctx, j.sched.Target.Pool, j.hook = j, &p.owner.Owner.Owner, j
+	j.sched.Ctx, j.sched.Target, j.target.Pool, j.hook = j, &j.target, &p.owner.Owner.Owner, j
 }
 
 func (p *Pool) submitJob(ctx context.Context, j *job, q *request, policy FullPolicy) {

@@ -55,7 +55,7 @@ func (j *job) await(ctx context.Context, p *promise) error {
 		case <-ctx.Done():
 		}
 	} else {
-		w := newWait(ctx, c, r, caller.ForFuture, j.sched.Target)
+		w := newWait(ctx, c, r, caller.ForFuture, &j.target)
 		if w.Offer = offer; f != nil {
 			w.In, w.Job = &j.pool.sched, &j.sched
 			termsOfJob(&j.sched).demandElsewhere()

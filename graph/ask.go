@@ -273,8 +273,8 @@ func (a *ask) step(s *slot, wait bool) (target *run) {
 
 // answer answers s if that needs no wait. It requires Graph.mu.
 func (a *ask) answer(s *slot) bool {
-	for s.node.forgotten.Load() {
-		s.node = s.node.typed.renew()
+	for s.node.rare == forgotten {
+		s.node = s.node.typed.renew(s.node)
 	}
 	switch n, rare := s.node, s.node.readRare(); {
 	case s.peek(a.graph):

@@ -5,11 +5,11 @@ package graph
 //
 // Invariants:
 //   - Its token is written once. Until then it ends only with the pool.
-//   - Its run is read only by a call that is counted, and cleared only if none is.
+//   - A call counts itself in the run, and then checks that the context still has that.
+//     The run does the same in reverse. So one of them sees the other.
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin/cancellation"
@@ -20,11 +20,8 @@ type runContext struct {
 	context.Context // the task's
 
 	token atomic.Pointer[cancellation.Token] // made when first needed, as most never are
-	calls atomic.Int64                       // of Get and GetAll in progress, plus closed once no more may begin
-	run   *run
+	run   atomic.Pointer[run]                // nil once it has returned
 }
-
-const closed = math.MinInt64 / 2
 
 // ended is the token of each context that ended before it needed one.
 var ended = func() *cancellation.Token {
@@ -43,21 +40,23 @@ func (g *Graph) enter(ctx context.Context) *run {
 	if c == nil {
 		return nil
 	}
-	if c.calls.Add(1) > 0 && c.run.graph == g {
-		return c.run
+	r := c.run.Load()
+	if r == nil {
+		return nil
 	}
-	c.calls.Add(-1)
-	return nil
+	if r.calls.Add(1); c.run.Load() == nil || r.graph != g {
+		r.leave()
+		return nil
+	}
+	return r
 }
 
-func (r *run) leave() { r.ctx.calls.Add(-1) }
+func (r *run) leave() { r.calls.Add(-1) }
 
-// close keeps further calls from the run, and reports whether none is in progress.
-func (c *runContext) close() (idle bool) {
-	if idle = c.calls.Add(closed) == closed; idle {
-		c.run = nil
-	}
-	return idle
+// close keeps further calls from r, and reports whether none is in progress.
+func (r *run) close() (idle bool) {
+	r.ctx.run.Store(nil)
+	return r.calls.Load() == 0
 }
 
 // cancel may run the user's callbacks.

@@ -42,7 +42,8 @@ func (g *Graph) WriteDOT(w io.Writer) error {
 	g.mu.Unlock()
 
 	for i := range vertices {
-		vertices[i].name = vertices[i].node.typed.name()
+		n := vertices[i].node
+		vertices[i].name = n.typed.name(n)
 	}
 	slices.SortFunc(vertices, func(a, b vertex) int { return cmp.Compare(a.name, b.name) })
 

@@ -126,7 +126,7 @@ func (g *Graph) Prune() {
 				return false
 			}
 			n.current.Store(nil)
-			n.last, n.rare = nil, nil
+			n.last, n.rare = nil, forgotten
 			n.setDeps(nil)
 			return true
 		})

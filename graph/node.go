@@ -24,12 +24,10 @@ const never revision = math.MaxUint64
 
 // A node is the untyped side of a key.
 type node struct {
-	current   atomic.Pointer[outcome] // last, while that is up to date; written under Graph.mu
-	needed    atomic.Bool             // since the last Prune
-	forgotten atomic.Bool             // by Prune; written under Graph.mu
-	hash      uint32
-	mark      int32 // scratch for the holder of Graph.mu, who leaves it zero
-	typed     typed
+	current atomic.Pointer[outcome] // last, while that is up to date; written under Graph.mu
+	needed  atomic.Bool             // since the last Prune
+	mark    int32                   // scratch for the holder of Graph.mu, who leaves it zero
+	typed   typed
 
 	// Guarded by Graph.mu.
 	last       *outcome // the latest that was kept
@@ -46,6 +44,9 @@ type rare struct {
 	unkeptAt    uint64   // when its run ended, by Graph.unkept
 	task        trace.ID // that of the latest outcome, if it was profiled
 }
+
+// forgotten is the rare part of each node that Prune has taken. Nothing writes to it.
+var forgotten = new(rare)
 
 func (n *node) readRare() rare {
 	if n.rare == nil {
@@ -73,12 +74,12 @@ func (n *node) steadySince(now revision) revision {
 	return max(since, rare.invalidated)
 }
 
-// typed is the side of a key that knows its types. All but renew call user code.
+// typed is a node's query, which knows its types. All but renew call user code.
 type typed interface {
-	name() string
-	compute(ctx context.Context) (any, error)
+	name(n *node) string
+	compute(ctx context.Context, n *node) (any, error)
 	equal(old, new any) bool
-	renew() *node // returns the node that stands for the key now
+	renew(n *node) *node // returns the node that stands for n's key now
 }
 
 // An outcome is the result of one run.
@@ -176,7 +177,9 @@ func (g *Graph) invalidate(nodes []*node) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, n := range nodes {
-		n.writeRare().invalidated = g.now() + 1
+		if n.rare != forgotten {
+			n.writeRare().invalidated = g.now() + 1
+		}
 	}
 	for len(nodes) > 0 {
 		n := nodes[len(nodes)-1]

@@ -2,8 +2,6 @@ package graph
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 
 	"github.com/bobbin/bobbin/internal/funcname"
 )
@@ -134,7 +132,7 @@ func (q *Query[K, V]) GetAll(ctx context.Context, keys ...K) ([]V, error) {
 func (q *Query[K, V]) Invalidate(keys ...K) {
 	var nodes []*node
 	for _, key := range keys {
-		if e, _ := q.table.find(key); e != nil {
+		if e := q.table.find(key); e != nil {
 			nodes = append(nodes, &e.node)
 		}
 	}
@@ -142,52 +140,17 @@ func (q *Query[K, V]) Invalidate(keys ...K) {
 }
 
 func (q *Query[K, V]) node(key K) *node {
-	e, hash := q.table.find(key)
+	e := q.table.find(key)
 	if e == nil {
-		return q.add(key, hash)
+		e = q.add(key)
 	}
 	e.need()
 	return &e.node
 }
 
-func (q *Query[K, V]) add(key K, hash uint32) *node {
+func (q *Query[K, V]) add(key K) *entry[K, V] {
 	if key != key { // a NaN, which no lookup could find again
 		panic("graph: key is not equal to itself")
 	}
-	e := &entry[K, V]{key: key, query: q}
-	e.hash, e.typed = hash, e
-	e = q.table.add(e)
-	e.need()
-	return &e.node
+	return q.table.add(&entry[K, V]{node{typed: q}, key})
 }
-
-// An entry is a node with its key.
-type entry[K comparable, V any] struct {
-	key K
-	node
-	query *Query[K, V]
-}
-
-func (e *entry[K, V]) name() string {
-	rule := e.query.rule.Name
-	switch key := any(&e.key).(type) { // fmt would add a tenth to the cost of a small key
-	case *string:
-		return rule + "(" + *key + ")"
-	case *int:
-		name := append(append(make([]byte, 0, 64), rule...), '(')
-		return string(append(strconv.AppendInt(name, int64(*key), 10), ')'))
-	}
-	return fmt.Sprintf("%s(%v)", rule, e.key)
-}
-
-func (e *entry[K, V]) compute(ctx context.Context) (any, error) {
-	return e.query.rule.Compute(ctx, e.key)
-}
-
-func (e *entry[K, V]) equal(old, new any) bool {
-	a, _ := old.(V) // fails only for a nil interface, which is then the zero V
-	b, _ := new.(V)
-	return e.query.rule.Equal != nil && e.query.rule.Equal(a, b)
-}
-
-func (e *entry[K, V]) renew() *node { return e.query.add(e.key, e.hash) }

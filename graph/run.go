@@ -37,8 +37,13 @@ const (
 
 // A run is one attempt to bring a key up to date.
 type run struct {
-	future bare.Future // the one field that stays when the run is reused
+	future bare.Future
+	calls  atomic.Int32 // of Get and GetAll with its context, in progress
+	runState
+}
 
+// runState is the part of a run that is cleared for reuse.
+type runState struct {
 	graph *Graph
 	node  *node
 	began uint64 // that of its first ask
@@ -108,16 +113,17 @@ func (g *Graph) newRun(n *node, began uint64) *run {
 }
 
 // recycle is called by the first asker once it is done with r, which is not shared.
+// The asker has waited for r.submitting, so no synctest bubble has a claim on that.
 func (r *run) recycle() {
 	if r.future.Reset() {
-		*r = run{future: r.future}
+		r.runState = runState{}
 		spareRuns.Put(r)
 	}
 }
 
 func (r *run) submit(values context.Context) {
 	defer r.submitting.Done()
-	r.values, r.name = values, r.node.typed.name()
+	r.values, r.name = values, r.node.typed.name(r.node)
 	r.future.Submit(values, r.graph.pool, r.name)
 	if r.submitted.Store(true); r.abandoned.Load() {
 		cancel([]*run{r}) // an earlier call may have come too soon
@@ -126,11 +132,12 @@ func (r *run) submit(values context.Context) {
 
 // task returns the key's error only so that the pool can count and report it.
 func (r *run) task(own context.Context) error {
-	ctx := &runContext{Context: own, run: r}
+	ctx := &runContext{Context: own}
 	old, unchanged, ok := r.begin(ctx)
 	if !ok {
 		return nil
 	}
+	ctx.run.Store(r)
 	defer ctx.cancel()
 	defer r.noteCrash()
 	caller.Current().InTask(r.graph.owner).Top().Ctx = ctx // a wait with the task's own context may help
@@ -146,7 +153,7 @@ func (r *run) task(own context.Context) error {
 	}
 	err := o.failure.error()
 	transient = transient || ctx.Err() != nil
-	idle := ctx.close()
+	idle := r.close()
 
 	r.graph.mu.Lock()
 	defer r.graph.mu.Unlock()
@@ -201,7 +208,7 @@ func (r *run) depsHold(ctx context.Context) bool {
 
 func (r *run) compute(ctx context.Context, old *outcome) (o *outcome, transient bool) {
 	r.computed = true
-	value, err := r.node.typed.compute(ctx)
+	value, err := r.node.typed.compute(ctx, r.node)
 	if o = (&outcome{value: value}); err == nil && old == nil {
 		return o, false
 	}

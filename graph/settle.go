@@ -70,7 +70,7 @@ func (r *run) noteCrash() {
 	if r.phase() == over {
 		return
 	}
-	r.ctx.close()
+	r.close()
 	r.graph.mu.Lock()
 	defer r.graph.mu.Unlock()
 	r.shared = true

@@ -52,9 +52,9 @@ func (x *index[K, V]) probe(key K, hash uint32) (*uint32, *entry[K, V]) {
 }
 
 // place puts e at a place in x.entries, and returns the value for its slot.
-func (x *index[K, V]) place(e *entry[K, V], at int) uint32 {
+func (x *index[K, V]) place(e *entry[K, V], hash uint32, at int) uint32 {
 	x.entries[at] = e
-	return e.hash&^x.mask() | uint32(at+1)
+	return hash&^x.mask() | uint32(at+1)
 }
 
 func (t *table[K, V]) init() {
@@ -62,23 +62,25 @@ func (t *table[K, V]) init() {
 	t.rebuild(nil)
 }
 
-// find returns the entry for key, or nil, and the key's hash.
-func (t *table[K, V]) find(key K) (*entry[K, V], uint32) {
-	hash := uint32(maphash.Comparable(t.seed, key))
-	_, e := t.index.Load().probe(key, hash)
-	return e, hash
+func (t *table[K, V]) hash(key K) uint32 { return uint32(maphash.Comparable(t.seed, key)) }
+
+// find returns the entry for key, or nil.
+func (t *table[K, V]) find(key K) *entry[K, V] {
+	_, e := t.index.Load().probe(key, t.hash(key))
+	return e
 }
 
 // add inserts e and returns it, unless its key has an entry already.
 func (t *table[K, V]) add(e *entry[K, V]) *entry[K, V] {
+	hash := t.hash(e.key)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	x := t.index.Load()
-	slot, known := x.probe(e.key, e.hash)
+	slot, known := x.probe(e.key, hash)
 	if known != nil {
 		return known
 	}
-	atomic.StoreUint32(slot, x.place(e, t.len))
+	atomic.StoreUint32(slot, x.place(e, hash, t.len))
 	if t.len++; t.len == len(x.entries) {
 		t.rebuild(x.entries)
 	}
@@ -90,11 +92,12 @@ func (t *table[K, V]) rebuild(entries []*entry[K, V]) {
 	room := 1 << bits.Len(uint(len(entries)))
 	x := &index[K, V]{make([]uint32, 2*room), make([]*entry[K, V], room)}
 	for at, e := range entries {
-		i := e.hash & x.mask()
+		hash := t.hash(e.key)
+		i := hash & x.mask()
 		for x.slots[i] != 0 {
 			i = (i + 1) & x.mask()
 		}
-		x.slots[i] = x.place(e, at)
+		x.slots[i] = x.place(e, hash, at)
 	}
 	t.len = len(entries)
 	t.index.Store(x)
@@ -113,9 +116,7 @@ func (t *table[K, V]) forget(drop func(*node) bool) {
 	defer t.mu.Unlock()
 	var kept []*entry[K, V]
 	for _, e := range t.index.Load().entries[:t.len] {
-		if drop(&e.node) {
-			e.forgotten.Store(true)
-		} else {
+		if !drop(&e.node) {
 			kept = append(kept, e)
 		}
 	}

@@ -8,11 +8,16 @@ import "github.com/bobbin/bobbin/internal/list"
 type Target struct {
 	Pool *Owner // nil for RunGroup
 
+	// Reusable may be set on a future from which nobody walks up the tree. It is cleared,
+	// by the goroutine of its task, once any other target lies below it: a walk from
+	// that one can come after both have ended.
+	Reusable bool
+
 	// Set before any of its tasks starts.
+	depth  int32
 	parent *Target
 	skip   *Target // an ancestor, so chosen that any other is a logarithm of steps away
-	depth  int
-	opener *Frame // of a group that was opened inside a task
+	opener *Frame  // of a group that was opened inside a task
 	ties   *tie
 
 	waits list.List[Wait] // on a future, by parked tasks; guarded by the lock of Pool's scheduler
@@ -54,6 +59,9 @@ func (t *Target) PlaceBelow(f *Frame) {
 	t.depth = p.depth + 1
 	if s := p.skip; s != nil && s.skip != nil && p.depth-s.depth == s.depth-s.skip.depth {
 		t.skip = s.skip
+	}
+	for ; !t.Reusable && p != nil && p.Reusable; p = p.parent {
+		p.Reusable = false
 	}
 }
 
