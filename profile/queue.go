@@ -13,7 +13,7 @@ import (
 	"github.com/bobbin/bobbin"
 )
 
-// A gauge waits a hundred times as long as its last reading took, within these
+// A gauge waits 500 times as long as its last reading took, within these
 // bounds, so that a pool spends little of its time answering.
 const (
 	minReadingGap = 50 * time.Microsecond
@@ -31,7 +31,7 @@ func (g *gauge) poll(pool *bobbin.PoolInfo, now time.Duration) {
 	if due := g.due.Load(); int64(now) >= due && g.due.CompareAndSwap(due, int64(now+maxReadingGap)) {
 		began := time.Now()
 		g.read(pool)
-		g.due.Store(int64(now + min(max(100*time.Since(began), minReadingGap), maxReadingGap)))
+		g.due.Store(int64(now + min(max(500*time.Since(began), minReadingGap), maxReadingGap)))
 	}
 }
 
