@@ -73,9 +73,8 @@ func (m *Monitor) sample() *sample {
 		return s
 	}
 	var (
-		seen        []caller.Sighting
-		first, last = map[*caller.Caller]*task{}, map[*caller.Caller]*task{}
-		groups      = map[*sched.Backlog]bool{}
+		seen   []caller.Sighting
+		groups = map[*sched.Backlog]bool{}
 	)
 	watched := func(t *task) bool {
 		if _, ok := s.members[t.caller.Owner]; ok || t.backlog() == nil {
@@ -95,19 +94,38 @@ func (m *Monitor) sample() *sample {
 		seen = slices.AppendSeq(seen[:0], c.Sightings())
 		for i, sighting := range seen {
 			t := &task{Sighting: sighting, caller: c, in: host.Runner().Scheduler(), outermost: i == 0}
-			if !watched(t) {
-				continue
+			if watched(t) {
+				s.tasks = append(s.tasks, t)
 			}
-			if below := last[c]; below != nil {
-				below.above = t
-			} else {
-				first[c] = t
-			}
-			s.tasks, last[c] = append(s.tasks, t), t
 		}
 	}
-	for c, t := range first {
-		outer := c.Outer()
+	stackUp(s.tasks)
+	if !m.recall(s) {
+		s.tasks = nil
+	}
+	slices.SortFunc(s.tasks, func(a, b *task) int { return cmp.Compare(a.history.id, b.history.id) })
+	return s
+}
+
+// stackUp sets above. The tasks of each caller come together, the outermost first.
+func stackUp(tasks []*task) {
+	var onOthers []*task // the first of each caller that began inside another
+	for i, t := range tasks {
+		if i > 0 && tasks[i-1].caller == t.caller {
+			tasks[i-1].above = t
+		} else if t.caller.Outer() != nil {
+			onOthers = append(onOthers, t)
+		}
+	}
+	if onOthers == nil {
+		return
+	}
+	last := make(map[*caller.Caller]*task, len(tasks))
+	for _, t := range tasks {
+		last[t.caller] = t
+	}
+	for _, t := range onOthers {
+		outer := t.caller.Outer()
 		for outer != nil && last[outer] == nil {
 			outer = outer.Outer()
 		}
@@ -115,12 +133,6 @@ func (m *Monitor) sample() *sample {
 			last[outer].above = t
 		}
 	}
-	slices.SortStableFunc(s.tasks, byWorker) // the order in which new ones get their IDs
-	if !m.recall(s) {
-		s.tasks = nil
-	}
-	slices.SortFunc(s.tasks, func(a, b *task) int { return cmp.Compare(a.history.id, b.history.id) })
-	return s
 }
 
 // byWorker puts "io-2" before "io-10", and the goroutines of RunGroup last.
@@ -140,17 +152,24 @@ func (m *Monitor) recall(s *sample) bool {
 		return false
 	}
 	now := time.Now() // after the last task was seen
+	var unknown []*task
 	for _, t := range s.tasks {
-		h := m.history[t.Start]
-		if h == nil {
-			m.lastID++
-			h = &history{id: m.lastID, since: now}
-			m.history[t.Start] = h
+		if t.history = m.history[t.Start]; t.history == nil {
+			unknown = append(unknown, t)
 		}
+	}
+	slices.SortStableFunc(unknown, byWorker)
+	for _, t := range unknown {
+		m.lastID++
+		t.history = &history{id: m.lastID, since: now}
+		m.history[t.Start] = t.history
+	}
+	for _, t := range s.tasks {
+		h := t.history
 		if t.parkedLong = t.Park != 0 && t.Park == h.park; t.Park > h.park {
 			h.park, h.parkedAt = t.Park, now
 		}
-		if t.history, t.age = h, max(s.time.Sub(h.since), 0); t.parkedLong {
+		if t.age = max(s.time.Sub(h.since), 0); t.parkedLong {
 			t.stay = max(s.time.Sub(h.parkedAt), 0)
 		}
 	}
