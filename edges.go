@@ -214,7 +214,8 @@ func lostEdges(info *TaskInfo, t *sched.Task, tr *tracer, now time.Duration) {
 
 // setEdges sets all but the hold, and the ID only if t has one yet.
 func setEdges(e *edge.Task, t *sched.Task, tr *tracer, started time.Duration) {
-	*e = edge.Task{Epoch: &tr.epoch, Started: started, Submitter: edge.ID(t.Parent)}
+	e.Epoch, e.Started, e.Submitter = &tr.epoch, started, edge.ID(t.Parent)
+	e.ID, e.Group, e.Items, e.Hold = 0, 0, 0, nil
 	if t.Job != nil {
 		e.ID = edge.ID(t.Job.ID)
 	}

@@ -16,8 +16,8 @@ import (
 // A span is a task in progress that is being observed. Spans are reused.
 type span struct {
 	frame   *caller.Frame
-	ctx     context.Context
-	tracer  *tracer // nil if only the execution tracer is watching
+	ctx     context.Context // for the hooks that take one
+	tracer  *tracer         // nil if only the execution tracer is watching
 	region  *trace.Region
 	label   caller.Label // what info.Name was made from
 	info    TaskInfo
@@ -49,12 +49,9 @@ func observed(t *tracer) bool { return t != nil || trace.IsEnabled() }
 
 // beginSpan observes the innermost task, and returns the context to give it. tr may be nil.
 func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) context.Context {
-	if r.clock == nil {
-		r.clock = new(spanClock)
-	}
 	c, f := r.clock, r.Top()
-	if c.open == len(c.spans) {
-		c.spans = append(c.spans, new(span))
+	if c == nil || c.open == len(c.spans) {
+		c = r.addSpan()
 	}
 	s := c.spans[c.open]
 	c.open++
@@ -62,40 +59,53 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 	if !s.label.Same(f.Label()) {
 		s.label, info.Name = f.Label(), f.Label().String()
 	}
-	s.frame, s.ctx, s.tracer = f, ctx, tr
+	s.frame, s.tracer = f, tr
 	if trace.IsEnabled() {
 		s.region = trace.StartRegion(ctx, info.Name)
 	}
 	if tr == nil {
 		return ctx
 	}
-	if info.Scope = r.contexts.phaseOf(ctx, tr); r.pool != nil {
-		info.Pool = &r.pool.info
-	}
-	if r.worker != nil {
-		info.Worker = &r.worker.info
-	}
-	info.Run, info.Self, info.Outcome = 0, 0, 0
+	info.Scope = r.contexts.phaseOf(ctx, tr)
 	if s.started = c.ended; c.endedBy != tr || c.ended < t.Queued || c.open > 1 || t.Job != nil || r.worker == nil || !r.worker.sched.Brisk() {
 		s.started = tr.now()
 	}
-	s.away = c.away
-	info.Wait = s.started - t.Queued
-	info.Held = tr.heldFor(r.pool, t, s.started)
+	s.away, info.Wait, info.Held = c.away, s.started-t.Queued, 0
+	if t.Job != nil || r.pool != nil && r.pool.sched.WasPaused() {
+		info.Held = tr.heldFor(r.pool, t, s.started)
+	}
 	if tr.hasEdges() {
 		s.beginEdges(t, &c.ids)
 	}
 	for _, hooks := range tr.profilers {
 		hooks.TaskStart(info)
 	}
-	if !tr.onlyProfiles() {
-		s.tellStart()
+	if tr.onlyProfiles() {
+		return ctx
 	}
+	s.tellStart(ctx)
 	return s.ctx
 }
 
-func (s *span) tellStart() {
+// addSpan gives r's clock, which it returns, a spare span.
+func (r *runner) addSpan() *spanClock {
+	if r.clock == nil {
+		r.clock = new(spanClock)
+	}
+	s := new(span)
+	if r.pool != nil {
+		s.info.Pool = &r.pool.info
+	}
+	if r.worker != nil {
+		s.info.Worker = &r.worker.info
+	}
+	r.clock.spans = append(r.clock.spans, s)
+	return r.clock
+}
+
+func (s *span) tellStart(ctx context.Context) {
 	info, tr := &s.info, s.tracer
+	s.ctx, info.Run, info.Self, info.Outcome, info.Err = ctx, 0, 0, 0, nil
 	if info.Start = tr.epoch.Add(s.started); !tr.hasEdges() {
 		info.edges = edge.Task{}
 	}
@@ -123,8 +133,7 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 	}
 	c.open--
 	s := c.spans[c.open]
-	ctx, tr := s.ctx, s.tracer
-	s.ctx, s.tracer = nil, nil
+	tr := s.tracer
 	if s.region != nil {
 		s.region.End()
 		s.region = nil
@@ -135,6 +144,7 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 	c.ended = tr.now()
 	if s.limited != nil {
 		s.limited.end(c.ended)
+		s.limited = nil
 	}
 	info := &s.info
 	info.Run, info.Outcome, info.Err = c.ended-s.started, outcome, err
@@ -149,18 +159,26 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 		hooks.TaskEnd(info)
 	}
 	if tr.onlyProfiles() {
-		s.forget()
 		return
 	}
-	ended := *info // a hook that helps would reuse s
-	s.forget()
+	ctx, ended := s.ctx, *info // a hook that helps would reuse s
+	s.ctx = nil
 	f.Aside++
 	tr.tellEnd(ctx, &ended)
 	f.Aside--
 }
 
-// forget lets go of what the task of s might keep alive.
-func (s *span) forget() { s.info.Scope, s.info.Err, s.info.edges.Epoch, s.limited = nil, nil, nil, nil }
+// rest lets go of what past tasks left in c, which may be nil and has no span open.
+func (c *spanClock) rest() {
+	if c == nil || len(c.spans) == 0 {
+		return
+	}
+	s := c.spans[0]
+	s.tracer, s.info.Scope, s.info.Err, s.info.edges.Epoch, c.endedBy = nil, nil, nil, nil, nil
+	if len(c.spans) > 1 {
+		c.spans = []*span{s}
+	}
+}
 
 // park and resume do nothing to a nil clock.
 func (c *spanClock) park() {

@@ -105,6 +105,7 @@ func (w *worker) loop() {
 			w.releaseSlot()
 		case sched.Sleep:
 			w.contexts.rest()
+			w.clock.rest()
 			w.Rest()
 			w.sched.Sleep()
 		case sched.Exit:

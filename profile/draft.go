@@ -20,11 +20,11 @@ type draft struct {
 }
 
 // draft copies the ledger as of now, and adds to the copy what has not ended.
-func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker) *draft {
+func (l *ledger) draft(now time.Duration, unfinished []origin, alive []*liveWorker) *draft {
 	accounts, tallies := make([]account, len(unfinished)), make([]tally, len(unfinished))
 	for i := range unfinished {
-		accounts[i], tallies[i] = l.account(&unfinished[i]), newTally()
-		tallies[i].add(&unfinished[i], 0)
+		accounts[i], tallies[i] = l.account(&unfinished[i].kind, &unfinished[i].note), newTally()
+		tallies[i].add(&unfinished[i].note, 0)
 		l.cover(&accounts[i], &tallies[i])
 	}
 	for info := range l.limits {
@@ -51,7 +51,7 @@ func (l *ledger) draft(now time.Duration, unfinished []note, alive []*liveWorker
 	slowest := l.slowest
 	soFar := map[int]*taskTimes{} // by name
 	for i := range unfinished {
-		at, n := &accounts[i], &unfinished[i]
+		at, n := &accounts[i], &unfinished[i].note
 		d.credit(at, &tallies[i])
 		var span packedSpan
 		span.set(at, n)

@@ -161,38 +161,24 @@ func limitOf(info *bobbin.PoolInfo) int {
 	return 0
 }
 
-// record enters tasks that have ended. A batch mostly repeats one kind of task, so
-// an account is found and credited once for all that are alike.
-func (l *ledger) record(notes []note) {
-	var at account
-	for i := 0; i < len(notes); {
-		first := &notes[i]
-		if i == 0 || !first.samePlace(&notes[i-1].origin) {
-			at = l.account(first)
-		} else {
-			l.setName(&at, first.name)
+// record enters the notes of b in a range, which have one account.
+func (l *ledger) record(at *account, b *batch, from, to int) {
+	all, times := newTally(), &l.times[at.name]
+	for i := from; i < to; i++ {
+		n, span := &b.notes[i], l.spans.next()
+		if span.set(at, n); n.held {
+			l.addHold(at.pool, &b.holds[i], span)
 		}
-		all, times := newTally(), &l.times[at.name]
-		for ; i < len(notes) && notes[i].samePlace(&first.origin) && notes[i].name == first.name; i++ {
-			n, span := &notes[i], l.spans.next()
-			if span.set(&at, n); n.hold != nil {
-				l.addHold(at.pool, n.hold, span)
-			}
-			if all.add(n, span.held); !n.unstarted {
-				times.add(n)
-				l.slowest.add(span, l.spans.added)
-			}
+		if all.add(n, span.held); !n.unstarted {
+			times.add(n)
+			l.slowest.add(span, l.spans.added)
 		}
-		l.cover(&at, &all)
-		if l.book.credit(&at, &all); at.pool != None {
-			l.pools[at.pool].queued = sum(l.pools[at.pool].queued, all.queued)
-		}
-		l.process.poll(all.to)
 	}
-}
-
-func (o *origin) samePlace(other *origin) bool {
-	return o.phase == other.phase && o.pool == other.pool && o.worker == other.worker
+	l.cover(at, &all)
+	if l.book.credit(at, &all); at.pool != None {
+		l.pools[at.pool].queued = sum(l.pools[at.pool].queued, all.queued)
+	}
+	l.process.poll(all.to)
 }
 
 // An account is the set of records that a task counts toward.
@@ -203,13 +189,13 @@ type account struct {
 }
 
 // account finds a task's records, adding those that are missing.
-func (l *ledger) account(n *note) account {
+func (l *ledger) account(k *kind, n *note) account {
 	submitted := max(n.start-n.wait, 0)
-	at := account{place: place{l.phase(n.phase, nil, submitted), l.pool(n.pool, submitted), n.worker}}
-	if n.worker == unfollowed {
+	at := account{place: place{l.phase(k.phase, nil, submitted), l.pool(k.pool, submitted), k.worker}}
+	if k.worker == unfollowed {
 		at.worker = l.otherWorker(at.pool, n.start)
 	}
-	l.setName(&at, n.name)
+	l.setName(&at, k.name)
 	at.share = l.share(at.place, submitted)
 	return at
 }

@@ -31,21 +31,15 @@ func (p *Profiler) waitEnd(w edge.Wait) {
 	}
 }
 
-// addHold copies what held the task of the shard's next note, which ended at the
-// given time. The caller holds s.mu.
-func (p *Profiler) addHold(s *shard, task *edge.Task, end time.Duration) *edge.Hold {
-	if s.holds == nil {
-		s.holds = new([batchSize]edge.Hold)
-	}
+// addHoldLinks notes the tasks that held one which ended at the given time. The
+// caller holds s.mu.
+func (p *Profiler) addHoldLinks(s *shard, task *edge.Task, end time.Duration) {
 	for _, id := range task.Hold.After {
 		p.addLink(s, &link{waiter: task.ID, target: id, end: end, via: viaAfter})
 	}
 	if task.Hold.Ahead != 0 {
 		p.addLink(s, &link{waiter: task.ID, target: task.Hold.Ahead, end: end, via: viaKey})
 	}
-	kept := &s.holds[s.n]
-	kept.For, kept.Resource = task.Hold.For, task.Hold.Resource
-	return kept
 }
 
 // addLink requires s.mu.

@@ -113,7 +113,7 @@ func (p *Profiler) take(stop bool) *Profile {
 	for i := range p.shards {
 		s := &p.shards[i]
 		if stop {
-			s.stopped, s.loose, s.links, s.holds = true, nil, nil, nil
+			s.stopped, s.loose, s.links, s.batch.holds = true, nil, nil, nil
 		}
 		s.mu.Unlock()
 	}
@@ -136,16 +136,16 @@ func (p *Profiler) take(stop bool) *Profile {
 // draft copies out all that is known now. The caller holds every lock.
 func (p *Profiler) draft() *draft {
 	now := time.Since(p.start)
-	var unfinished []note
+	var unfinished []origin
 	for i := range p.shards {
 		s := &p.shards[i]
-		s.flush(p.ledger)
+		s.batch.flush(p.ledger)
 		s.flushLinks(p.ledger)
 		unfinished = s.appendRunning(unfinished, now)
 	}
 	var alive []*liveWorker
 	for w := range p.workers.each {
-		unfinished = w.appendRunning(unfinished, now)
+		unfinished = p.appendRunning(unfinished, w, now)
 		if !w.borrowed {
 			alive = append(alive, w)
 		}
@@ -172,7 +172,7 @@ func (p *Profiler) addWorker(l *ledger, info *bobbin.WorkerInfo, now time.Durati
 	w := &liveWorker{info: info, shard: &p.shards[p.nextShard], start: now, pool: l.pool(info.Pool, now)}
 	w.index = l.addWorker(info, w.pool, now)
 	w.gauge = l.pools[w.pool].gauge
-	w.stack = w.firstFrame[:0]
+	w.stack = w.firstFrame[:]
 	p.nextShard = (p.nextShard + 1) % len(p.shards)
 	p.workers.add(w)
 	return w

@@ -4,6 +4,7 @@ package profile
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -11,7 +12,6 @@ import (
 )
 
 const (
-	batchSize = 128
 	// batchAge is how far apart a batch's tasks may end. It makes slow tasks
 	// visit the ledger often enough for it to catch the collector's pauses.
 	batchAge = 50 * time.Millisecond
@@ -22,35 +22,12 @@ const (
 	unfollowed = -2
 )
 
-// An origin is what is known of a task when it starts.
-type origin struct {
-	name          string
-	phase         string // a ScopeInfo would keep the scope and its context alive
-	pool          *bobbin.PoolInfo
-	worker        int // index in Profile.Workers, None or unfollowed
-	start, wait   time.Duration
-	id, submitter edge.ID
-}
-
-// A note is a task on its way to the ledger.
-type note struct {
-	origin
-	run, busy time.Duration
-	outcome   bobbin.Outcome
-	unstarted bool // it was skipped, dropped, or cut short between attempts
-	group     edge.ID
-	items     int
-	hold      *edge.Hold // in its shard's holds, or nil
-}
-
 // A shard gathers the notes of a few workers.
 type shard struct {
-	mu      sync.Mutex // guards the rest, and the stacks of its workers
+	mu      sync.Mutex // guards the rest
 	stopped bool
 	loose   map[origin]int // counts the running tasks that are on no worker's stack
-	n       int
-	batch   [batchSize]note
-	holds   *[batchSize]edge.Hold // made for the first task that needs it
+	batch   batch
 	links   []link
 	_       [cacheLine]byte
 }
@@ -66,41 +43,40 @@ type liveWorker struct {
 	cpu      *CPUTime // its thread's clock at start; guarded by Profiler.mu
 	borrowed bool     // guarded by Profiler.mu
 
-	stack      []frame // its running tasks, outermost first; guarded by shard.mu
+	// Its running tasks are the first started-ended of stack, outermost first. A task
+	// starts with no lock: it fills the frame above those, and then counts itself.
+	started    atomic.Int64
+	ended      int64   // written under shard.mu
+	stack      []frame // written under shard.mu, as are the frames in use
 	firstFrame [1]frame
 	_          [cacheLine]byte
 }
 
 // A frame is a running task.
 type frame struct {
-	origin
+	task   *bobbin.TaskInfo
 	nested time.Duration // taken by the tasks that it has run to their end
 }
 
-// set fills in o field by field, which is much quicker here than copying a value.
-func (o *origin) set(task *bobbin.TaskInfo, worker int, start time.Duration) {
-	o.name, o.phase, o.pool, o.worker, o.start, o.wait = task.Name, noScopeName, task.Pool, worker, start, task.Wait
-	if task.Scope != nil {
-		o.phase = task.Scope.Name
-	}
-	edges := edge.In(task)
-	o.id, o.submitter = edges.ID, edges.Submitter
-}
+func (w *liveWorker) depth() int { return int(w.started.Load() - w.ended) }
 
 func (p *Profiler) taskStart(task *bobbin.TaskInfo) {
-	start := edge.In(task).StartedAfter(p.start)
 	w := p.workers.find(task.Worker)
 	if w == nil && task.Worker != nil {
-		w = p.borrow(task.Worker, start)
+		w = p.borrow(task.Worker, edge.In(task).StartedAfter(p.start))
 	}
 	if w == nil {
 		p.looseStart(task)
 		return
 	}
-	w.shard.mu.Lock()
-	w.stack = append(w.stack, frame{})
-	w.stack[len(w.stack)-1].set(task, w.index, start)
-	w.shard.mu.Unlock()
+	depth := w.depth()
+	if depth == len(w.stack) {
+		w.shard.mu.Lock()
+		w.stack = append(w.stack, frame{})
+		w.shard.mu.Unlock()
+	}
+	w.stack[depth].task = task
+	w.started.Add(1)
 }
 
 func (p *Profiler) taskEnd(task *bobbin.TaskInfo) {
@@ -109,18 +85,16 @@ func (p *Profiler) taskEnd(task *bobbin.TaskInfo) {
 		p.looseEnd(task)
 		return
 	}
-	s := w.shard
-	var end time.Duration
-	s.mu.Lock()
-	// The stack is empty only if the worker came to be followed while the task ran.
-	if top := len(w.stack) - 1; top >= 0 {
-		end = w.stack[top].start + task.Run
-		p.add(s, &w.stack[top].origin, task, false)
-		w.stack = w.stack[:top]
-		if top > 0 {
-			w.stack[top-1].nested += task.Run
-		}
+	s, top := w.shard, w.depth()-1
+	if top < 0 {
+		return // the worker came to be followed while the task ran
 	}
+	s.mu.Lock()
+	w.ended++
+	if w.stack[top] = (frame{}); top > 0 {
+		w.stack[top-1].nested += task.Run
+	}
+	end := p.add(s, task, w.index, false)
 	s.mu.Unlock()
 	w.gauge.poll(w.info.Pool, end)
 }
@@ -132,7 +106,7 @@ func (p *Profiler) loose(task *bobbin.TaskInfo) (o origin, s *shard) {
 	if task.Worker != nil {
 		worker = unfollowed
 	}
-	o.set(task, worker, edge.In(task).StartedAfter(p.start))
+	o = originOf(task, worker, p.start)
 	return o, &p.shards[spread(uint64(o.start), len(p.shards))]
 }
 
@@ -162,55 +136,51 @@ func (p *Profiler) looseEnd(task *bobbin.TaskInfo) {
 	default:
 		delete(s.loose, o)
 	}
-	p.add(s, &o, task, unstarted)
+	p.add(s, task, o.worker, unstarted)
 }
 
-// add notes a task that has ended. The caller holds s.mu.
-func (p *Profiler) add(s *shard, o *origin, task *bobbin.TaskInfo, unstarted bool) {
+// add notes a task that has ended, and returns when it did. The caller holds s.mu.
+func (p *Profiler) add(s *shard, task *bobbin.TaskInfo, worker int, unstarted bool) (end time.Duration) {
 	if s.stopped {
-		return
+		return 0
 	}
-	n := &s.batch[s.n]
-	n.origin = *o
-	n.run, n.busy, n.outcome, n.unstarted = task.Run, task.Self, task.Outcome, unstarted
-	edges := edge.In(task)
-	n.group, n.items = edges.Group, edges.Items
-	if edges.Hold != nil {
-		n.hold = p.addHold(s, edges, o.start+task.Run)
+	b := &s.batch
+	n := b.add(task, worker, p.start)
+	n.run, n.busy, n.outcome, n.unstarted, end = task.Run, task.Self, task.Outcome, unstarted, n.start+task.Run
+	if edges := edge.In(task); edges.Hold != nil {
+		b.addHold(edges.Hold)
+		p.addHoldLinks(s, edges, end)
 	}
-	s.n++
-	if s.n == batchSize || o.start+task.Run-s.batch[0].start > batchAge {
+	if b.len == batchSize || end-b.notes[0].start > batchAge {
 		p.mu.Lock()
-		s.flush(p.ledger)
+		b.flush(p.ledger)
 		p.mu.Unlock()
 	}
-}
-
-// flush empties the batch into l. The caller holds the locks of both.
-func (s *shard) flush(l *ledger) {
-	l.record(s.batch[:s.n])
-	clear(s.batch[:s.n]) // or it would keep closed pools alive
-	s.n = 0
+	return end
 }
 
 // appendRunning appends a note for each loose task that is running.
-func (s *shard) appendRunning(notes []note, now time.Duration) []note {
+func (s *shard) appendRunning(notes []origin, now time.Duration) []origin {
 	for o, alike := range s.loose {
+		o.run, o.busy = now-o.start, now-o.start
 		for range alike {
-			notes = append(notes, note{origin: o, run: now - o.start, busy: now - o.start})
+			notes = append(notes, o)
 		}
 	}
 	return notes
 }
 
-// appendRunning appends a note for each task on the worker's stack.
-func (w *liveWorker) appendRunning(notes []note, now time.Duration) []note {
-	for i, f := range w.stack {
+// appendRunning appends a note for each task on the stack of w.
+func (p *Profiler) appendRunning(notes []origin, w *liveWorker, now time.Duration) []origin {
+	stack := w.stack[:w.depth()]
+	for i, f := range stack {
 		until := now
-		if i+1 < len(w.stack) {
-			until = w.stack[i+1].start
+		if i+1 < len(stack) {
+			until = edge.In(stack[i+1].task).StartedAfter(p.start)
 		}
-		notes = append(notes, note{origin: f.origin, run: now - f.start, busy: max(until-f.start-f.nested, 0)})
+		n := originOf(f.task, w.index, p.start)
+		n.run, n.busy = max(now-n.start, 0), max(until-n.start-f.nested, 0)
+		notes = append(notes, n)
 	}
 	return notes
 }

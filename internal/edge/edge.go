@@ -61,7 +61,8 @@ type Task struct {
 func (task *Task) StartedAfter(t time.Time) time.Duration { return task.Epoch.Sub(t) + task.Started }
 
 // Hooks are a profiler's part of a bobbin.Trace. They are spared the copy of the
-// TaskInfo that other hooks get, so they must not keep or change it, or run tasks.
+// TaskInfo that other hooks get, so they must not change it, or run tasks. What
+// TaskStart gets stays as it is until TaskEnd returns, but for the fields set for TaskEnd only.
 type Hooks[TaskInfo any] struct {
 	TaskStart, TaskEnd func(*TaskInfo)
 	WaitEnd            func(Wait)
