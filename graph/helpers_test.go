@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"slices"
 	"strings"
@@ -66,6 +67,13 @@ func onEveryPool(t *testing.T, test func(*testing.T, *graph.Graph, *bobbin.Pool)
 
 func define[K comparable, V any](g *graph.Graph, compute func(context.Context, K) (V, error)) *graph.Query[K, V] {
 	return graph.Define(g, graph.Rule[K, V]{Name: "q", Compute: compute})
+}
+
+// allocsToHash is zero but under the purego tag, with which the standard library
+// hashes by reflection.
+func allocsToHash[K comparable](key K) float64 {
+	seed := maphash.MakeSeed()
+	return testing.AllocsPerRun(100, func() { _ = maphash.Comparable(seed, key) })
 }
 
 // A sheet is a query whose keys are cells. A cell holds words. One in lower case

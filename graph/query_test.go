@@ -3,7 +3,6 @@ package graph_test
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
@@ -276,10 +275,7 @@ func TestManyKeysFromManyGoroutines(t *testing.T) {
 func TestKnownValueCostsNoAllocation(t *testing.T) {
 	s := newSheet(graph.New(newPool(t, bobbin.Config{})), map[string]string{"a": "A"})
 	s.want(t, "a", "A", "a")
-	ctx, seed := t.Context(), maphash.MakeSeed()
-
-	// None, but under the purego tag, with which the standard library hashes by reflection.
-	toHash := testing.AllocsPerRun(100, func() { _ = maphash.Comparable(seed, "a") })
+	ctx, toHash := t.Context(), allocsToHash("a")
 	if n := testing.AllocsPerRun(100, func() { _, _ = s.Get(ctx, "a") }); n != toHash {
 		t.Errorf("%v allocations, want the %v that hashing the key takes", n, toHash)
 	}

@@ -58,3 +58,18 @@ func TestTargetCanLeaveItsTree(t *testing.T) {
 		t.Error("a target that is part of nothing has a parent or an opener")
 	}
 }
+
+func TestOnlyReusableTargetsLieBelowAReusableOne(t *testing.T) {
+	chain := []*caller.Target{{Reusable: true}, {Reusable: true}, {Reusable: true}, {}}
+	for i, target := range chain[1:] {
+		if !chain[0].Reusable {
+			t.Fatalf("the first is not reusable with %d reusable ones below it", i)
+		}
+		target.PlaceBelow(running(nil, "task", chain[i]).Frame())
+	}
+	for i, target := range chain {
+		if target.Reusable {
+			t.Errorf("target %d is still reusable", i)
+		}
+	}
+}
