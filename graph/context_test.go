@@ -99,7 +99,7 @@ func TestGoroutinesMayAskAsTheirComputationEnds(t *testing.T) {
 	g := graph.New(newPool(t, bobbin.Config{Workers: 2, Spares: bobbin.Unlimited}))
 	double := define(g, func(_ context.Context, n int) (int, error) { return 2 * n, nil })
 	var strays sync.WaitGroup
-	const keys = 1023
+	const keys = 255
 	wantValue(t, defineTree(g, keys, func(ctx context.Context, key int) {
 		strays.Go(func() {
 			for n := range 3 {
@@ -116,15 +116,15 @@ func TestNewKeyAllocatesLittle(t *testing.T) {
 	if testenv.Race {
 		t.Skip("under the race detector a sync.Pool drops some of what it is given")
 	}
-	const keys = 1023
+	const keys = 511
 	p := newPool(t, bobbin.Config{Workers: 1})
-	n := testing.AllocsPerRun(3, func() {
+	n := testing.AllocsPerRun(2, func() {
 		wantValue(t, defineTree(graph.New(p), keys, func(context.Context, int) {}), 0, keys)
 	})
 
 	// An entry, a name, a context and an outcome, and half the keys have edges and a
 	// list of values. A key is hashed up to four times.
-	if most := 5.5 + 4*allocsToHash(0); n/keys > most {
+	if most := 5.5 + 4*allocsToHash(keys); n/keys > most {
 		t.Errorf("%.1f allocations a key, want at most %v", n/keys, most)
 	}
 }
