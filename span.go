@@ -105,14 +105,16 @@ func (r *runner) addSpan() *spanClock {
 
 func (s *span) tellStart(ctx context.Context) {
 	info, tr := &s.info, s.tracer
-	s.ctx, info.Run, info.Self, info.Outcome, info.Err = ctx, 0, 0, 0, nil
+	s.ctx, info.Run, info.Self, info.Outcome = ctx, 0, 0, 0
 	if info.Start = tr.epoch.Add(s.started); !tr.hasEdges() {
 		info.edges = edge.Task{}
 	}
 	s.frame.Aside++
 	for _, hooks := range tr.traces {
 		if hooks.TaskContext != nil {
-			s.ctx = hooks.TaskContext(s.ctx, *info)
+			if given := hooks.TaskContext(s.ctx, *info); given != nil {
+				s.ctx = given
+			}
 		}
 		if hooks.TaskStart != nil {
 			hooks.TaskStart(s.ctx, *info)
@@ -159,24 +161,27 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 		hooks.TaskEnd(info)
 	}
 	if tr.onlyProfiles() {
+		s.forget()
 		return
 	}
 	ctx, ended := s.ctx, *info // a hook that helps would reuse s
 	s.ctx = nil
+	s.forget()
 	f.Aside++
 	tr.tellEnd(ctx, &ended)
 	f.Aside--
 }
 
+// forget lets go of the task that has ended. It may be long before s has another.
+func (s *span) forget() { s.tracer, s.info.Scope, s.info.Err, s.info.edges.Epoch = nil, nil, nil, nil }
+
 // rest lets go of what past tasks left in c, which may be nil and has no span open.
 func (c *spanClock) rest() {
-	if c == nil || len(c.spans) == 0 {
+	if c == nil {
 		return
 	}
-	s := c.spans[0]
-	s.tracer, s.info.Scope, s.info.Err, s.info.edges.Epoch, c.endedBy = nil, nil, nil, nil, nil
-	if len(c.spans) > 1 {
-		c.spans = []*span{s}
+	if c.endedBy = nil; len(c.spans) > 1 {
+		c.spans = []*span{c.spans[0]}
 	}
 }
 

@@ -36,7 +36,7 @@ type Trace struct {
 	TaskStart, TaskEnd func(ctx context.Context, task TaskInfo)
 
 	// TaskContext comes just before TaskStart. It returns the context for the task
-	// and for the hooks that follow: ctx, or one that adds values to it.
+	// and for the hooks that follow: ctx, or one that adds values to it. Nil stands for ctx.
 	TaskContext func(ctx context.Context, task TaskInfo) context.Context
 
 	profiler edge.Hooks[TaskInfo] // set by package profile, in place of the hooks for tasks

@@ -65,3 +65,21 @@ func TestTaskEndGetsTheErrorAndMayReadStats(t *testing.T) {
 		wantLast(errAbort)
 	})
 }
+
+func TestTaskRunsThoughTaskContextReturnsNil(t *testing.T) {
+	for name, enter := range entrances {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			ctx := bobbin.WithTrace(context.WithValue(bg, ctxKey{}, "ran"), &bobbin.Trace{
+				TaskContext: func(context.Context, bobbin.TaskInfo) context.Context { return nil },
+			})
+			p := newPool(t, ctx, bobbin.Config{Workers: 1})
+			wantErr(t, enter(ctx, p, func(ctx context.Context) error {
+				j.add(ctx.Value(ctxKey{}))
+				return nil
+			}), nil)
+			wantErr(t, p.Close(), nil)
+			j.want(t, "ran")
+		})
+	}
+}
