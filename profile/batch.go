@@ -23,7 +23,8 @@ type kind struct {
 // to write and needs no clearing.
 type note struct {
 	start, wait, run, busy time.Duration
-	id, submitter, group   edge.ID
+	id, submitter          edge.ID
+	group                  edge.ID // zero while it runs, as is items: a loop's mean item is not known yet
 	items                  int
 	outcome                bobbin.Outcome
 	unstarted              bool // it was skipped, dropped, or cut short between attempts
@@ -43,7 +44,7 @@ type batch struct {
 	series []series
 	holds  *[batchSize]edge.Hold // made for the first task that needs it
 
-	epoch   *time.Time    // of the last task
+	epoch   time.Time     // of the last task; a pointer would keep that task's traces alive
 	epochAt time.Duration // that, in the profile's time
 }
 
@@ -71,7 +72,7 @@ func originOf(task *bobbin.TaskInfo, worker int, began time.Time) origin {
 func (n *note) begin(task *bobbin.TaskInfo, epochAt time.Duration) {
 	edges := edge.In(task)
 	n.start, n.wait, n.held = epochAt+edges.Started, task.Wait, false
-	n.id, n.submitter, n.group, n.items = edges.ID, edges.Submitter, edges.Group, edges.Items
+	n.id, n.submitter = edges.ID, edges.Submitter
 }
 
 // add begins a note for a task. There must be room.
@@ -80,8 +81,8 @@ func (b *batch) add(task *bobbin.TaskInfo, worker int, began time.Time) *note {
 	if b.len == 0 || !b.series[len(b.series)-1].is(task, phase, worker) {
 		b.series = append(b.series, series{kind{task.Name, phase, task.Pool, worker}, b.len})
 	}
-	if epoch := edge.In(task).Epoch; epoch != b.epoch {
-		b.epoch, b.epochAt = epoch, epoch.Sub(began)
+	if epoch := edge.In(task).Epoch; *epoch != b.epoch { // Equal would be a call for each task
+		b.epoch, b.epochAt = *epoch, epoch.Sub(began)
 	}
 	n := &b.notes[b.len]
 	n.begin(task, b.epochAt)
@@ -118,7 +119,7 @@ func (b *batch) flush(l *ledger) {
 		l.record(&at, b, s.from, to)
 	}
 	clear(b.series) // or it would keep closed pools alive
-	b.len, b.series, b.epoch = 0, b.series[:0], nil
+	b.len, b.series = 0, b.series[:0]
 }
 
 func (k *kind) samePlace(other *kind) bool {

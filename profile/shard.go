@@ -147,7 +147,8 @@ func (p *Profiler) add(s *shard, task *bobbin.TaskInfo, worker int, unstarted bo
 	b := &s.batch
 	n := b.add(task, worker, p.start)
 	n.run, n.busy, n.outcome, n.unstarted, end = task.Run, task.Self, task.Outcome, unstarted, n.start+task.Run
-	if edges := edge.In(task); edges.Hold != nil {
+	edges := edge.In(task)
+	if n.group, n.items = edges.Group, edges.Items; edges.Hold != nil {
 		b.addHold(edges.Hold)
 		p.addHoldLinks(s, edges, end)
 	}
@@ -170,16 +171,18 @@ func (s *shard) appendRunning(notes []origin, now time.Duration) []origin {
 	return notes
 }
 
-// appendRunning appends a note for each task on the stack of w.
+// appendRunning appends a note for each task that was on the stack of w at now.
 func (p *Profiler) appendRunning(notes []origin, w *liveWorker, now time.Duration) []origin {
 	stack := w.stack[:w.depth()]
 	for i, f := range stack {
-		until := now
-		if i+1 < len(stack) {
-			until = edge.In(stack[i+1].task).StartedAfter(p.start)
+		n, until := originOf(f.task, w.index, p.start), now
+		if n.start > now {
+			break // no lock kept it from starting since
 		}
-		n := originOf(f.task, w.index, p.start)
-		n.run, n.busy = max(now-n.start, 0), max(until-n.start-f.nested, 0)
+		if i+1 < len(stack) {
+			until = min(edge.In(stack[i+1].task).StartedAfter(p.start), now)
+		}
+		n.run, n.busy = now-n.start, max(until-n.start-f.nested, 0)
 		notes = append(notes, n)
 	}
 	return notes
