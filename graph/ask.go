@@ -136,19 +136,19 @@ func (a *ask) compute() {
 			a.leave()
 		}
 	}()
-	a.giveUpIfEnded()
-	for i := range slots {
-		if slots[i].got == nil {
-			a.step(&slots[i], false)
-		}
-	}
 
 	// The waiter may be running one of the keys itself when its context ends, so it
 	// cannot be the one to notice. Only cancel and the pool's abort end a
 	// computation's own context, and both reach the keys below it.
 	if !a.endsWithAsker() {
-		callback, _ := cancellation.Register(a.ctx, a.giveUp) // if ctx has ended, await sees that
+		callback, _ := cancellation.Register(a.ctx, a.giveUp) // if ctx has ended, giveUpIfEnded sees that
 		defer func() { a.shared = !callback.TryDeregister() }()
+	}
+	a.giveUpIfEnded()
+	for i := range slots {
+		if slots[i].got == nil {
+			a.step(&slots[i], false)
+		}
 	}
 
 	// First run what no worker has taken. Workers start at the other end, so when one

@@ -3,6 +3,8 @@ package graph_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -127,4 +129,52 @@ func TestNewKeyAllocatesLittle(t *testing.T) {
 	if most := 5.5 + 4*allocsToHash(keys); n/keys > most {
 		t.Errorf("%.1f allocations a key, want at most %v", n/keys, most)
 	}
+}
+
+func TestOnPanicGetsAContextThatHasNotEnded(t *testing.T) {
+	type valueKey struct{}
+	var heard []any
+	onPanic := func(ctx context.Context, _ *bobbin.PanicError) {
+		heard = append(heard, ctx.Value(valueKey{}), ctx.Err())
+	}
+	onPool(t, bobbin.Config{Workers: 1, OnPanic: onPanic}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var kept context.Context
+		_, _ = define(g, func(ctx context.Context, _ int) (int, error) {
+			kept = ctx
+			panic(errBoom)
+		}).Get(context.WithValue(t.Context(), valueKey{}, "v"), 0)
+		if want := []any{"v", nil}; !slices.Equal(heard, want) {
+			t.Errorf("OnPanic found the value and error %v, want %v", heard, want)
+		}
+		wantEnded(t, kept, context.Canceled)
+	})
+}
+
+// A spyKey calls named when the graph names its task, which is just before the submit.
+type spyKey struct {
+	n     int
+	named *func()
+}
+
+func (k spyKey) String() string {
+	(*k.named)()
+	return strconv.Itoa(k.n)
+}
+
+func TestGetAllSubmitsNoMoreKeysOnceItsContextHasEnded(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		ctx := cancellation.New(t.Context())
+		giveUp := func() { ctx.Cancel(errBoom) }
+		keys := make([]spyKey, 100)
+		for n := range keys {
+			keys[n] = spyKey{n, &giveUp}
+		}
+		q := define(g, func(_ context.Context, key spyKey) (int, error) { return key.n, nil })
+		if _, err := q.GetAll(ctx, keys...); !errors.Is(err, errBoom) {
+			t.Errorf("got %v, want %v", err, errBoom)
+		}
+		if n := p.Stats().Accepted; n > 1 {
+			t.Errorf("%d keys were submitted, though the asker gave up at the first", n)
+		}
+	})
 }

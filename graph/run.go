@@ -140,7 +140,13 @@ func (r *run) task(own context.Context) error {
 	ctx.run.Store(r)
 	defer ctx.cancel()
 	defer r.noteCrash()
-	caller.Current().InTask(r.graph.owner).Top().Ctx = ctx // a wait with the task's own context may help
+
+	// A wait with the task's own context may help. OnPanic gets the pool's back, since
+	// ctx has ended by then.
+	frame := caller.Current().InTask(r.graph.owner).Top()
+	defer func(pools context.Context) { frame.Ctx = pools }(frame.Ctx)
+	frame.Ctx = ctx
+
 	var o *outcome
 	transient := false
 	switch {
