@@ -141,10 +141,10 @@ func (r *run) task(own context.Context) error {
 	defer ctx.cancel()
 	defer r.noteCrash()
 
-	// A wait with the task's own context may help. OnPanic gets the pool's back, since
-	// ctx has ended by then.
+	// The pool must take ctx for the task's own, or a wait with it would first offer its
+	// key to another worker. OnPanic gets the original back, since ctx has ended by then.
 	frame := caller.Current().InTask(r.graph.owner).Top()
-	defer func(pools context.Context) { frame.Ctx = pools }(frame.Ctx)
+	defer func(original context.Context) { frame.Ctx = original }(frame.Ctx)
 	frame.Ctx = ctx
 
 	var o *outcome

@@ -73,7 +73,6 @@ func (m *Monitor) Close() {
 		m.members, m.history = nil, nil
 		m.mu.Unlock()
 		close(m.closing)
-		watch.End()
 	})
 	<-m.sampled
 }
@@ -84,6 +83,7 @@ const restPerWork = 50
 func (m *Monitor) sampleUntilClosed() {
 	const usual, shortest, longest = 250 * time.Millisecond, 5 * time.Millisecond, 5 * time.Second
 	defer close(m.sampled)
+	defer watch.End()
 	interval := usual
 	if m.opts.SlowAfter > 0 {
 		interval = min(max(m.opts.SlowAfter/4, shortest), usual)

@@ -35,8 +35,12 @@ type key struct{}
 
 var open atomic.Int32
 
-// Any reports whether the process has a monitor. If not, no task need be shown.
+// Any reports whether the process has a monitor. If not, no task need be shown, and
+// a job that has ended may be reused.
 func Any() bool { return open.Load() > 0 }
+
+// Keep makes [Any] true until a further call of End, for a look that may outlast its monitor.
+func Keep() { open.Add(1) }
 
 // Start returns a context that m watches too. The caller must call End once.
 func Start(ctx context.Context, m Monitor) context.Context {
@@ -50,7 +54,7 @@ func Start(ctx context.Context, m Monitor) context.Context {
 	return context.WithValue(ctx, key{}, w)
 }
 
-// End undoes Start.
+// End undoes Start or Keep.
 func End() { open.Add(-1) }
 
 // Of returns the monitors of ctx.
