@@ -29,7 +29,7 @@ func (b bucket) mean() float64 { return math.Round(b.sum / float64(b.count)) }
 func (h *histogram) add(d time.Duration) {
 	v := uint64(max(d, 0))
 	octave := max(bits.Len64(v)-stepBits, 0)
-	b := &h.octave(octave)[v>>(max(octave-1, 0)&63)%steps]
+	b := &h.octave(octave)[v>>max(octave-1, 0)%steps]
 	b.count++
 	b.sum += float64(d)
 	h.max = max(h.max, d)

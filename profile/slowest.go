@@ -16,12 +16,6 @@ type slowest struct{ byRun, byBusy ranking }
 
 // add considers a task. No two may have the same serial.
 func (s *slowest) add(span *packedSpan, serial int64) {
-	if s.byRun.admits(span.run) || s.byBusy.admits(span.busy) {
-		s.insert(span, serial)
-	}
-}
-
-func (s *slowest) insert(span *packedSpan, serial int64) {
 	if s.byRun.admits(span.run) {
 		s.byRun.insert(ranked{span.run, serial, *span})
 	}
