@@ -93,7 +93,7 @@ func TestTaskStartsUnderAContextThatShedsACancelledOne(t *testing.T) {
 		for inner, enter := range entrances {
 			bubble(t, outer+"/"+inner, func(t *testing.T) {
 				var j journal
-				p := poolOf(t, 2)
+				p := poolOf(t, 3) // nested groups can occupy two workers, and no waiter helps with a task of Go
 				parent, cancel := context.WithCancel(bg)
 				inside(parent, p, func(ctx context.Context) error {
 					ctx = within(t, context.WithoutCancel(ctx), time.Hour)
