@@ -7,7 +7,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/worker"
 
 	"github.com/bobbin/bobbin"
 )
@@ -69,11 +68,15 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 		a.slots.gauge.Refused()
 	}
 
-	// The SDK needs a pending result's error as it is, and the reply to a
-	// cancellation or a timeout that came from the server.
-	endedByServer := ctx.Err() != nil && !errors.Is(context.Cause(ctx), worker.ErrWorkerShutdown)
-	if err == nil || started && !cutShort || endedByServer || errors.Is(err, activity.ErrResultPending) {
+	// The SDK needs a pending result's error as it is, and the reply to the server's order.
+	if err == nil || started && !cutShort || endedByServer(ctx) || errors.Is(err, activity.ErrResultPending) {
 		return result, err
 	}
 	return nil, temporal.NewApplicationErrorWithCause("this worker could not finish the activity", interruptedType, err)
+}
+
+// endedByServer reports whether an activity has timed out, or its workflow has cancelled
+// it. The SDK also ends one when its worker stops, or when a heartbeat is refused.
+func endedByServer(ctx context.Context) bool {
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) || temporal.IsCanceledError(context.Cause(ctx))
 }

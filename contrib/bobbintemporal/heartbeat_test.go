@@ -3,16 +3,23 @@ package bobbintemporal_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/contrib/bobbintemporal"
+	"github.com/bobbin/bobbin/contrib/bobbintemporal/internal/devserver"
 )
 
 // The server keeps real time, so these tests have to sleep.
@@ -66,5 +73,62 @@ func TestHeartbeatDetailsSurviveTheAddedHeartbeats(t *testing.T) {
 	})(r.ctx, 0)
 	if got != 42 || err != nil {
 		t.Fatalf("got %d, %v", got, err)
+	}
+}
+
+// A heartbeatFault is what a client's heartbeats get for an answer, while it is on.
+type heartbeatFault struct {
+	err  error
+	on   atomic.Bool
+	hits atomic.Int64
+}
+
+func (f *heartbeatFault) CheckCallAllowed(_ context.Context, method string, _, _ any) error {
+	if !strings.HasSuffix(method, "/RecordActivityTaskHeartbeat") || !f.on.Load() {
+		return nil
+	}
+	f.hits.Add(1)
+	return f.err
+}
+
+func (r *rig) failHeartbeats(err error) *heartbeatFault {
+	fault := &heartbeatFault{err: err}
+	fault.on.Store(true)
+	opts := devserver.ClientOptions(server.FrontendHostPort())
+	opts.TrafficController = fault
+	r.client, err = client.Dial(opts)
+	r.check(err)
+	r.Cleanup(r.client.Close)
+	return fault
+}
+
+// The SDK cancels an activity whose heartbeat the server is too busy for.
+func TestActivityCutShortByARefusedHeartbeatRunsAgain(t *testing.T) {
+	r := newRig(t)
+	busy, err := status.New(codes.ResourceExhausted, "busy").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(2 * time.Second)})
+	r.check(err)
+	fault := r.failHeartbeats(busy.Err())
+	r.work(r.pool(bobbin.Config{}), worker.Options{}, func(ctx context.Context, n int) (int, error) {
+		if fault.on.Load() {
+			<-ctx.Done()
+			fault.on.Store(false)
+		}
+		return 2 * n, ctx.Err()
+	})
+	r.want(r.call(r.ctx, 21), 42)
+}
+
+func TestActivityOutlastsAShortOutage(t *testing.T) {
+	r := newRig(t)
+	fault := r.failHeartbeats(status.Error(codes.Unavailable, "down"))
+	var starts atomic.Int64
+	r.work(r.pool(bobbin.Config{}), worker.Options{}, func(ctx context.Context, n int) (int, error) {
+		starts.Add(1)
+		time.Sleep(3 * time.Second) // longer than the SDK tries to send one heartbeat
+		fault.on.Store(false)
+		return 2 * n, ctx.Err()
+	})
+	if r.want(r.call(r.ctx, 21), 42); starts.Load() != 1 || fault.hits.Load() == 0 {
+		t.Errorf("the activity started %d times, and %d heartbeats failed", starts.Load(), fault.hits.Load())
 	}
 }

@@ -44,9 +44,10 @@ type RemoteOptions struct {
 // good part of a second or more. It waits in [bobbin.Blocking], so in a pool with
 // Spares another worker stands in meanwhile.
 //
-// If the worker dies, or its pool refuses or cuts short the activity, the call goes
-// to another, whatever the RetryPolicy. So the activity may run more than once. With
-// no worker, the call waits for one.
+// If the worker dies, or refuses or cuts short the activity, the call goes to
+// another, whatever the RetryPolicy. So the activity may run more than once. With
+// no worker, the call waits for one. It fails if the server does not accept it
+// within the client's RPCTimeout.
 //
 // The activity's error comes back wrapped, as the SDK converts it: usually a
 // [*temporal.ApplicationError], or a [*temporal.PanicError]. When the context ends,
@@ -93,7 +94,9 @@ func (call remoteCall) run(ctx context.Context, c client.Client, taskQueue strin
 	patient, release := outlive(ctx, grace)
 	defer release()
 	run, err := c.ExecuteWorkflow(patient, start, remoteWorkflowName, call, arg)
-	if err == nil {
+	if err != nil {
+		err = fmt.Errorf("asking the Temporal server to start it: %w", err)
+	} else {
 		// The server would give up on a deadline just before ctx does.
 		waiting, release := outlive(ctx, 0)
 		defer release()

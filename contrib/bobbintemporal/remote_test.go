@@ -149,7 +149,8 @@ func TestStartWhoseAnswerIsLostLeavesNoWorkBehind(t *testing.T) {
 		return hang(started)(ctx, n)
 	})
 	c := deafClient{r.client, func() { receive(r, started) }}
-	if _, err := bobbintemporal.Remote[int, int](c, r.queue, "work", bobbintemporal.RemoteOptions{})(r.ctx, 0); !errors.Is(err, context.DeadlineExceeded) {
+	_, err := bobbintemporal.Remote[int, int](c, r.queue, "work", bobbintemporal.RemoteOptions{})(r.ctx, 0)
+	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "server to start it") {
 		t.Errorf("got %v", err)
 	}
 	if receive(r, ended); r.ctx.Err() != nil {

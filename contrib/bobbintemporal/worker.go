@@ -36,7 +36,8 @@ import (
 // An activity that has a heartbeat timeout is kept alive while it waits and runs,
 // and keeps its heartbeat details. One that p refuses, drops or cuts short fails
 // with a retryable application error of type "bobbin.Interrupted", and so goes back
-// to the server.
+// to the server. So does one that the SDK cancels on its own, as it does when a busy
+// server refuses a heartbeat.
 //
 // Two defaults change. WorkerStopTimeout is a minute, so that the worker's Stop
 // lets activities finish: call it before you close p. MaxHeartbeatThrottleInterval

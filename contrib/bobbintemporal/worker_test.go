@@ -123,18 +123,24 @@ func TestBusyWorkerLeavesTheRestToOthers(t *testing.T) {
 }
 
 func TestInterruptedActivityGoesToAnotherWorker(t *testing.T) {
-	for name, interrupt := range map[string]func(*bobbin.Pool, worker.Worker){
-		"the pool aborts":            func(p *bobbin.Pool, _ worker.Worker) { p.Abort(nil) },
-		"the worker's stop runs out": func(_ *bobbin.Pool, w worker.Worker) { w.Stop() },
+	for name, interrupt := range map[string]func(*bobbin.Pool, worker.Worker, context.CancelFunc){
+		"the pool aborts":            func(p *bobbin.Pool, _ worker.Worker, _ context.CancelFunc) { p.Abort(nil) },
+		"the worker's stop runs out": func(_ *bobbin.Pool, w worker.Worker, _ context.CancelFunc) { w.Stop() },
+		"the worker's context ends": func(p *bobbin.Pool, _ worker.Worker, cancel context.CancelFunc) {
+			p.Pause() // or it would poll again
+			cancel()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			started := make(chan int, 1)
 			p := r.pool(bobbin.Config{Workers: 1})
-			w := r.work(p, worker.Options{WorkerStopTimeout: time.Millisecond}, hang(started))
+			background, cancel := context.WithCancel(r.ctx)
+			defer cancel()
+			w := r.work(p, worker.Options{WorkerStopTimeout: time.Millisecond, BackgroundActivityContext: background}, hang(started))
 			call := r.call(r.ctx, 21)
 			receive(r, started)
-			interrupt(p, w)
+			interrupt(p, w, cancel)
 			r.work(r.pool(bobbin.Config{}), worker.Options{}, double)
 			r.want(call, 42)
 		})
