@@ -47,7 +47,8 @@ type RemoteOptions struct {
 // If the worker dies, or refuses or cuts short the activity, the call goes to
 // another, whatever the RetryPolicy. So the activity may run more than once. With
 // no worker, the call waits for one. It fails if the server does not accept it
-// within the client's RPCTimeout.
+// within the client's RPCTimeout. Once accepted, it waits out a server that is away
+// or busy.
 //
 // The activity's error comes back wrapped, as the SDK converts it: usually a
 // [*temporal.ApplicationError], or a [*temporal.PanicError]. When the context ends,
@@ -97,10 +98,7 @@ func (call remoteCall) run(ctx context.Context, c client.Client, taskQueue strin
 	if err != nil {
 		err = fmt.Errorf("asking the Temporal server to start it: %w", err)
 	} else {
-		// The server would give up on a deadline just before ctx does.
-		waiting, release := outlive(ctx, 0)
-		defer release()
-		err = run.Get(waiting, result)
+		err = await(ctx, run, result)
 	}
 	if err == nil {
 		return nil
@@ -119,6 +117,27 @@ func (call remoteCall) run(ctx context.Context, c client.Client, taskQueue strin
 		return context.Cause(ctx)
 	}
 	return fmt.Errorf("activity %s: %w", call.Activity, err)
+}
+
+// await waits for run's result. The SDK gives up on a server that is away or busy
+// for a minute, but the workflow outlasts that, so await asks again.
+func await(ctx context.Context, run client.WorkflowRun, result any) error {
+	// The server would give up on a deadline just before ctx does.
+	waiting, release := outlive(ctx, 0)
+	defer release()
+	for {
+		err := run.Get(waiting, result)
+		_, away := errors.AsType[*serviceerror.DeadlineExceeded](err)
+		_, busy := errors.AsType[*serviceerror.ResourceExhausted](err)
+		if !away && !busy {
+			return err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // outlive returns a context with no deadline, which is cancelled d after ctx ends.

@@ -12,9 +12,14 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/contrib/bobbintemporal"
+	"github.com/bobbin/bobbin/contrib/bobbintemporal/internal/devserver"
 	"github.com/bobbin/bobbin/parallel"
 )
 
@@ -155,5 +160,66 @@ func TestStartWhoseAnswerIsLostLeavesNoWorkBehind(t *testing.T) {
 	}
 	if receive(r, ended); r.ctx.Err() != nil {
 		t.Error("the activity ran until the test's end")
+	}
+}
+
+// A waitFault gives the answer to a client's requests for a workflow's result, or nil to let the server.
+type waitFault func() error
+
+func (f waitFault) CheckCallAllowed(_ context.Context, method string, _, _ any) error {
+	if !strings.HasSuffix(method, "/GetWorkflowExecutionHistory") {
+		return nil
+	}
+	return f()
+}
+
+// remoteWith returns a function whose client, unlike the workers', has the fault.
+func (r *rig) remoteWith(fault waitFault) func(context.Context, int) (int, error) {
+	opts := devserver.ClientOptions(server.FrontendHostPort())
+	opts.TrafficController = fault
+	c, err := client.Dial(opts)
+	r.check(err)
+	r.Cleanup(c.Close)
+	return bobbintemporal.Remote[int, int](c, r.queue, "work", bobbintemporal.RemoteOptions{})
+}
+
+// These are what the SDK is left with after it has tried for a minute.
+func TestCallOutlastsAServerThatIsAwayOrBusy(t *testing.T) {
+	busy, err := status.New(codes.ResourceExhausted, "busy").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Hour)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, answer := range map[string]*status.Status{"away": status.New(codes.DeadlineExceeded, "away"), "busy": busy} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.work(r.pool(bobbin.Config{}), worker.Options{}, double)
+			var asked atomic.Int64
+			remote := r.remoteWith(func() error {
+				if asked.Add(1) == 1 {
+					return answer.Err()
+				}
+				return nil
+			})
+			if got, err := remote(r.ctx, 21); got != 42 || err != nil {
+				t.Errorf("got %d, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestContextEndsACallWhoseServerStaysAway(t *testing.T) {
+	r := newRig(t)
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	defer cancel(nil)
+	cause := errors.New("no longer needed")
+	var asked atomic.Int64
+	_, err := r.remoteWith(func() error {
+		if asked.Add(1) == 2 {
+			cancel(cause)
+		}
+		return status.Error(codes.DeadlineExceeded, "away")
+	})(ctx, 0)
+	if !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
 	}
 }
