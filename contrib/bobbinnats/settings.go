@@ -25,8 +25,14 @@ type settings struct {
 	maxWait   time.Duration
 }
 
+// noDeadline hides a context's deadline. Given one, the client drops its own timeout,
+// and would wait all that time for an answer that was lost.
+type noDeadline struct{ context.Context }
+
+func (noDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
+
 func readSettings(ctx context.Context, c jetstream.Consumer) (settings, error) {
-	info, err := c.Info(ctx)
+	info, err := c.Info(noDeadline{ctx})
 	if errors.Is(err, jetstream.ErrOrderedConsumerNotCreated) {
 		return settings{}, fmt.Errorf("%w: an ordered consumer's AckPolicy is AckNone", errSetting)
 	}
