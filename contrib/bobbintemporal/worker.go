@@ -41,7 +41,8 @@ import (
 //
 // Two defaults change. WorkerStopTimeout is a minute, so that the worker's Stop
 // lets activities finish: call it before you close p. MaxHeartbeatThrottleInterval
-// is a second, because an activity hears of its cancellation by heartbeat.
+// is a second, because an activity hears of its cancellation by heartbeat. The SDK
+// gives a heartbeat only that long, so raise it for a server that is slower.
 func WorkerOptions(p *bobbin.Pool, base worker.Options) (worker.Options, error) {
 	if base.MaxConcurrentActivityExecutionSize != 0 {
 		return worker.Options{}, errors.New("bobbintemporal: MaxConcurrentActivityExecutionSize is set, but the pool's Workers decides that")
