@@ -5,6 +5,7 @@ package graph
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strconv"
 	"unsafe"
 )
@@ -28,7 +29,16 @@ func (q *Query[K, V]) name(n *node) string {
 		name := append(append(make([]byte, 0, 64), rule...), '(')
 		return string(append(strconv.AppendInt(name, int64(*key), 10), ')'))
 	}
-	return fmt.Sprintf("%s(%v)", rule, *q.keyOf(n))
+	key := any(*q.keyOf(n))
+	switch key.(type) {
+	case fmt.Stringer, fmt.Formatter, error:
+	default:
+		// %v would read all that it points to, which another computation may be changing.
+		if reflect.ValueOf(key).Kind() == reflect.Pointer {
+			return fmt.Sprintf("%s(%p)", rule, key)
+		}
+	}
+	return fmt.Sprintf("%s(%v)", rule, key)
 }
 
 func (q *Query[K, V]) compute(ctx context.Context, n *node) (any, error) {

@@ -9,7 +9,8 @@ import (
 // A Rule says how to compute the value of a key.
 type Rule[K comparable, V any] struct {
 	// Name names the rule's tasks, as Name(key), in profiles, cycle errors and
-	// [Graph.WriteDOT]. The default is the name of Compute.
+	// [Graph.WriteDOT]. The default is the name of Compute. The key is written as by
+	// fmt.Print, but a pointer with no String method only as its address.
 	Name string
 
 	// Compute may get values from any query of the graph. What it gets with ctx,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,26 @@ func TestTasksAreNamedAfterRuleAndKey(t *testing.T) {
 	} {
 		if err, ok := get(graph.New(newPool(t, bobbin.Config{}))).(*bobbin.PanicError); !ok || err.Task != want {
 			t.Errorf("got %v, want a panic in %s", err, want)
+		}
+	}
+}
+
+// Other computations may be changing what a key points to, and it may be large.
+func TestPointerKeyIsNamedWithoutBeingRead(t *testing.T) {
+	type module struct{ symbols map[string]int }
+	m, g := &module{map[string]int{"x": 1}}, graph.New(newPool(t, bobbin.Config{}))
+	address := fmt.Sprintf("q(%p)", m)
+	for _, test := range []struct {
+		err  error
+		want string
+	}{
+		{panicFor(g, m), address},
+		{panicFor[any](g, m), address},
+		{panicFor(g, &url.URL{Path: "a/b"}), "q(a/b)"},
+		{panicFor(g, errBoom), "q(boom)"},
+	} {
+		if err, ok := test.err.(*bobbin.PanicError); !ok || err.Task != test.want {
+			t.Errorf("got %.60v, want a panic in %s", test.err, test.want)
 		}
 	}
 }
