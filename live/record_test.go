@@ -171,3 +171,23 @@ func TestTasksFromBeforeAProfileAreOnItsPath(t *testing.T) {
 		want(s, "the path", []any{path.Tasks, path.Length.Round(100 * time.Millisecond)}, "[1 2s]")
 	})
 }
+
+// This needs the real clock, which moves while a recording begins.
+func TestAWorkerLivesAsLongAsTheTaskItCarriesIntoAProfile(t *testing.T) {
+	ctx, monitor := live.Start(t.Context(), live.Options{})
+	defer monitor.Close()
+	p, _ := bobbin.NewPool(ctx, config{Workers: 1})
+	t.Cleanup(func() { _ = p.Close() })
+	started, finish := make(chan struct{}), make(chan struct{})
+	defer close(finish)
+	_ = p.Go(ctx, func(context.Context) { close(started); <-finish })
+	<-started
+
+	got, err := profile.Read(serve(ctx, monitor, "GET", "format=trace&seconds=0.001").Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if w := got.Workers[0]; w.Busy+w.Idle != w.End-w.Start || w.Start > got.Spans[0].Start {
+		t.Errorf("the worker %+v ran %+v", w, got.Spans[0])
+	}
+}

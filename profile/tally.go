@@ -11,12 +11,13 @@ type tally struct {
 	outcomes      [bobbin.OutcomeRetried + 1]int64
 	unstarted     int64         // those that were cut short between attempts
 	from, to      time.Duration // the first submit and the last end
-	lastRun       time.Duration // the last end of one that was neither skipped nor dropped
+	firstRun      time.Duration // the first start of one that was neither skipped nor dropped
+	lastRun       time.Duration // the last end of such a one
 	busy, longest time.Duration
 	queued        time.Duration
 }
 
-func newTally() tally { return tally{from: bobbin.Forever} }
+func newTally() tally { return tally{from: bobbin.Forever, firstRun: bobbin.Forever} }
 
 // add counts a task, which was held for part of its wait.
 func (t *tally) add(n *note, held time.Duration) {
@@ -26,7 +27,8 @@ func (t *tally) add(n *note, held time.Duration) {
 	if t.queued = sum(t.queued, max(n.wait-held, 0)); !started(n.outcome) {
 		return
 	}
-	t.lastRun, t.busy, t.longest = max(t.lastRun, end), sum(t.busy, n.busy), max(t.longest, n.busy)
+	t.firstRun, t.lastRun = min(t.firstRun, n.start), max(t.lastRun, end)
+	t.busy, t.longest = sum(t.busy, n.busy), max(t.longest, n.busy)
 	if n.unstarted {
 		t.unstarted++
 	}
@@ -62,7 +64,8 @@ func (p *Profile) credit(at *account, t *tally) {
 		w := &p.Workers[at.worker]
 		w.Tasks += tasks
 		w.Busy = sum(w.Busy, t.busy)
-		w.End = max(w.End, t.lastRun)
+		// A recording of a running program hears of a worker after its task has begun.
+		w.Start, w.End = min(w.Start, t.firstRun), max(w.End, t.lastRun)
 	} else if at.pool != None {
 		totals.ByCallers += tasks - t.unstarted
 	}
