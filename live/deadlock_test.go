@@ -285,6 +285,25 @@ func TestEachDeadlockIsLoggedOnceAndGoesWhenBroken(t *testing.T) {
 	})
 }
 
+func TestANewDeadlockOfTheSameTasksIsLogged(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
+		request, giveUp := context.WithCancel(s.ctx)
+		defer giveUp()
+		s.start(a, "loop", s.afterGate(func(ctx context.Context) {
+			call(b, "first", nop)(request)
+			time.Sleep(time.Minute)
+			call(b, "second", nop)(ctx)
+		}))
+		s.start(b, "other", s.afterGate(call(a, "reply", nop)))
+		s.open()
+		s.pass(time.Second)
+		giveUp()
+		s.pass(2 * time.Minute)
+		want(s, "deadlocks logged", strings.Count(s.log.String(), "bobbin: deadlock"), "2")
+	})
+}
+
 func TestALongCycleIsCut(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1, QueueSize: bobbin.Unlimited})

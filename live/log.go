@@ -10,6 +10,11 @@ import (
 // logDeadlocks follows only the waits that have lasted since an earlier sample, so it
 // takes no pool's lock while all is moving.
 func (m *Monitor) logDeadlocks(s *sample) {
+	for _, t := range s.tasks {
+		if t.Park == 0 && t.above == nil { // it has got free, so another deadlock would be news
+			t.history.loggedDeadlock = false
+		}
+	}
 	parkedLong := func(t *task) bool { return t.parkedLong }
 	if !slices.ContainsFunc(s.tasks, parkedLong) {
 		return
