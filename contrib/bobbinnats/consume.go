@@ -129,9 +129,8 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 		s.window.waitUntilEmpty()
 		close(finished)
 		helpers.Wait()
-		if err = errors.Join(err, fetchErr); fetchErr == nil {
-			err = errors.Join(err, s.flush(ctx))
-		}
+		// Whatever ended the fetches explains a flush that fails, too.
+		err = errors.Join(err, cmp.Or(fetchErr, s.flush(ctx)))
 	}()
 	for d := range arrivals {
 		current = d

@@ -1,6 +1,8 @@
 package bobbinnats_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -43,5 +45,40 @@ func TestDistantDeadlineDoesNotDelayAStopWhileTheServerIsAway(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Fatal("Consume is still waiting for the server")
+	}
+}
+
+// A turningConsumer refuses every fetch once it has turned, and counts the round trips after that.
+type turningConsumer struct {
+	jetstream.Consumer
+	turned     atomic.Bool
+	roundTrips atomic.Int64
+}
+
+func (c *turningConsumer) Fetch(n int, opts ...jetstream.FetchOpt) (jetstream.MessageBatch, error) {
+	if c.turned.Load() {
+		return nil, jetstream.ErrBadRequest
+	}
+	return c.Consumer.Fetch(n, opts...)
+}
+
+func (c *turningConsumer) Info(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	if c.turned.Load() {
+		c.roundTrips.Add(1)
+	}
+	return c.Consumer.Info(ctx)
+}
+
+func TestAnswersAreFlushedAfterAFetchFailsForGood(t *testing.T) {
+	r := newRig(t, patient)
+	c := &turningConsumer{Consumer: r.consumer}
+	r.consumer = c
+	r.publish(1)
+	_, result := r.start(bobbin.Config{}, func(context.Context, jetstream.Msg) error {
+		c.turned.Store(true)
+		return nil
+	})
+	if err := receive(r, result); !errors.Is(err, jetstream.ErrBadRequest) || c.roundTrips.Load() == 0 {
+		t.Errorf("Consume returned %v after %d round trips", err, c.roundTrips.Load())
 	}
 }
