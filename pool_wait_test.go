@@ -118,3 +118,45 @@ func TestPoolWaitNeverWaitsForItself(t *testing.T) {
 		wantErr(t, sendFuture(bg, p, succeed, bobbin.OnDone(func(error) { wantErr(t, wait(bg), bobbin.ErrSelfJoin) })), nil)
 	})
 }
+
+// The group's only place is taken by the OnDone of a task that it refused, so no worker has work.
+func TestPoolWaitCoversATaskThatALimitHoldsWhileNoneRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, wantElapsed, ran := poolOf(t, 1), stopwatch(t), false
+		tooMuch, slowly := bobbin.Uses(bobbin.NewResource("r", 1), 2), bobbin.OnDone(func(error) { time.Sleep(time.Hour) })
+		group := spawn(func() error {
+			return p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				go g.Go(mustNotRun(t), tooMuch, slowly)
+				time.Sleep(time.Second)
+				g.Go(func(context.Context) error { ran = true; return nil })
+				return nil
+			}, bobbin.Limit(1), bobbin.KeepGoing())
+		})
+		pass(time.Minute)
+		wantErr(t, p.Wait(bg), nil)
+		wantElapsed(time.Hour)
+		wantEqual(t, "ran", ran, true)
+		wantText(t, (<-group).Error(), "whose size is 1")
+	})
+}
+
+func TestPoolWaitCoversAGroupsTasksUntilTheyAreSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			if task.Outcome == bobbin.OutcomeSkipped {
+				time.Sleep(time.Hour)
+			}
+		}})
+		p := newPool(t, traced, bobbin.Config{Workers: 1})
+		release := occupy(t, p, 1)
+		ctx, cancel := context.WithCancel(traced)
+		group := spawn(func() error { return p.Group(ctx, repeating(3, mustNotRun(t))) })
+		synctest.Wait()
+		cancel()
+		synctest.Wait()
+		release()
+		wantErr(t, p.Wait(bg), nil)
+		wantEqual(t, "skipped", p.Stats().Skipped, 3)
+		wantErr(t, <-group, context.Canceled)
+	})
+}

@@ -320,7 +320,13 @@ func (b *Backlog) Flush(lose func([]Task)) {
 		return
 	}
 	b.running++
+	l.losing++
 	l.unlock(b)
-	defer b.finish()
+	defer func() {
+		l.mu.Lock()
+		b.running--
+		l.losing--
+		l.unlock(b)
+	}()
 	lose(lost)
 }

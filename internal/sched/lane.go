@@ -31,6 +31,7 @@ type Lane struct {
 	woken    signals
 	ready    list.List[Backlog]
 	queued   int
+	losing   int // calls of Flush whose tasks have yet to be told of
 	accepted uint64
 }
 
@@ -43,6 +44,7 @@ type listing struct {
 	entry      rank.Entry[source] // guarded by Scheduler.mu
 	nestedLink list.Link[Lane]    // guarded by Scheduler.mu
 	listed     bool               // written under both locks
+	inquired   bool               // guarded by Lane.mu: its next change must be announced
 	buffers    [][]member         // guarded by Lane.mu: from closed backlogs, for the next
 }
 
@@ -56,6 +58,15 @@ func (l *Lane) counts() (accepted uint64, queued, startable int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.accepted, l.queued, l.startable(Unlimited)
+}
+
+// isQuiet reports whether l has no task that is queued or being lost, which it can
+// have while it is not listed. If not, the scheduler will hear of its next change.
+func (l *Lane) isQuiet() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inquired = l.queued+l.losing > 0
+	return !l.inquired
 }
 
 // startable requires l.mu. It may stop at enough.
@@ -82,11 +93,14 @@ func (l *Lane) unlock(b *Backlog) {
 		}
 		return
 	}
-	unlisted := !l.listed && !l.ready.Empty()
+	news := !l.listed && !l.ready.Empty()
+	if l.inquired {
+		news, l.inquired = true, false
+	}
 	l.mu.Unlock()
 	yield.Point()
 	woken.send()
-	if fresh = fresh && l.awaited; unlisted || l.s.watching.Load() || fresh && l.s.helping.Load() > 0 {
+	if fresh = fresh && l.awaited; news || l.s.watching.Load() || fresh && l.s.helping.Load() > 0 {
 		l.s.announce(b, fresh)
 	}
 }

@@ -163,7 +163,12 @@ func (s *Scheduler) isQuiet() bool {
 	if c.count[occupied]+c.count[searching]+c.callers+s.stop.debts > 0 {
 		return false
 	}
-	return s.paused() || !s.hasListed() && s.queue.len() == 0 && (s.plans == nil || s.plans.queued() == 0)
+	if s.paused() {
+		return true
+	}
+	// The lanes of runners are empty, since no task is running.
+	return !s.hasListed() && s.queue.len() == 0 && (s.plans == nil || s.plans.queued() == 0) &&
+		s.outside.isQuiet() && s.adopted.isQuiet()
 }
 
 // Quiet returns a channel that is closed when no task is running and, unless the
