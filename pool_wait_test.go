@@ -141,22 +141,46 @@ func TestPoolWaitCoversATaskThatALimitHoldsWhileNoneRuns(t *testing.T) {
 }
 
 func TestPoolWaitCoversAGroupsTasksUntilTheyAreSkipped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
-			if task.Outcome == bobbin.OutcomeSkipped {
-				time.Sleep(time.Hour)
+	for _, paused := range []bool{false, true} {
+		bubble(t, paused, func(t *testing.T) {
+			traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+				if task.Outcome == bobbin.OutcomeSkipped {
+					time.Sleep(time.Hour)
+				}
+			}})
+			p := newPool(t, traced, bobbin.Config{Workers: 1})
+			release := occupy(t, p, 1)
+			if paused {
+				p.Pause()
 			}
-		}})
-		p := newPool(t, traced, bobbin.Config{Workers: 1})
-		release := occupy(t, p, 1)
-		ctx, cancel := context.WithCancel(traced)
+			ctx, cancel := context.WithCancel(traced)
+			group := spawn(func() error { return p.Group(ctx, repeating(3, mustNotRun(t))) })
+			synctest.Wait()
+			cancel()
+			synctest.Wait()
+			release()
+			wantErr(t, p.Wait(bg), nil)
+			wantEqual(t, "skipped", p.Stats().Skipped, 3)
+			wantErr(t, <-group, context.Canceled)
+		})
+	}
+}
+
+// The only worker is in its cleanup, so none comes to find the group empty.
+func TestPoolWaitReturnsAsSoonAsAGroupIsCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowExit := onWorkerExit(func() error { time.Sleep(time.Hour); return nil })
+		p := newPool(t, bg, bobbin.Config{Workers: 1, IdleTimeout: time.Second, WorkerInit: slowExit})
+		mustGo(t, p, nop)
+		pass(time.Second)
+		ctx, cancel := context.WithCancel(bg)
 		group := spawn(func() error { return p.Group(ctx, repeating(3, mustNotRun(t))) })
 		synctest.Wait()
-		cancel()
+		waiting, wantElapsed := spawn(func() error { return p.Wait(bg) }), stopwatch(t)
 		synctest.Wait()
-		release()
-		wantErr(t, p.Wait(bg), nil)
-		wantEqual(t, "skipped", p.Stats().Skipped, 3)
+		cancel()
+		wantErr(t, <-waiting, nil)
+		wantElapsed(0)
 		wantErr(t, <-group, context.Canceled)
 	})
 }

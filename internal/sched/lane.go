@@ -60,12 +60,12 @@ func (l *Lane) counts() (accepted uint64, queued, startable int) {
 	return l.accepted, l.queued, l.startable(Unlimited)
 }
 
-// isQuiet reports whether l has no task that is queued or being lost, which it can
-// have while it is not listed. If not, the scheduler will hear of its next change.
-func (l *Lane) isQuiet() bool {
+// isQuiet reports whether l, listed or not, has no task that is being lost and, unless
+// paused, none that is queued. If it has, the scheduler will hear of its next change.
+func (l *Lane) isQuiet(paused bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.inquired = l.queued+l.losing > 0
+	l.inquired = l.losing > 0 || l.queued > 0 && !paused
 	return !l.inquired
 }
 

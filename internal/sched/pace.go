@@ -163,12 +163,12 @@ func (s *Scheduler) isQuiet() bool {
 	if c.count[occupied]+c.count[searching]+c.callers+s.stop.debts > 0 {
 		return false
 	}
-	if s.paused() {
-		return true
+	paused := s.paused()
+	if !paused && (s.queue.len() > 0 || s.plans != nil && s.plans.queued() > 0) {
+		return false
 	}
 	// The lanes of runners are empty, since no task is running.
-	return !s.hasListed() && s.queue.len() == 0 && (s.plans == nil || s.plans.queued() == 0) &&
-		s.outside.isQuiet() && s.adopted.isQuiet()
+	return s.outside.isQuiet(paused) && s.adopted.isQuiet(paused)
 }
 
 // Quiet returns a channel that is closed when no task is running and, unless the
