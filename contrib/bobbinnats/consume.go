@@ -129,8 +129,7 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 		s.window.waitUntilEmpty()
 		close(finished)
 		helpers.Wait()
-		// Whatever ended the fetches explains a flush that fails, too.
-		err = errors.Join(err, cmp.Or(fetchErr, s.flush(ctx)))
+		err = errors.Join(err, fetchErr, s.flush(ctx))
 	}()
 	for d := range arrivals {
 		current = d
