@@ -1,7 +1,7 @@
 package bobbin
 
 // A group's life: open, run the body, join, and report. Tasks are added in
-// groupadd.go, and its waits are in wait.go.
+// groupadd.go, its waits are in wait.go, and the goroutines of RunGroup in grouphire.go.
 //
 // Invariants:
 //   - Once a group's node has ended, whatever is queued is flushed by its hook, or
@@ -18,6 +18,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/caller"
@@ -44,9 +45,10 @@ type group struct {
 	forget    bool
 	defaults  *option.Schedule // if not nil, each task needs a plan
 
-	mu      sync.Mutex
-	private *sched.Scheduler // guarded by mu; see group.scheduler
-	report  *report          // guarded by mu; nil while all is well
+	private atomic.Pointer[privateScheduler] // with no pool, once a task has had a plan
+
+	mu     sync.Mutex
+	report *report // guarded by mu; nil while all is well
 }
 
 // A report is what has gone wrong in a group. Skips and echoes leave it empty.
@@ -214,30 +216,6 @@ func (g *group) abandon(recovered any) {
 	}()
 	_, cause := crashError(recovered, "the body of a group")
 	g.Cancel(cause)
-}
-
-// Serve is a goroutine of RunGroup. Often another has taken the task that it was
-// started for, and then it allocates nothing.
-func (g *group) Serve() {
-	var (
-		t      sched.Task
-		stride sched.Stride
-	)
-	if !g.backlog.Next(&t, &stride) {
-		return
-	}
-	r := new(struct {
-		runner
-		frame caller.Frame
-	})
-	r.Host = &r.runner
-	r.Give(&r.frame)
-	r.Do(func() {
-		defer r.sched.Finish(&t)
-		for r.run(&t); g.backlog.Next(&t, &stride); {
-			r.run(&t)
-		}
-	})
 }
 
 // Ended flushes the backlog of a group whose context has ended.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
-	"github.com/bobbin/bobbin/internal/lifetime"
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
@@ -115,35 +114,4 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 			return added
 		}
 	}
-}
-
-// scheduler returns the one for g's jobs. With no pool, g gets one of its own, which
-// starts a goroutine whenever a task can start.
-func (g *group) scheduler() *sched.Scheduler {
-	if g.pool != nil {
-		return &g.pool.sched
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.private == nil {
-		g.private = new(sched.Scheduler)
-		g.private.Init(sched.Config{
-			Owner: new(lifetime.Owner), Spawn: spawnWithoutPool,
-			Workers: Unlimited, QueueSize: Unlimited, Elastic: true, Transient: true,
-		})
-	}
-	return g.private
-}
-
-func spawnWithoutPool(w *sched.Worker) {
-	r := &runner{sched: &w.Runner}
-	r.Host, w.Caller = r, &r.Caller
-	go r.Do(func() {
-		var t sched.Task
-		defer w.End(false)
-		defer w.Finish(&t)
-		for w.Next(&t, false) == sched.Run {
-			r.run(&t)
-		}
-	})
 }

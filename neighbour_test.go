@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin"
 )
@@ -53,5 +54,19 @@ func TestPoolDoesNotYieldItsProcessorToBusyNeighbours(t *testing.T) {
 				}), 0, rounds/4)
 			}
 		})
+	}
+}
+
+// A goroutine that a group started and did not need must not be left waiting for a
+// processor, which the opener and its next groups would pass between them.
+func TestRunGroupsInARowLeaveNoGoroutinesBehind(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for name, opts := range map[string][]bobbin.GroupOption{"plain": nil, "with a plan": {bobbin.TaskTimeout(time.Hour)}} {
+		before, most := runtime.NumGoroutine(), 0
+		for range 1000 {
+			wantEqual(t, name, bobbin.RunGroup(bg, running(succeed, succeed, succeed), opts...), nil)
+			most = max(most, runtime.NumGoroutine()-before)
+		}
+		wantBetween(t, name+": goroutines left", most, 0, 10)
 	}
 }

@@ -147,6 +147,7 @@ func (g *group) join(r *runner, help bool) {
 			g.abandon(recover())
 			return
 		}
+		g.private.Load().join()
 		g.backlog.Close()
 		g.Close()
 	}()

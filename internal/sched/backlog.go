@@ -8,6 +8,9 @@ package sched
 //   - Each claim wakes one of those who wait for room, so their number costs nothing.
 //   - With no scheduler, one goroutine at a time is on its way to claim a task, and
 //     starts the next before it runs that. So no task waits for another to end.
+//   - The backlog waits for that goroutine even if no task is left. Otherwise an opener
+//     that goes straight on to its next group would keep it from ever being scheduled,
+//     and thousands would pile up.
 
 import (
 	"context"
@@ -204,7 +207,7 @@ func (b *Backlog) Add(f func(context.Context) error, origin *Origin, mode Mode) 
 }
 
 func (b *Backlog) full() bool  { return b.len >= BacklogSize && !b.flushed }
-func (b *Backlog) quiet() bool { return b.len == 0 && b.running == 0 }
+func (b *Backlog) quiet() bool { return b.len == 0 && b.running == 0 && !b.searching }
 
 // startable reports whether the lane has a task of b to offer.
 func (b *Backlog) startable() bool { return b.len > 0 && b.running < b.limit && b.jobs == nil }
