@@ -124,6 +124,13 @@ func (r *Ring[T]) TryPop(v *T) Result {
 	return r.pop(head, v)
 }
 
+// CanPop reports whether TryPop would find a value.
+func (r *Ring[T]) CanPop() bool {
+	head := r.head.Load()
+	pos := head >> 1
+	return head&sealed == 0 && r.cells[pos&r.mask].stamp.Load() >= pos&^r.mask+full
+}
+
 func (r *Ring[T]) pop(head uint64, v *T) Result {
 	pos := head >> 1
 	c, lap := &r.cells[pos&r.mask], pos&^r.mask

@@ -8,7 +8,7 @@ package sched
 //     in which they came.
 //   - A ring that has been replaced stays sealed, with no credit.
 //
-// Everything here but Reserve requires Scheduler.mu.
+// Everything here but Reserve and canPop requires Scheduler.mu.
 
 import (
 	"sync/atomic"
@@ -42,6 +42,9 @@ func (q *queue) init() {
 // Reserve returns a place in the queue if one can be had with no lock. The caller
 // must fill and publish it at once.
 func (s *Scheduler) Reserve() *ring.Cell[Entry] { return s.queue.ring.Load().Reserve() }
+
+// canPop reports whether a task could be claimed with no lock.
+func (q *queue) canPop() bool { return q.ring.Load().CanPop() }
 
 // len counts the tasks that have a place.
 func (q *queue) len() int { return q.ring.Load().Len() + q.counted }

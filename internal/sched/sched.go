@@ -83,6 +83,7 @@ type Scheduler struct {
 	helpers list.List[Wait]     // parked, and would run what they await
 	offers  list.List[Wait]     // parked, and leave that to a free worker
 	blocked line
+	outflow outflow
 	crew    crew
 	stop    stopState
 	plans   *plans // nil until needed, as is pace

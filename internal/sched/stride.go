@@ -1,7 +1,8 @@
 package sched
 
 // Very short tasks go faster through one goroutine at a time: two would move each
-// cache line between their cores for each task.
+// cache line between their cores for each task. So a goroutine that meets another over
+// such tasks spins for a moment, and the two go on in bursts.
 
 import (
 	"sync"
@@ -18,6 +19,9 @@ var processStart = time.Now()
 type Stride struct {
 	since time.Duration // the last collision
 	tasks int           // claimed since then
+
+	backoff int // grows with each linger in a row that found nothing
+	skips   int // lingers still to leave out
 }
 
 // collided lets the other goroutine get ahead, if the tasks are short.
@@ -39,6 +43,47 @@ func (s *Stride) lock(mu *sync.Mutex) {
 		}
 	}
 	s.tasks++
+}
+
+// linger spins, and then reports what found does. That is in vain while the producer
+// is waiting for this very processor, so each miss makes it try less often.
+func (s *Stride) linger(found func() bool) bool {
+	const maxSkips = 63
+	if s.skips > 0 {
+		s.skips--
+		return false
+	}
+	if fallBehind(); found() {
+		s.backoff = 0
+		return true
+	}
+	s.backoff = min(2*s.backoff+1, maxSkips)
+	s.skips = s.backoff
+	return false
+}
+
+// An outflow is how many tasks had left the queue at some time. Scheduler.mu guards it.
+type outflow struct {
+	departures uint64
+	at         time.Duration
+}
+
+// crowded reports whether a submitter should let the workers get ahead: the queue is all
+// but full, and tasks have been leaving it fast. Otherwise each place that comes free
+// costs a turn at the lock, and a line of blocked submitters never clears, since each
+// is back in it as soon as it is let in. It requires Scheduler.mu.
+func (s *Scheduler) crowded() bool {
+	const burst = 16
+	if size := s.cfg.QueueSize; size < 4*burst || s.queue.len() < size-burst {
+		return false
+	}
+	fast := shortTask / 4 // any slower, and the processor is of more use to a worker
+	if s.blocked.len > 0 {
+		fast = 2 * shortTask // the line itself slows them
+	}
+	last, now := s.outflow, outflow{s.departures(), time.Since(s.epoch)}
+	s.outflow = now
+	return now.at-last.at < time.Duration(now.departures-last.departures)*fast
 }
 
 // fallBehind spins for about as long as it takes to park and be woken.

@@ -67,8 +67,11 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 	default:
 		verdict = s.overflow(t, hold.Delay, policy, c, nil)
 	}
+	crowded := policy == Block && s.crowded()
 	if verdict == Full && policy == Block {
-		s.mu.Unlock()
+		if s.mu.Unlock(); crowded {
+			fallBehind()
+		}
 		return s.block(ctx, t, hold.Delay, key, c)
 	}
 	if key != nil && j.Plan.stage == 0 {
@@ -79,7 +82,9 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 	if j == nil {
 		s.grant()
 	}
-	s.wakeAndUnlock()
+	if s.wakeAndUnlock(); crowded {
+		fallBehind()
+	}
 	return verdict
 }
 

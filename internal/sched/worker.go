@@ -69,7 +69,7 @@ func (w *Worker) NextInQueue(e *Entry) bool {
 		case ring.Lost:
 			w.stride.collided()
 		case ring.Empty:
-			if !w.waitForMore() {
+			if !w.waitForMore(s.queue.canPop) {
 				return false
 			}
 		case ring.Sealed:
@@ -86,7 +86,7 @@ func (w *Worker) nextInLane(t *Task) bool {
 		w.Finish(t)
 		return false
 	}
-	if l.serve(t, &w.stride) || t.Order >= longRun && w.waitForMore() && l.serve(t, &w.stride) {
+	if l.serve(t, &w.stride) || t.Order >= longRun && w.waitForMore(func() bool { return l.serve(t, &w.stride) }) {
 		w.streak++
 		return true
 	}
@@ -96,15 +96,15 @@ func (w *Worker) nextInLane(t *Task) bool {
 // longRun is a number of tasks in a row after which many more are likely.
 const longRun = 32
 
-// waitForMore waits a moment, if the last tasks came fast enough for that to pay.
-func (w *Worker) waitForMore() bool {
+// waitForMore waits a moment, if the last tasks came fast enough for that to pay, and
+// then reports what found does.
+func (w *Worker) waitForMore(found func() bool) bool {
 	const brisk = 8
 	if w.streak < brisk {
 		return false
 	}
 	w.streak = 0
-	fallBehind()
-	return true
+	return w.stride.linger(found)
 }
 
 func (w *Worker) search(t *Task, hasSlot bool) Order {
