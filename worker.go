@@ -107,7 +107,9 @@ func (w *worker) loop() {
 			w.contexts.rest()
 			w.clock.rest()
 			w.Rest()
-			w.sched.Sleep()
+			if w.sched.Sleep(&t) {
+				w.run(&t)
+			}
 		case sched.Exit:
 			return
 		}

@@ -26,10 +26,11 @@ var (
 // go the bugs to plant there, and a part of the assertion that each must break.
 var models = map[string]map[string]string{
 	"park": {
-		"NO_SECOND_LOOK":  "endless>=limit",
-		"KEEP_CREDIT":     "endless>=limit",
-		"SUMMON_ONLY_ONE": "endless>=limit",
-		"SILENT_END":      "endless>=limit",
+		"NO_SECOND_LOOK":   "endless>=limit",
+		"KEEP_CREDIT":      "endless>=limit",
+		"SUMMON_ONLY_ONE":  "endless>=limit",
+		"SILENT_END":       "endless>=limit",
+		"LOOK_THEN_RECALL": "ended[",
 	},
 	"park WORKERS=1 QUEUE_SIZE=1": {"POP_PAST_LINE": "blocked"},
 	"park WORKERS=1 QUEUE_SIZE=0": {"BLOCK_BLINDLY": "blocked"},

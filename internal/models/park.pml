@@ -30,7 +30,7 @@ proctype submitter(byte t; byte last) {
 proctype sweeper() {
 	LOCALS;
 end:
-	atomic { !mu && count(idle) > 0 -> mu = true; retire(); unlock() }
+	atomic { !mu && count(idle) > 0 -> mu = true; settle(); retire(); unlock() }
 }
 
 init {

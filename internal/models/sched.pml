@@ -1,7 +1,7 @@
 /*
  * The scheduler of one pool with the Block policy, for other models to include.
  * An inline that is named after a function of internal/sched mirrors it. This file
- * has sched.go, crew.go, submit.go, blocked.go and stop.go.
+ * has sched.go, crew.go, submit.go, handoff.go, blocked.go and stop.go.
  *
  * Sources take turns in any order, and any idle worker may be the one summoned.
  * A wake-up is sent at once, since its receiver may be as slow as a late one.
@@ -41,6 +41,8 @@ byte groups;
 bool gated;
 bool solo; /* workers may keep to the lane */
 
+byte handed[2]; /* the task that is on its way to each worker */
+
 bool mu; /* guards the rest */
 bool queueListed, laneListed;
 byte limit = WORKERS;
@@ -75,7 +77,7 @@ bool joinerWake; /* Wait.wake of whoever joins the group */
 #endif
 #include "lane.pml"
 
-inline lock() { race(); !mu -> mu = true }
+inline lock() { race(); !mu -> mu = true; settle() }
 
 inline unlock() { dispatch(); mu = false }
 
@@ -84,6 +86,19 @@ chan call = [0] of { bit };
 chan callEnd = [0] of { bit };
 
 inline dispatch() { call!0; callEnd?_ }
+
+inline settle() { when(handed[0] + handed[1] != 0, call!1; callEnd?_) }
+
+inline recall() {
+	to = handed[1] != 0;
+#ifdef LOOK_THEN_RECALL /* planted: the worker may take the task meanwhile */
+	n = handed[to]; race();
+#else
+	race(); n = handed[to];
+#endif
+	when(n != 0, handed[to] = 0; state[to] = searching; push(n); n = 0; publish());
+	to = 0
+}
 
 inline act() {
 	admitBlocked();
@@ -178,6 +193,16 @@ inline go(t, inside) {
 	fi
 }
 
+#define mayHandOff (count(idle) > 0 && canSummon && lockFree && !queueListed && !laneListed && !gated)
+
+inline handOff(t) {
+	verdict[t] = accepted;
+	if
+	:: state[0] == idle -> state[0] = occupied; handed[0] = t
+	:: state[1] == idle -> state[1] = occupied; handed[1] = t
+	fi
+}
+
 inline submit(t, inside) {
 	lock();
 	if
@@ -187,10 +212,10 @@ inline submit(t, inside) {
 		queueLen();
 		if
 		:: inside || len(blocked) == 0 && hasRoom(n) ->
-			n = 0;
-			push(t);
-			dispatch();
-			when(t != JOB, grant());
+			if
+			:: hasRoom(n) && mayHandOff -> n = 0; handOff(t)
+			:: else -> n = 0; push(t); dispatch(); when(t != JOB, grant())
+			fi;
 			mu = false
 		:: else -> n = 0; mu = false; block(t)
 		fi
@@ -243,8 +268,10 @@ inline report() {
 
 active proctype dispatcher() {
 	LOCALS;
+	bit to;
 end:
 	do
-	:: atomic { call?_ -> act(); callEnd!0 }
+	:: atomic { call?0 -> act(); callEnd!0 }
+	:: atomic { call?1 -> recall(); callEnd!0 }
 	od
 }

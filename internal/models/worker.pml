@@ -54,7 +54,8 @@ end_unborn:
 	atomic {
 end_asleep:
 		do
-		:: state[me] == searching || state[me] == leaving ->
+		:: state[me] == searching || state[me] == leaving || handed[me] != 0 ->
+			when(!nodeEnded, task = handed[me]; handed[me] = 0); /* Worker.Sleep */
 			do
 			:: task != 0 -> runTask(); keepToSource()
 			:: else -> search(); when(task == 0, break)

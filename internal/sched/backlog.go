@@ -107,7 +107,7 @@ func (s *Scheduler) EnterGroup(c *caller.Caller) *Lane {
 		}
 	}
 	if !entered {
-		s.mu.Lock()
+		s.lock()
 		defer s.unlock()
 		if !s.admits(c) {
 			return nil

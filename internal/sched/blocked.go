@@ -59,7 +59,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 	b.wait.Begin(ctx, c)
 	yield.Point()
 
-	s.mu.Lock()
+	s.lock()
 	switch {
 	case key == nil:
 		s.joinLine(b)
@@ -94,7 +94,7 @@ func (s *Scheduler) awaitVerdict(b *submitter) {
 		case <-b.gaveUp:
 		}
 		yield.Point()
-		s.mu.Lock()
+		s.lock()
 		if b.link.Listed() {
 			s.answer(b, GaveUp)
 		}

@@ -55,7 +55,7 @@ func (s *Scheduler) Census(most int) (c Census) {
 	// Not made under the lock, where they could wait for the collector.
 	c.Queued, c.Keys = make([]Glimpse, 0, most), make([]KeyView, 0, min(most, mostKeys))
 	for _, count := range [...]func(*Census, int){s.countRing, s.countJobs, s.countBlocked, s.countKeys, s.countBacklogs} {
-		s.mu.Lock()
+		s.lock()
 		count(&c, most)
 		s.unlock()
 	}
@@ -147,7 +147,7 @@ func (b *Backlog) Census(most int) (tasks []Glimpse, total int) {
 	}
 	b.lane.mu.Unlock()
 
-	g.s.mu.Lock()
+	g.s.lock()
 	defer g.s.mu.Unlock()
 	for j := range first(most, g.roll.All()) {
 		t := j.glimpse()

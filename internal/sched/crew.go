@@ -151,7 +151,7 @@ func (s *Scheduler) handOver() {
 
 // beforeParking is handOver for a caller that holds no lock.
 func (s *Scheduler) beforeParking() {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.handOver()
 }
@@ -179,7 +179,7 @@ func (s *Scheduler) hire() {
 
 // Hire starts n workers, whether or not there is work for them.
 func (s *Scheduler) Hire(n int) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	for range n {
 		s.hire()
@@ -188,7 +188,7 @@ func (s *Scheduler) Hire(n int) {
 
 // Resize sets the most workers.
 func (s *Scheduler) Resize(workers int) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.crew.limit = workers
 	for s.overstaffed() && !s.crew.idle.Empty() {
@@ -199,7 +199,7 @@ func (s *Scheduler) Resize(workers int) {
 // Started records that w, which might have failed to, is able to work.
 func (w *Worker) Started() {
 	s := w.s
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.crew.backoff, s.crew.failures = 0, 0
 }
@@ -208,7 +208,7 @@ func (w *Worker) Started() {
 // a worker is lost.
 func (w *Worker) FailedToStart() (hopeless bool) {
 	s, c := w.s, &w.s.crew
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.setState(w, leaving)
 	switch {
@@ -227,7 +227,7 @@ func (w *Worker) FailedToStart() (hopeless bool) {
 }
 
 func (s *Scheduler) retry() {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.crew.retrier.set = false
 }
@@ -235,7 +235,7 @@ func (s *Scheduler) retry() {
 // Leave records that w will claim no more tasks, and whether it has a cleanup to run.
 func (w *Worker) Leave(cleanup bool) {
 	s := w.s
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if s.setState(w, leaving); cleanup {
 		s.setState(w, cleaning)
@@ -248,7 +248,7 @@ func (w *Worker) Leave(cleanup bool) {
 // StandAside lets another worker take the place of w, if that is cleaning up. Any
 // goroutine may call it.
 func (w *Worker) StandAside() {
-	w.s.mu.Lock()
+	w.s.lock()
 	defer w.s.unlock()
 	if w.state == cleaning {
 		w.s.setState(w, aside)
@@ -259,7 +259,7 @@ func (w *Worker) StandAside() {
 // replace is set, the scheduler keeps up its MinWorkers.
 func (w *Worker) End(replace bool) {
 	s := w.s
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.setState(w, gone)
 	s.removeRunner(&w.Runner)
@@ -300,7 +300,7 @@ func (s *Scheduler) nextToRetire() *Worker {
 }
 
 func (s *Scheduler) sweep() {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.crew.sweeper.set = false
 	now := time.Since(s.epoch)

@@ -38,7 +38,7 @@ func (s *Scheduler) fire() {
 
 // releaseDue releases some of the jobs that are due, and reports whether there are more.
 func (s *Scheduler) releaseDue() (more bool) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	ps, now := s.plans, time.Since(s.epoch)
 	tied := make([]*Job, 0, 8)

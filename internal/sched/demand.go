@@ -213,7 +213,7 @@ func (s *Scheduler) demandOf(j *Job, on *caller.Target) *demand {
 // Demand counts j, a future's job, as awaited until it ends. It is for a dependency of
 // an awaited job of another scheduler, whose own demands stop short of it.
 func (s *Scheduler) Demand(j *Job) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if p := j.Plan; p != nil && p.stage > 0 && p.stage < withdrawn {
 		s.demandOf(j, j.Target).standing = true

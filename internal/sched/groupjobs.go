@@ -31,7 +31,7 @@ type groupJobs struct {
 // AddJob is [Backlog.Add] for a job, which must have a plan with terms. Every call
 // for one backlog must be on the same scheduler: that of its lane, if that has one.
 func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	l := b.lane
 	l.mu.Lock()
@@ -138,7 +138,7 @@ func (g *groupJobs) review() {
 
 // poke acts on a change that was made under Lane.mu alone. The caller must hold no lock.
 func (g *groupJobs) poke() {
-	g.s.mu.Lock()
+	g.s.lock()
 	defer g.s.unlock()
 	g.review()
 }
@@ -161,7 +161,7 @@ func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 // flush is [Backlog.Flush]. The caller must hold no lock.
 func (g *groupJobs) flush(lose func([]Task)) {
 	s := g.s
-	s.mu.Lock()
+	s.lock()
 	g.flushed = true
 	lost := s.withdrawAll(&g.roll, make([]Task, 0, g.roll.Len()))
 	s.stop.debts++

@@ -46,7 +46,7 @@ func (s *Scheduler) PerKey() int { return s.cfg.PerKey }
 // Places returns how many runners must be parked for none to be left, or to come,
 // for a task that is ready.
 func (s *Scheduler) Places() int {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	c := &s.crew
 	workers := max(c.limit+min(s.cfg.Spares, Unlimited-c.limit), c.count[occupied])
@@ -82,7 +82,7 @@ type JobView struct {
 // View describes the job.
 func (r Ref) View() JobView {
 	s, j := r.In, r.Job
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	v := JobView{Glimpse: j.glimpse(), Queued: j.queued(), Backlog: j.backlog()}
 	for _, sh := range j.shares() {
@@ -111,7 +111,7 @@ func (r Ref) View() JobView {
 // Helped reports whether a parked waiter may run j, or if that is nil a task of b.
 // Then it needs no worker.
 func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if b != nil && s.mayHelpBelow(&b.Target) {
 		return true
@@ -175,7 +175,7 @@ func (b *Backlog) View(most int) (v BacklogView) {
 		}
 		return v
 	}
-	g.s.mu.Lock()
+	g.s.lock()
 	defer g.s.mu.Unlock()
 	v.In, v.Jobs = g.s, slices.Collect(first(most, g.roll.All()))
 	v.Full, v.More = v.Full && g.roll.Len() >= BacklogSize, len(v.Jobs) < g.roll.Len()
@@ -197,7 +197,7 @@ type RoomView struct {
 // Room describes the queue, or the line of key if that is not the zero value. It
 // lists no more than about most jobs.
 func (s *Scheduler) Room(key KeyView, most int) (v RoomView) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	v.Paused = s.paused()
 	k, _ := key.ID.(*keyLine)
@@ -265,7 +265,7 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 	if !ok || v.In == nil {
 		return v, ok
 	}
-	v.In.mu.Lock()
+	v.In.lock()
 	defer v.In.mu.Unlock()
 	ok = task.Still(func(w *caller.Wait) {
 		switch in := w.Record.(type) {

@@ -108,7 +108,7 @@ func (l *Lane) unlock(b *Backlog) {
 // announce lists the lane of b if it has work. If b has just become ready, it also
 // wakes those who could help with it.
 func (s *Scheduler) announce(b *Backlog, fresh bool) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if l := b.lane; l.enlist() {
 		if s.lanes.Push(&l.entry, 0); l.awaited {

@@ -63,7 +63,7 @@ func (s *Scheduler) halted() bool {
 // Pause sets whether workers must leave tasks alone. It does nothing once the
 // scheduler has been gated.
 func (s *Scheduler) Pause(on bool) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.pause(on && s.stop.gate == nil)
 }
@@ -145,7 +145,7 @@ func (s *Scheduler) keepPace() {
 
 // Answer ends a call of Config.Ask.
 func (s *Scheduler) Answer(permit bool) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	p := s.pace
 	p.cancel()
@@ -174,7 +174,7 @@ func (s *Scheduler) isQuiet() bool {
 // Quiet returns a channel that is closed when no task is running and, unless the
 // scheduler is paused, none is queued.
 func (s *Scheduler) Quiet() <-chan struct{} {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	p := s.pacing()
 	if p.quiet == nil {

@@ -219,7 +219,7 @@ func (s *Scheduler) hold(j *Job, delay time.Duration, why Stage) {
 
 // Release records that dependency i of j has succeeded.
 func (s *Scheduler) Release(j *Job, i int) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	p := j.Plan
 	p.Terms.After[i] = nil
@@ -350,7 +350,7 @@ func (s *Scheduler) retire(j *Job) {
 // false, and leaves t to be finished, if the job's queue or backlog has been emptied.
 func (r *Runner) Again(t *Task, wait time.Duration) bool {
 	s, j, b := r.s, t.Job, t.Backlog
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if b != nil && b.jobs.flushed || s.stop.aborted {
 		return false

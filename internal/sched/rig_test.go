@@ -113,3 +113,13 @@ func (r *rig) expectHired(n int) {
 		r.t.Fatalf("%d workers were hired, want %d", len(r.workers), n)
 	}
 }
+
+// wake waits until a sleeping worker is woken, and requires the name of the task that
+// it was handed, or "" for none.
+func (r *rig) wake(worker int, want string) {
+	r.t.Helper()
+	w := r.workers[worker]
+	if handed := w.Sleep(&w.task); handed != (want != "") || w.task.Name != want {
+		r.t.Errorf("worker %d was handed %q (%v), want %q", worker, w.task.Name, handed, want)
+	}
+}

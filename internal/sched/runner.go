@@ -37,7 +37,7 @@ func (s *Scheduler) removeRunner(r *Runner) {
 
 // AddCaller makes r the runner of a task whose verdict was [RunHere].
 func (s *Scheduler) AddCaller(r *Runner) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.addRunner(r)
 	s.crew.callers++
@@ -46,7 +46,7 @@ func (s *Scheduler) AddCaller(r *Runner) {
 
 // RemoveCaller undoes AddCaller.
 func (s *Scheduler) RemoveCaller(r *Runner) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.removeRunner(r)
 	s.crew.callers--
@@ -57,7 +57,7 @@ func (s *Scheduler) RemoveCaller(r *Runner) {
 func (r *Runner) Finish(t *Task) {
 	switch {
 	case t.Job != nil && t.Job.Plan != nil:
-		r.s.mu.Lock()
+		r.s.lock()
 		r.s.retire(t.Job)
 		r.s.unlock()
 	case t.Backlog != nil:
@@ -69,7 +69,7 @@ func (r *Runner) Finish(t *Task) {
 // SetParked records whether r's task is parked.
 func (r *Runner) SetParked(parked bool) {
 	if r.parked != parked {
-		r.s.mu.Lock()
+		r.s.lock()
 		r.setParked(parked)
 		r.s.unlock()
 	}
@@ -79,7 +79,7 @@ func (r *Runner) SetParked(parked bool) {
 // returns what was so before.
 func (r *Runner) SetBlocking(blocking bool) (was bool) {
 	if was = r.blocking; was != blocking {
-		r.s.mu.Lock()
+		r.s.lock()
 		r.set(r.parked, blocking)
 		r.s.unlock()
 	}
@@ -120,7 +120,7 @@ type Stats struct {
 
 // Stats takes time in proportion to the runners.
 func (s *Scheduler) Stats() Stats {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	c := &s.crew
 	st := Stats{MaxWorkers: c.limit, Workers: c.alive(), PeakWorkers: c.peak, Parked: c.parked, Blocked: s.blocked.len + s.blocked.byKey}

@@ -7,7 +7,8 @@ package sched
 //
 // Invariants:
 //   - Whoever changes what Scheduler.mu guards leaves through Scheduler.unlock,
-//     which acts on the new state. So no change can forget a wake-up.
+//     which acts on the new state. So no change can forget a wake-up. The one
+//     exception is a hand-off, which the next Scheduler.lock settles.
 //   - While a source is listed, no worker can be summoned: one is searching
 //     already, or all are occupied. So adding to a listed source needs no lock,
 //     and adding to any other takes it. Only the lock holder delists a source,
@@ -89,6 +90,7 @@ type Scheduler struct {
 	plans   *plans // nil until needed, as is pace
 	pace    *pace
 
+	handedTo      *Worker            // if a hand-off was the last thing done under mu
 	cancelAcquire context.CancelFunc // of the one worker that waits for a slot
 }
 
@@ -112,6 +114,13 @@ func (s *Scheduler) Init(cfg Config) {
 	s.adopted.init(s, true, true)
 }
 
+// lock locks s, and settles any hand-off.
+func (s *Scheduler) lock() {
+	if s.mu.Lock(); s.handedTo != nil {
+		s.recall()
+	}
+}
+
 // unlock acts on the scheduler's state, and then unlocks it.
 func (s *Scheduler) unlock() {
 	s.dispatch()
@@ -126,7 +135,7 @@ func (s *Scheduler) dispatch() {
 	if s.plans != nil {
 		s.updatePlans()
 	}
-	if s.canSummon() && s.hasWork() {
+	if s.hasSources() && s.canSummon() && s.hasWork() {
 		s.summon()
 	}
 	if !s.offers.Empty() && !s.hasFreeWorker() && s.hasListed() {
@@ -160,7 +169,7 @@ func (s *Scheduler) wakeAndUnlock() {
 
 // poke has s act on a change that was made without its lock.
 func (s *Scheduler) poke() {
-	s.mu.Lock()
+	s.lock()
 	s.unlock()
 }
 
@@ -191,6 +200,9 @@ func (s *Scheduler) watch() {
 		s.queue.revoke()
 	}
 }
+
+// hasSources reports whether any source is listed.
+func (s *Scheduler) hasSources() bool { return s.ready.Len() > 0 || s.lanes.Len() > 0 }
 
 // hasWork reports whether a worker could start a task.
 func (s *Scheduler) hasWork() bool {

@@ -48,9 +48,9 @@ func TestTheNewestIdleWorkerIsSummonedAndTheOldestRetires(t *testing.T) {
 		start := time.Now()
 		time.Sleep(idleTimeout / 2)
 		r.queue("c")
-		r.workers[1].Sleep()
-		r.expect(1, "c", "sleep")
-		r.workers[0].Sleep()
+		r.wake(1, "c")
+		r.expect(1, "sleep")
+		r.wake(0, "")
 		if slept := time.Since(start); slept != idleTimeout {
 			r.t.Errorf("woken after %v, want %v", slept, idleTimeout)
 		}
@@ -146,7 +146,7 @@ func TestAGateRefusesOutsidersAndKeepsTheQueue(t *testing.T) {
 		}
 		r.expect(0, "sleep")
 		r.Dismiss()
-		r.workers[0].Sleep()
+		r.wake(0, "")
 		r.expect(0, "exit")
 	})
 }

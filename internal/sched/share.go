@@ -235,7 +235,7 @@ func (ps *plans) takeNews() (lines []*shareLine) {
 // tell has the scheduler of l review it. The caller must hold no lock.
 func (l *shareLine) tell() {
 	s := l.s
-	s.mu.Lock()
+	s.lock()
 	s.plans.news = append(s.plans.news, l)
 	s.unlock()
 }

@@ -22,7 +22,7 @@ type stopState struct {
 
 // Repay settles a debt, once the end of its tasks has been told.
 func (s *Scheduler) Repay(tasks ...Task) {
-	s.mu.Lock()
+	s.lock()
 	for i := range tasks {
 		if j := tasks[i].Job; j != nil && j.Plan != nil {
 			s.retire(j)
@@ -34,7 +34,7 @@ func (s *Scheduler) Repay(tasks ...Task) {
 
 // Gate implements [lifetime.Pool].
 func (s *Scheduler) Gate(o *caller.Owner) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if s.stop.gate == nil || o.Within(s.stop.gate) {
 		s.stop.gate = o
@@ -49,7 +49,7 @@ func (s *Scheduler) Gate(o *caller.Owner) {
 // first call reports true, and that caller has a debt to settle with Repay.
 func (s *Scheduler) Drop() (lost []Task, first bool) {
 	yield.Point()
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if s.stop.aborted || s.stop.dismissed {
 		return nil, false
@@ -90,7 +90,7 @@ func (s *Scheduler) report() {
 // Dismiss tells the workers of a scheduler that has drained to exit, and stops
 // its timers.
 func (s *Scheduler) Dismiss() {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	s.stop.dismissed = true
 	for w := range s.crew.idle.All() {

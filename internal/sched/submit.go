@@ -41,7 +41,7 @@ const (
 // hold must be zero.
 func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Policy) Verdict {
 	c := caller.Current()
-	s.mu.Lock()
+	s.lock()
 	if !s.admits(c) {
 		s.mu.Unlock()
 		return Stopped
@@ -63,6 +63,10 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 	case key != nil && key.full(s):
 		verdict = s.overflow(t, hold.Delay, policy, c, key)
 	case s.blocked.len == 0 && s.hasRoom(), s.cfg.Elastic && j != nil && j.mayBeHeld(hold):
+		if s.mayHandOff(t) {
+			s.handOffAndUnlock(t)
+			return Queued
+		}
 		s.queue.push(s, t, hold.Delay)
 	default:
 		verdict = s.overflow(t, hold.Delay, policy, c, nil)
@@ -96,7 +100,7 @@ func (j *Job) mayBeHeld(hold *Hold) bool {
 // the caller has a debt to settle with [Scheduler.Repay].
 func (s *Scheduler) Lose() bool {
 	c := caller.Current()
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	ok := s.admits(c)
 	if ok {

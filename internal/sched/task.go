@@ -82,7 +82,7 @@ func (j *Job) claim(s *Scheduler, t *Task) bool {
 // Withdraw takes j out if it is queued. Then the caller has a debt to settle with
 // [Scheduler.Repay].
 func (s *Scheduler) Withdraw(j *Job) bool {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if !j.queued() {
 		return false

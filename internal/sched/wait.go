@@ -110,7 +110,7 @@ func (w *Wait) End() {
 }
 
 func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if w.Job != nil && !w.linked {
 		w.Link()
@@ -138,7 +138,7 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 
 // stuckElsewhere is deadlocked, for a wait that does not help s.
 func (s *Scheduler) stuckElsewhere(w *Wait) bool {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	return s.deadlocked(w)
 }
@@ -174,7 +174,7 @@ func (s *Scheduler) deadlocked(w *Wait) bool {
 }
 
 func (s *Scheduler) unpark(w *Wait) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if s.list(w, nil); w.Runner != nil {
 		w.Runner.setParked(false)
@@ -182,7 +182,7 @@ func (s *Scheduler) unpark(w *Wait) {
 }
 
 func (s *Scheduler) unlink(w *Wait) {
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	if w.Unlink(); w.demand != nil {
 		s.leaveDemand(w)
@@ -209,7 +209,7 @@ func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
 
 // ClaimJob claims j for r, whose task awaits it, if j has no plan and could start.
 func (r *Runner) ClaimJob(j *Job, t *Task) bool {
-	r.s.mu.Lock()
+	r.s.lock()
 	defer r.s.unlock()
 	return r.s.cfg.Ask == nil && r.mayClaim(j) && r.claimJob(j, t)
 }

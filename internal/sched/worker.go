@@ -23,6 +23,7 @@ type Worker struct {
 	streak int           // tasks claimed without the lock since it last waited
 	stride Stride
 	wanted context.Context
+	handed handOff
 
 	// Guarded by Scheduler.mu.
 	state         state
@@ -113,7 +114,7 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 	last := t.Job
 	*t, w.streak = Task{}, 0
 	yield.Point()
-	s.mu.Lock()
+	s.lock()
 	defer s.unlock()
 	wasFree := w.state != occupied
 	if w.state != leaving {
@@ -149,7 +150,7 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 			s.watch()
 			return Acquire
 		}
-	case !spare && s.claim(t):
+	case !spare && s.hasSources() && s.claim(t):
 		s.setState(w, occupied)
 		return Run
 	case hasSlot:
@@ -175,13 +176,10 @@ func (w *Worker) Wanted() context.Context { return w.wanted }
 // Brisk reports whether w claimed its task straight after the one before.
 func (w *Worker) Brisk() bool { return w.streak > 1 }
 
-// Sleep parks w until it is summoned or retired.
-func (w *Worker) Sleep() { <-w.wake }
-
 // Occupy undoes Vacate.
 func (w *Worker) Occupy() {
 	if s := w.s; s.cfg.QueueSize == 0 {
-		s.mu.Lock()
+		s.lock()
 		s.setState(w, occupied)
 		s.unlock()
 	}
@@ -194,7 +192,7 @@ func (w *Worker) Vacate() {
 	if s.cfg.QueueSize > 0 {
 		return
 	}
-	s.mu.Lock()
+	s.lock()
 	if s.blocked.len == 0 && s.stop.gate == nil {
 		s.setState(w, searching)
 	}
