@@ -82,6 +82,9 @@ func TestAgreesWithASliceOverManyLaps(t *testing.T) {
 				} else if len(model) == 0 {
 					want = ring.Empty
 				}
+				if got := r.CanPop(); got != (want == ring.Popped) {
+					t.Fatalf("capacity %d: CanPop = %v with %v, sealed %v", capacity, got, model, sealed)
+				}
 				if got := r.TryPop(&v); got != want {
 					t.Fatalf("capacity %d: TryPop = %v from %v, want %v", capacity, got, model, want)
 				}
