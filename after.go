@@ -69,9 +69,7 @@ func (t *terms) follow() {
 func (t *terms) unfollow() {
 	for i := range t.after {
 		d := &t.after[i]
-		d.of.mu.Lock()
-		d.of.dependants.Remove(&d.link)
-		d.of.mu.Unlock()
+		d.of.remove(d)
 	}
 }
 
@@ -106,6 +104,12 @@ func (p *promise) add(d *dependant) bool {
 		p.dependants.PushBack(&d.link, d)
 	}
 	return pending
+}
+
+func (p *promise) remove(d *dependant) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dependants.Remove(&d.link)
 }
 
 func (p *promise) next() (d *dependant) {

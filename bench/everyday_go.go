@@ -19,6 +19,9 @@ func init() {
 	add("own context with a value, 1 producer", 1, func(f *feed) { f.submit = submitWithValue })
 	add("own cancellable context, 1 producer", 1, func(f *feed) { f.submit = submitWithCancel })
 	add("own cancellable context, 16 producers", 1, func(f *feed) { f.submit, f.producers = submitWithCancel, 16 })
+	for _, queue := range []int{256, queueSize} {
+		add(fmt.Sprintf("160 producers, a queue of %d", queue), 1, func(f *feed) { f.queue, f.producers = queue, 160 })
+	}
 	for _, queue := range []int{64, queueSize} {
 		r := row{name: fmt.Sprintf("pipeline of three pools, queues of %d", queue), size: 90_000, testSize: 300, target: faster(1)}
 		rows = append(rows, r.againstChannel(pipeline(queue)))

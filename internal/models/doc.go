@@ -4,7 +4,7 @@
 // The models are in Promela, and each names the code that it mirrors. Change
 // them together.
 //
-//	park.pml    a worker that parks or retires, against submits that may block
+//	park.pml    a worker that parks or retires, against submits that may block or hand off
 //	resize.pml  shrinking and growing, against claims without the lock
 //	stop.pml    a submit or a new group, against Stop and Abort
 //	group.pml   a backlog that fills, is joined, and may be cancelled

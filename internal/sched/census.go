@@ -148,7 +148,7 @@ func (b *Backlog) Census(most int) (tasks []Glimpse, total int) {
 	b.lane.mu.Unlock()
 
 	g.s.lock()
-	defer g.s.mu.Unlock()
+	defer g.s.unlockUnchanged()
 	for j := range first(most, g.roll.All()) {
 		t := j.glimpse()
 		if t.Stage == Ready {

@@ -47,7 +47,7 @@ func (s *Scheduler) PerKey() int { return s.cfg.PerKey }
 // for a task that is ready.
 func (s *Scheduler) Places() int {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlockUnchanged()
 	c := &s.crew
 	workers := max(c.limit+min(s.cfg.Spares, Unlimited-c.limit), c.count[occupied])
 	return workers + min(c.callers, Unlimited-workers)
@@ -83,7 +83,7 @@ type JobView struct {
 func (r Ref) View() JobView {
 	s, j := r.In, r.Job
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlockUnchanged()
 	v := JobView{Glimpse: j.glimpse(), Queued: j.queued(), Backlog: j.backlog()}
 	for _, sh := range j.shares() {
 		v.Shares = append(v.Shares, Share{Resource: sh.Resource, N: sh.N})
@@ -112,7 +112,7 @@ func (r Ref) View() JobView {
 // Then it needs no worker.
 func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlockUnchanged()
 	if b != nil && s.mayHelpBelow(&b.Target) {
 		return true
 	}
@@ -176,7 +176,7 @@ func (b *Backlog) View(most int) (v BacklogView) {
 		return v
 	}
 	g.s.lock()
-	defer g.s.mu.Unlock()
+	defer g.s.unlockUnchanged()
 	v.In, v.Jobs = g.s, slices.Collect(first(most, g.roll.All()))
 	v.Full, v.More = v.Full && g.roll.Len() >= BacklogSize, len(v.Jobs) < g.roll.Len()
 	return v
@@ -198,7 +198,7 @@ type RoomView struct {
 // lists no more than about most jobs.
 func (s *Scheduler) Room(key KeyView, most int) (v RoomView) {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlockUnchanged()
 	v.Paused = s.paused()
 	k, _ := key.ID.(*keyLine)
 	if k == nil {
@@ -266,7 +266,7 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 		return v, ok
 	}
 	v.In.lock()
-	defer v.In.mu.Unlock()
+	defer v.In.unlockUnchanged()
 	ok = task.Still(func(w *caller.Wait) {
 		switch in := w.Record.(type) {
 		case *Wait:

@@ -121,7 +121,7 @@ type Stats struct {
 // Stats takes time in proportion to the runners.
 func (s *Scheduler) Stats() Stats {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlockUnchanged()
 	c := &s.crew
 	st := Stats{MaxWorkers: c.limit, Workers: c.alive(), PeakWorkers: c.peak, Parked: c.parked, Blocked: s.blocked.len + s.blocked.byKey}
 	st.Completed = c.completed

@@ -127,6 +127,9 @@ func (s *Scheduler) unlock() {
 	s.wakeAndUnlock()
 }
 
+// unlockUnchanged is unlock for a holder that has only read.
+func (s *Scheduler) unlockUnchanged() { s.mu.Unlock() }
+
 func (s *Scheduler) dispatch() {
 	yield.Point()
 	if s.blocked.len > 0 {

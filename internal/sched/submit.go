@@ -71,7 +71,7 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 	default:
 		verdict = s.overflow(t, hold.Delay, policy, c, nil)
 	}
-	crowded := policy == Block && s.crowded()
+	crowded := j == nil && policy == Block && s.crowded() // a job needs the lock in any case
 	if verdict == Full && policy == Block {
 		if s.mu.Unlock(); crowded {
 			fallBehind()
