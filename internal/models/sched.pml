@@ -197,6 +197,9 @@ inline go(t, inside) {
 
 inline handOff(t) {
 	verdict[t] = accepted;
+#ifdef FIRST_MEMBER
+	when(count(occupied) > 0, race(); solo = false);
+#endif
 	if
 	:: state[0] == idle -> state[0] = occupied; handed[0] = t
 	:: state[1] == idle -> state[1] = occupied; handed[1] = t

@@ -46,6 +46,9 @@ func (s *Scheduler) handOffAndUnlock(t *Task) {
 	c.idle.Remove(&w.idleLink)
 	s.setState(w, occupied)
 	c.accepted++
+	if c.count[occupied] > 1 {
+		s.solo.Store(nil) // or another worker could keep to its lane, and never recall t
+	}
 	s.handedTo, w.handed.entry, w.handed.job = w, t.Entry, t.Job
 	w.handed.pending.Store(true)
 	s.mu.Unlock()

@@ -76,3 +76,13 @@ func TestHandOffsDoNotOutnumberTheWorkersWithNoQueue(t *testing.T) {
 		r.offer(newTask("c"), sched.Reject, sched.Full)
 	})
 }
+
+func TestATaskThatItsWorkerHasYetToTakeGetsItsTurnBesideAGroupAtItsLimit(t *testing.T) {
+	withIdleWorkers(t, 10, func(r *rig) {
+		group(r.EnterGroup(nil), 1, "g1", "g2", "g3")
+		r.wake(1, "")
+		r.expect(1, "g1")
+		r.queue("a")
+		r.expect(1, "a", "g2")
+	})
+}
