@@ -109,6 +109,23 @@ func BenchmarkGrowthOfOpenGroups(b *testing.B) {
 	})
 }
 
+func BenchmarkGrowthOfTasksThatWaitForOneKey(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		front, p := benchPool(b, bg, bobbin.Config{Workers: bobbin.Unlimited}), benchPool(b, bg, bobbin.Config{QueueSize: bobbin.Unlimited})
+		var submitted sync.WaitGroup
+		submitted.Add(n)
+		benchCheck(b, p.Go(bg, func(context.Context) { submitted.Wait() }, bobbin.Key(1)))
+		for range n {
+			benchCheck(b, front.Go(bg, func(ctx context.Context) {
+				f := submit(ctx, p, succeed, bobbin.Key(1))
+				submitted.Done()
+				benchCheck(b, awaitWith(ctx, f))
+			}))
+		}
+		benchCheck(b, errors.Join(front.Close(), p.Close()))
+	})
+}
+
 func BenchmarkGrowthOfRepeatedStopsAndAborts(b *testing.B) {
 	atTwoSizes(b, func(b *testing.B, n int) {
 		ctx, s := bobbin.NewScope(bg, "app")

@@ -78,6 +78,11 @@ func (k *walk) spread() {
 			for w := range j.watches.All() {
 				k.reach(w, k.visited)
 			}
+			if front := j.heldUp(); front != nil {
+				for w := range front.watches.All() { // these may not watch j yet
+					k.reach(w, k.visited)
+				}
+			}
 		}
 	}
 }

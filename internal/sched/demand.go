@@ -6,7 +6,7 @@ package sched
 //
 // Invariant: once Scheduler.updateWatches has run, a demand watches exactly the jobs
 // that its target cannot end without, less those in line ahead of them. So each step
-// of a wait costs what changed.
+// of a wait costs what changed. Only for a line in plans.moved may it lag behind.
 //
 // Unexported methods here require Scheduler.mu.
 
@@ -165,9 +165,11 @@ func (s *Scheduler) update(w *watch) {
 }
 
 // contends reports whether j needs a share, or a place under a limit.
-func (j *Job) contends() bool {
+func (j *Job) contends() bool { return len(j.shares()) > 0 || j.limited() }
+
+func (j *Job) limited() bool {
 	b := j.backlog()
-	return len(j.shares()) > 0 || b != nil && b.limit != Unlimited
+	return b != nil && b.limit != Unlimited
 }
 
 func (w *watch) list(to *list.List[watch]) {

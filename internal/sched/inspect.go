@@ -119,7 +119,7 @@ func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
 	if j == nil {
 		return false
 	}
-	if p := j.Plan; p != nil && p.stage == InLine && p.key.front != nil && s.mayHelpWith(p.key.front) {
+	if p := j.Plan; p != nil && p.stage == InLine && p.key.front != nil && s.mayHelpWith(&p.key.front.Job) {
 		return true // that waiter may be behind j
 	}
 	return s.mayHelpWith(j) || j.Target != nil && j.Target.Awaited() && s.mayHelpBelow(j.Target)

@@ -3,7 +3,11 @@ package sched
 // Keys. A line lets one job through at a time, and the next once that has started
 // and the key has room. So its jobs start in order, and keys take turns.
 //
-// Invariant: a line exists exactly while a job or a blocked submitter refers to it.
+// Invariants:
+//   - A line exists exactly while a job or a blocked submitter refers to it.
+//   - The demands in a line watch its holder, unless the line is in plans.moved. It stays
+//     there only while their waiters have nothing to do about the holder. So a key moves
+//     on at one cost however many tasks wait for it, if a worker can run the next job.
 //
 // Everything here requires Scheduler.mu.
 
@@ -20,13 +24,19 @@ type keyLine struct {
 	holders int                // jobs that have the key
 	last    *Job               // the one that got it last, until that is retired
 	lastID  uint64             // its ID, which stays
-	front   *Job               // stands for the head of the line in demands; nil until one needs it
+	front   *front             // nil until a demand needs it
 	jobs    rank.Queue[source] // in line, all at one priority
 	later   rank.Queue[source] // those that are not yet
 	blocked list.List[submitter]
 	target  caller.Target // what a holder is part of, if it is no future and in no group
 
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
+}
+
+// A front stands for the head of a line in demands.
+type front struct {
+	Job
+	inMoved list.Link[keyLine]
 }
 
 // keyLine returns the line of key. The caller must drop it, or give it to a job.
@@ -43,7 +53,9 @@ func (s *Scheduler) keyLine(key any) *keyLine {
 
 func (k *keyLine) drop(s *Scheduler) {
 	if k.users--; k.users == 0 {
-		s.plans.keys.Delete(k.key)
+		if s.plans.keys.Delete(k.key); k.front != nil {
+			s.plans.moved.Remove(&k.front.inMoved)
+		}
 	}
 }
 
@@ -80,9 +92,35 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
 		j.Target = &k.target
 	}
-	if s.makeReady(j); k.front != nil {
-		s.changed(k.front)
+	if f := k.front; f != nil && !f.inMoved.Listed() {
+		s.plans.moved.PushBack(&f.inMoved, k)
 	}
+	s.makeReady(j)
+}
+
+// catchUp has the demands in k's line watch its holder.
+func (k *keyLine) catchUp(s *Scheduler) {
+	if f := k.front; f != nil && f.inMoved.Listed() {
+		s.plans.moved.Remove(&f.inMoved)
+		s.changed(&f.Job)
+	}
+}
+
+// catchUpLines calls catchUp on every line, if a parked waiter may have to run a task.
+func (s *Scheduler) catchUpLines() {
+	if !s.helpers.Empty() && (!s.aboutToClaim() || s.cfg.SlowStart) || !s.offers.Empty() && !s.hasFreeWorker() {
+		for moved := &s.plans.moved; !moved.Empty(); {
+			moved.Front().Value.catchUp(s)
+		}
+	}
+}
+
+// heldUp returns the front of the line whose key j has, or nil.
+func (j *Job) heldUp() *front {
+	if p := j.Plan; p != nil && p.key != nil && p.key.last == j {
+		return p.key.front
+	}
+	return nil
 }
 
 func (k *keyLine) advance(s *Scheduler) {
@@ -106,11 +144,11 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 // All wait for k.front, and that for the holder. So a demand's size does not depend on
 // the line's, and it has one watch to update when the key moves on.
 func (k *keyLine) ahead(j *Job) *Job {
-	if j == k.front {
+	if k.front == nil {
+		k.front = &front{Job: Job{Plan: &Plan{stage: InLine, key: k}}}
+	}
+	if j == &k.front.Job {
 		return k.last
 	}
-	if k.front == nil {
-		k.front = &Job{Plan: &Plan{stage: InLine, key: k}}
-	}
-	return k.front
+	return &k.front.Job
 }

@@ -96,6 +96,7 @@ type plans struct {
 
 	keys       shrink.Map[any, *keyLine]
 	keyBlocked list.List[submitter]
+	moved      list.List[keyLine]                  // whose demands may watch an earlier holder
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
@@ -154,7 +155,9 @@ func (s *Scheduler) move(j *Job, to Stage) {
 	ps.count[p.stage]--
 	ps.count[to]++
 	p.stage = to
-	s.changed(j)
+	if s.changed(j); j.heldUp() != nil && (to == Short || to == Ready && j.limited()) {
+		p.key.catchUp(s) // the tasks that wait for its key may have what it lacks
+	}
 }
 
 // accept takes in j, whose key, if it has one, is set.

@@ -1,0 +1,90 @@
+package bobbin_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+// In these tests the key moves on while tasks are parked in its line.
+
+func TestAKeyMovesOnAtOneCostHoweverManyTasksWaitForIt(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		allocationsForEach := func(waiters int) int {
+			front, p, key := poolOf(t, bobbin.Unlimited), poolOf(t, 2), bobbin.Key(1)
+			launch(p, sleepFor(time.Second), key)
+			for range waiters {
+				mustGo(t, front, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, key), nil) })
+			}
+			synctest.Wait()
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			wantErr(t, front.Wait(bg), nil)
+			runtime.ReadMemStats(&after)
+			return int(after.Mallocs-before.Mallocs) / waiters
+		}
+		wantBetween(t, "allocations for each of many waiters", allocationsForEach(500), 0, allocationsForEach(50)+10)
+	})
+}
+
+func TestTheNextHolderOfAKeyIsRunByAWaiterIfNoWorkerCan(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key, wantElapsed := poolOf(t, 2), bobbin.Key(1), stopwatch(t)
+		launch(p, sleepFor(time.Second), key)
+		launch(p, sleepFor(time.Second), key)
+		waiter := launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, key) })
+		launch(p, sleepFor(time.Hour), bobbin.Priority(1)) // takes the worker that comes free
+		wantErr(t, await(waiter), nil)
+		wantElapsed(2 * time.Second)
+	})
+}
+
+func TestWaiterRunsTheGroupsOfTheNextHolderOfAKey(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key, wantElapsed := poolOf(t, 3), bobbin.Key(1), stopwatch(t)
+		launch(p, sleepFor(time.Second), key)
+		launch(p, func(ctx context.Context) error { return p.Group(ctx, repeating(3, sleepFor(time.Minute))) }, key)
+		inTask(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, key), nil) })
+		wantElapsed(time.Second + time.Minute)
+	})
+}
+
+func TestTheNextHolderOfAKeyThatNeedsAWaiterIsACycle(t *testing.T) {
+	eachExclusive(t, []int{2, 4}, func(t *testing.T, p *bobbin.Pool, send sender, exclusive func(int) bobbin.TaskOption) {
+		key, waiters := bobbin.Key(1), exclusive(2)
+		launch(p, sleepFor(time.Second), key)
+		next := launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, waiters) }, key, bobbin.Name("next"))
+		waiter := launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, key) }, waiters, bobbin.Name("waiter"))
+		wantCycleThrough(t, errors.Join(await(next), await(waiter)), "next", "waiter")
+	})
+}
+
+func TestTheNextHolderOfAKeyThatLacksAWaitersShareIsACycle(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key, share := poolOf(t, 4), bobbin.Key(1), bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		launch(p, sleepFor(time.Second), key)
+		next := launch(p, succeed, key, share, bobbin.Name("next"))
+		waiter := launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, key) }, share, bobbin.Name("waiter"))
+		wantCycleThrough(t, await(waiter), "next", "waiter")
+		wantErr(t, await(next), nil)
+	})
+}
+
+func TestTheNextHolderOfAKeyThatLacksAWaitersLimitPlaceIsACycle(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key := poolOf(t, 4), bobbin.Key(1)
+		launch(p, sleepFor(time.Second), key)
+		wantCycleThrough(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(ctx context.Context) error {
+				g.Go(succeed, key, bobbin.Name("next"))
+				return send(ctx, p, succeed, key)
+			}, bobbin.Name("waiter"))
+			return nil
+		}, bobbin.Limit(1)), "next", "waiter")
+	})
+}
