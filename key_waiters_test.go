@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/bobbin/bobbin"
 )
@@ -86,5 +87,36 @@ func TestTheNextHolderOfAKeyThatLacksAWaitersLimitPlaceIsACycle(t *testing.T) {
 			}, bobbin.Name("waiter"))
 			return nil
 		}, bobbin.Limit(1)), "next", "waiter")
+	})
+}
+
+func TestTheNextHolderOfAnAwaitedKeyPassesALargeRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, disk := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("disk", 2)
+		key, urgent, wantElapsed := bobbin.Key(1), bobbin.Priority(1), stopwatch(t)
+		launch(other, sleepFor(time.Hour), bobbin.Uses(disk, 1))
+		launch(p, sleepFor(time.Second), key)
+		launch(p, sleepFor(time.Minute), bobbin.Priority(2)) // the large request comes while this runs
+		launch(p, succeed, key, urgent, bobbin.Uses(disk, 1))
+		launch(p, sleepFor(time.Hour))
+		waiter := launch(other, func(ctx context.Context) error { return sendFuture(ctx, p, succeed, key, urgent) })
+		time.Sleep(2 * time.Second)
+		launch(p, succeed, urgent, bobbin.Uses(disk, 2))
+		wantErr(t, await(waiter), nil)
+		wantElapsed(time.Second + time.Minute)
+	})
+}
+
+func TestWaitersForAKeyDoNotKeepItsEarlierHolders(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key := poolOf(t, bobbin.Unlimited), bobbin.Key(1)
+		data := new([1 << 16]byte)
+		kept := weak.Make(data)
+		mustGo(t, p, func(context.Context) { time.Sleep(time.Second); data[0]++ }, key)
+		launch(p, sleepFor(time.Hour), key)
+		launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, key) })
+		time.Sleep(time.Minute)
+		runtime.GC()
+		wantEqual(t, "the data of a task that has ended is kept", kept.Value() != nil, false)
 	})
 }

@@ -49,8 +49,8 @@ type watch struct {
 
 // awaited reports whether a running task waits for j.
 func (j *Job) awaited() bool {
-	b := j.backlog()
-	return !j.watches.Empty() || b != nil && b.jobs.demand != nil
+	b, f := j.backlog(), j.heldUp()
+	return !j.watches.Empty() || b != nil && b.jobs.demand != nil || f != nil && !f.watches.Empty()
 }
 
 // changed tells those who watch j that it has moved.

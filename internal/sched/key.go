@@ -6,12 +6,14 @@ package sched
 // Invariants:
 //   - A line exists exactly while a job or a blocked submitter refers to it.
 //   - The demands in a line watch its holder, unless the line is in plans.moved. It stays
-//     there only while their waiters have nothing to do about the holder. So a key moves
-//     on at one cost however many tasks wait for it, if a worker can run the next job.
+//     there only while their waiters have nothing to do about the holder. So as a rule a
+//     key moves on at one cost however many tasks wait for it.
 //
 // Everything here requires Scheduler.mu.
 
 import (
+	"slices"
+
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -106,11 +108,26 @@ func (k *keyLine) catchUp(s *Scheduler) {
 	}
 }
 
-// catchUpLines calls catchUp on every line, if a parked waiter may have to run a task.
-func (s *Scheduler) catchUpLines() {
-	if !s.helpers.Empty() && (!s.aboutToClaim() || s.cfg.SlowStart) || !s.offers.Empty() && !s.hasFreeWorker() {
-		for moved := &s.plans.moved; !moved.Empty(); {
-			moved.Front().Value.catchUp(s)
+// catchUpLines calls catchUp on every line, if a parked waiter may have to run a task
+// once that many more workers are occupied.
+func (s *Scheduler) catchUpLines(claiming int) {
+	moved := &s.plans.moved
+	if moved.Empty() {
+		return
+	}
+	free := s.hasFreeWorker() && s.crew.count[occupied]+claiming < s.allowed()
+	prompt := free && s.aboutToClaim() && !s.cfg.SlowStart
+	for !moved.Empty() && (!prompt && !s.helpers.Empty() || !free && !s.offers.Empty()) {
+		moved.Front().Value.catchUp(s)
+	}
+}
+
+// forget has the demands in a line let go of j, which was its holder.
+func (f *front) forget(s *Scheduler, j *Job) {
+	for w := range j.watches.All() {
+		if by := w.demand.watches.Get(&f.Job); by != nil && slices.Contains(by.needs, w) {
+			by.needs = nil
+			s.unwatch(w)
 		}
 	}
 }
@@ -133,7 +150,9 @@ func (k *keyLine) advance(s *Scheduler) {
 func (k *keyLine) retire(s *Scheduler, j *Job) {
 	if j.Plan.key = nil; j.Plan.hasKey {
 		if k.holders--; k.last == j {
-			k.last = nil
+			if k.last = nil; k.front != nil {
+				k.front.forget(s, j)
+			}
 		}
 		k.advance(s)
 	}

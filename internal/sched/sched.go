@@ -267,10 +267,7 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 // updatePlans acts on what has changed for jobs with plans.
 func (s *Scheduler) updatePlans() {
 	ps := s.plans
-	if !ps.moved.Empty() {
-		s.catchUpLines()
-	}
-	if len(ps.stale) > 0 {
+	if s.catchUpLines(0); len(ps.stale) > 0 {
 		s.updateWatches()
 	}
 	if len(ps.news) > 0 || !ps.promised.Empty() || !ps.keepers.Empty() {

@@ -122,6 +122,7 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 	}
 	if last != nil && last.Plan != nil {
 		s.retire(last)
+		s.catchUpLines(1)
 		s.updateWatches() // before the next job of its key runs, which would alert their waiters
 		s.reviewLines()
 	}
