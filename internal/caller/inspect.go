@@ -80,10 +80,12 @@ func (c *Caller) Sightings() iter.Seq[Sighting] {
 // Still reports whether the task is as it was seen, and has been ever since. If so
 // and it is parked, Still calls read, unless that is nil, and keeps the task from
 // leaving its wait meanwhile. read may take no lock.
-func (s *Sighting) Still(read func(*Wait)) bool {
+func (s *Sighting) Still(read func(*Wait)) bool { return s.frame.caller.still(s, read) }
+
+func (c *Caller) still(s *Sighting, read func(*Wait)) bool {
 	f := s.frame
-	f.caller.mu.Lock()
-	defer f.caller.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if s.Over() {
 		return false
 	}

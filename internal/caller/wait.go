@@ -72,11 +72,15 @@ func (w *Wait) Resume() {
 
 func (w *Wait) record(parked *Wait) {
 	if f := w.Frame; f != nil {
-		f.caller.mu.Lock()
-		f.wait = parked
-		f.parks++
-		f.caller.mu.Unlock()
+		f.caller.setWait(f, parked)
 	}
+}
+
+func (c *Caller) setWait(f *Frame, parked *Wait) {
+	c.mu.Lock()
+	f.wait = parked
+	f.parks++
+	c.mu.Unlock()
 }
 
 // Link lets [Behind] follow w, a task's wait for a future. Like Unlink, it

@@ -1,5 +1,5 @@
 /*
- * One lane with one backlog, for sched.pml: lane.go, backlog.go and join.go
+ * One lane with one backlog, for sched.pml: lane.go, lanetasks.go and join.go
  * in internal/sched. Each stay under Lane.mu is one step. A lone task, the sibling,
  * stands for the lane's other backlogs.
  */
@@ -103,7 +103,7 @@ inline serve() {
 
 inline finish() { race(); running--; task = 0; unlockLane() }
 
-/* Backlog.Add, and group.addWhenRoom in the root, for a caller that cannot help. */
+/* Lane.add, and group.addWhenRoom in the root, for a caller that cannot help. */
 inline add(t) {
 	do
 	::	race();

@@ -1,7 +1,7 @@
 package sched
 
-// How the tasks of a group wait, start and end. The lock of a backlog's lane
-// guards it; see lane.go.
+// How the tasks of a group wait, start and end. The lock of a backlog's lane guards
+// it, and its unexported methods require that; see lane.go and lanetasks.go.
 //
 // Invariants:
 //   - A backlog closes only with nothing queued or running.
@@ -85,9 +85,7 @@ func (s *Solo) Lane(b *Backlog) *Lane {
 // OutsideGroups returns the Group of each backlog that was opened outside any
 // task and has a task that could start.
 func (s *Scheduler) OutsideGroups() (groups []any) {
-	s.outside.mu.Lock()
-	defer s.outside.mu.Unlock()
-	for b := range s.outside.ready.All() {
+	for _, b := range s.outside.appendReady(nil, Unlimited) {
 		groups = append(groups, b.Group)
 	}
 	return groups
@@ -161,49 +159,33 @@ func (b *Backlog) refusal(mode Mode) Added {
 // WhileOpen calls f, unless b has closed, and keeps b from closing meanwhile. The
 // result is that of adding a task that is refused.
 func (b *Backlog) WhileOpen(f func()) Added {
-	b.lane.mu.Lock()
-	if b.closed {
-		b.lane.mu.Unlock()
+	if !b.lane.keepOpen(b) {
 		return Closed
 	}
-	b.running++
-	b.lane.unlock(b)
-	defer b.finish()
+	defer b.lane.finish(b)
 	f()
 	return NoRoom
 }
 
 // Add queues a task.
 func (b *Backlog) Add(f func(context.Context) error, origin *Origin, mode Mode) Added {
-	l := b.lane
-	if !l.mu.TryLock() {
-		if b.long.Load() {
-			fallBehind() // bursts of adding and of claiming beat taking turns by the task
-		}
-		l.mu.Lock()
+	return b.lane.add(b, f, origin, mode)
+}
+
+// Next is for Serve. It finishes t, which is zero in the first call, and claims
+// the next task.
+func (b *Backlog) Next(t *Task, stride *Stride) bool { return b.lane.next(b, t, stride) }
+
+// Flush takes out the queued tasks, and from then on b is never full. It calls lose
+// if there were any, and b cannot close before that has returned.
+func (b *Backlog) Flush(lose func([]Task)) {
+	switch lost, jobs := b.lane.flush(b); {
+	case jobs != nil:
+		jobs.flush(lose)
+	case len(lost) > 0:
+		defer b.lane.finishFlush(b)
+		lose(lost)
 	}
-	refusal := b.refusal(mode)
-	if refusal == 0 && b.jobs != nil {
-		refusal = NeedsJob
-	}
-	if refusal != 0 {
-		l.mu.Unlock()
-		return refusal
-	}
-	if b.len == len(b.members) {
-		b.grow()
-	}
-	m := b.at(b.len)
-	m.f, m.Name, m.Queued, m.Parent = f, origin.Name, origin.Queued, origin.Parent
-	b.len++
-	l.queued++
-	l.accepted++
-	added := Runnable
-	if b.len > b.limit-b.running {
-		added = Limited
-	}
-	l.unlock(b)
-	return added
 }
 
 func (b *Backlog) full() bool  { return b.len >= BacklogSize && !b.flushed }
@@ -257,6 +239,12 @@ func (b *Backlog) wakeFirst() {
 	b.lane.woken.add(w.wake)
 }
 
+func (b *Backlog) wakeAll() {
+	for !b.crowd.Empty() {
+		b.wakeFirst()
+	}
+}
+
 // refresh acts on a change to b, and reports whether that made it ready.
 func (b *Backlog) refresh() (fresh bool) {
 	l := b.lane
@@ -272,64 +260,4 @@ func (b *Backlog) refresh() (fresh bool) {
 		b.joiner = nil
 	}
 	return false
-}
-
-func (b *Backlog) finish() {
-	b.lane.mu.Lock()
-	b.running--
-	b.lane.unlock(b)
-}
-
-// Next is for Serve. It finishes t, which is zero in the first call, and claims
-// the next task.
-func (b *Backlog) Next(t *Task, stride *Stride) bool {
-	l := b.lane
-	stride.lock(&l.mu)
-	if t.Backlog == nil {
-		b.searching = false
-	} else {
-		b.running--
-	}
-	t.Backlog = nil
-	claimed := b.claim(t)
-	l.unlock(b)
-	return claimed
-}
-
-// Flush takes out the queued tasks, and from then on b is never full. It calls lose
-// if there were any, and b cannot close before that has returned.
-func (b *Backlog) Flush(lose func([]Task)) {
-	l := b.lane
-	l.mu.Lock()
-	b.flushed = true
-	for !b.crowd.Empty() {
-		b.wakeFirst()
-	}
-	if g := b.jobs; g != nil {
-		l.unlock(b)
-		g.flush(lose)
-		return
-	}
-	lost := make([]Task, b.len)
-	for i := range lost {
-		m := b.at(i)
-		lost[i].Func, lost[i].Origin, lost[i].Backlog = m.f, m.Origin, b
-		*m = member{}
-	}
-	l.queued -= b.len
-	b.taken, b.len = b.taken+int64(b.len), 0
-	if len(lost) == 0 {
-		l.unlock(b)
-		return
-	}
-	b.running++
-	l.losing++
-	l.unlock(b)
-	defer func() {
-		l.mu.Lock()
-		b.running--
-		l.losing--
-		l.unlock(b)
-	}()
-	lose(lost)
 }

@@ -133,20 +133,35 @@ func (l *Lane) appendReady(backlogs []*Backlog, most int) []*Backlog {
 	return slices.AppendSeq(backlogs, first(most-len(backlogs), l.ready.All()))
 }
 
+// A backlogState is a backlog at one moment.
+type backlogState struct {
+	jobs        *groupJobs
+	tasks       []Glimpse // the first, unless they are jobs
+	len, places int
+	full        bool
+}
+
+// stateOf describes b, with no more than most of its tasks.
+func (l *Lane) stateOf(b *Backlog, most int) backlogState {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	st := backlogState{jobs: b.jobs, len: b.len, places: b.limit - b.running, full: b.full()}
+	if b.jobs == nil {
+		st.tasks = make([]Glimpse, min(b.len, most))
+		for i := range st.tasks {
+			st.tasks[i] = Glimpse{Label: b.at(i).label(), Stage: Ready, Limited: i >= st.places}
+		}
+	}
+	return st
+}
+
 // Census returns the first tasks of b, and how many it has.
 func (b *Backlog) Census(most int) (tasks []Glimpse, total int) {
-	b.lane.mu.Lock()
-	g, total, places := b.jobs, b.len, b.limit-b.running
+	st := b.lane.stateOf(b, most)
+	g, places := st.jobs, st.places
 	if g == nil {
-		defer b.lane.mu.Unlock()
-		tasks = make([]Glimpse, min(total, most))
-		for i := range tasks {
-			tasks[i] = Glimpse{Label: b.at(i).label(), Stage: Ready, Limited: i >= places}
-		}
-		return tasks, total
+		return st.tasks, st.len
 	}
-	b.lane.mu.Unlock()
-
 	g.s.lock()
 	defer g.s.unlockUnchanged()
 	for j := range first(most, g.roll.All()) {

@@ -4,7 +4,7 @@ package sched
 // jobs, and it is a source of its own, ranked by the best of them. Its lane still
 // counts them, so that waits for the group need not know.
 //
-// Unexported methods here require Scheduler.mu, and take Lane.mu.
+// Unexported methods here require Scheduler.mu. Those of Lane take Lane.mu.
 
 import (
 	"github.com/bobbin/bobbin/internal/caller"
@@ -33,23 +33,10 @@ type groupJobs struct {
 func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
 	s.lock()
 	defer s.unlock()
-	l := b.lane
-	l.mu.Lock()
-	if refusal := b.refusal(mode); refusal != 0 {
-		l.mu.Unlock()
+	earlier, refusal := b.lane.addJob(s, b, j.Plan.Terms, mode)
+	if refusal != 0 {
 		return refusal
 	}
-	var earlier []*Job
-	if b.jobs == nil {
-		earlier = b.convert(s)
-	}
-	terms := j.Plan.Terms
-	terms.backlog, terms.order = b, b.taken
-	b.taken++
-	b.len++
-	l.accepted++
-	b.jobs.unlockLane()
-
 	for _, e := range earlier {
 		s.accept(e, 0)
 	}
@@ -59,6 +46,26 @@ func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
 	}
 	s.accept(j, hold.Delay)
 	return Limited
+}
+
+// addJob counts a job with these terms in b. If it is the first, addJob returns the
+// tasks that b had, as jobs.
+func (l *Lane) addJob(s *Scheduler, b *Backlog, terms *Terms, mode Mode) (earlier []*Job, refusal Added) {
+	l.mu.Lock()
+	if refusal = b.refusal(mode); refusal != 0 {
+		l.mu.Unlock()
+		return nil, refusal
+	}
+	if b.jobs == nil {
+		earlier = b.convert(s)
+	}
+	terms.backlog, terms.order = b, b.taken
+	b.taken++
+	b.len++
+	l.accepted++
+	b.refresh()
+	l.leave(s)
+	return earlier, 0
 }
 
 // convert makes jobs of the tasks that b has. It requires both locks.
@@ -79,38 +86,37 @@ func (b *Backlog) convert(s *Scheduler) []*Job {
 	if b.joiner != nil { // they have more to look out for
 		b.lane.woken.add(b.joiner)
 	}
-	for !b.crowd.Empty() {
-		b.wakeFirst()
-	}
+	b.wakeAll()
 	return jobs
-}
-
-func (g *groupJobs) unlockLane() {
-	l := g.b.lane
-	g.b.refresh()
-	l.leave(g.s)
 }
 
 // count changes how many tasks the backlog has queued and running.
 func (g *groupJobs) count(queued, running int) {
-	b := g.b
-	b.lane.mu.Lock()
+	g.b.lane.countJobs(g.b, queued, running)
+	g.review()
+}
+
+func (l *Lane) countJobs(b *Backlog, queued, running int) {
+	l.mu.Lock()
 	b.len += queued
 	if b.running += running; queued < 0 && !b.crowd.Empty() && !b.full() {
 		b.wakeFirst()
 	}
-	g.unlockLane()
-	g.review()
+	b.refresh()
+	l.leave(b.jobs.s)
 }
 
 // places counts the tasks that the group's limit would let start.
 func (g *groupJobs) places() int {
-	b := g.b
-	if b.limit == Unlimited {
+	if g.b.limit == Unlimited {
 		return Unlimited
 	}
-	b.lane.mu.Lock()
-	defer b.lane.mu.Unlock()
+	return g.b.lane.places(g.b)
+}
+
+func (l *Lane) places(b *Backlog) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return max(b.limit-b.running, 0)
 }
 

@@ -162,13 +162,12 @@ type BacklogView struct {
 
 // View describes b, with no more than most of its jobs.
 func (b *Backlog) View(most int) (v BacklogView) {
-	b.lane.mu.Lock()
-	g := b.jobs
-	if v.Full = b.full(); g == nil && b.len > 0 {
-		v.Next = &JobView{Glimpse: Glimpse{Label: b.at(0).label(), Stage: Ready, Limited: b.running >= b.limit}, Queued: true, Backlog: b}
+	st := b.lane.stateOf(b, 1)
+	g := st.jobs
+	if v.Full = st.full; len(st.tasks) > 0 {
+		v.Next = &JobView{Glimpse: st.tasks[0], Queued: true, Backlog: b}
 		v.Next.Ctx, _ = b.Group.(context.Context)
 	}
-	b.lane.mu.Unlock()
 	if g == nil {
 		if b.lane.listing != nil {
 			v.In = b.lane.s
@@ -258,9 +257,7 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 		}
 	})
 	if b := v.Backlog; b != nil {
-		b.lane.mu.Lock()
-		v.Loose = v.Loose || b.jobs != jobs
-		b.lane.mu.Unlock()
+		v.Loose = v.Loose || b.lane.stateOf(b, 0).jobs != jobs
 	}
 	if !ok || v.In == nil {
 		return v, ok

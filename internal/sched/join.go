@@ -7,8 +7,9 @@ import "github.com/bobbin/bobbin/internal/caller"
 
 // Join is for the opener of b. It finishes t, which is zero or a task of b, and
 // closes b if that was the last. Otherwise, if help is set, it tries to claim the next.
-func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) {
-	l := b.lane
+func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) { return b.lane.join(b, t, help) }
+
+func (l *Lane) join(b *Backlog, t *Task, help bool) (claimed, closed bool) {
 	l.mu.Lock()
 	if t.Backlog != nil {
 		b.running--
@@ -25,8 +26,9 @@ func (b *Backlog) Join(t *Task, help bool) (claimed, closed bool) {
 
 // Await is Join for an opener that is in no task, and so has nothing to run or to
 // record. It parks until b has closed, or else until quit, which may be nil, is ready.
-func (b *Backlog) Await(quit <-chan struct{}) (closed bool) {
-	l := b.lane
+func (b *Backlog) Await(quit <-chan struct{}) (closed bool) { return b.lane.await(b, quit) }
+
+func (l *Lane) await(b *Backlog, quit <-chan struct{}) (closed bool) {
 	l.mu.Lock()
 	if !b.quiet() {
 		wake := make(chan struct{}, 1)
@@ -57,15 +59,13 @@ func (b *Backlog) close() {
 		l.buffers = append(l.buffers, b.members)
 	}
 	b.closed, b.members, b.joiner = true, nil, nil
-	for !b.crowd.Empty() {
-		b.wakeFirst()
-	}
+	b.wakeAll()
 }
 
 // enroll has w woken when what it waits for comes about, or reports false if it has.
-func (b *Backlog) enroll(w *Wait) bool {
-	b.lane.mu.Lock()
-	defer b.lane.mu.Unlock()
+func (l *Lane) enroll(b *Backlog, w *Wait) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	switch w.jobs = b.jobs; {
 	case w.Kind == caller.ForGroup:
 		b.joiner = w.wake
@@ -79,8 +79,8 @@ func (b *Backlog) enroll(w *Wait) bool {
 }
 
 // withdraw takes w out of the line for room.
-func (b *Backlog) withdraw(w *Wait) {
-	b.lane.mu.Lock()
-	defer b.lane.mu.Unlock()
+func (l *Lane) withdraw(b *Backlog, w *Wait) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	b.crowd.Remove(&w.crowdLink)
 }

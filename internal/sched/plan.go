@@ -168,7 +168,8 @@ func (s *Scheduler) accept(j *Job, delay time.Duration) {
 	if t := p.Terms; t != nil {
 		p.pending = int32(len(t.After))
 		for i := range t.Shares {
-			t.Shares[i].bind()
+			sh := &t.Shares[i]
+			sh.stock = sh.Resource.bind(sh.Resource.key)
 		}
 	}
 	s.enrol(j)
@@ -334,8 +335,8 @@ func (s *Scheduler) retire(j *Job) {
 		return
 	}
 	s.returnShares(j, p.stage == claimed)
-	for i := range j.shares() {
-		p.Terms.Shares[i].unbind()
+	for _, sh := range j.shares() {
+		sh.stock.unbind(sh.Resource.key)
 	}
 	s.move(j, retired)
 	if k := p.key; k != nil {

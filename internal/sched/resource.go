@@ -91,27 +91,30 @@ type want struct {
 	inPasser list.Link[shareLine]
 }
 
-func (sh *Share) bind() {
-	r := sh.Resource
-	if sh.stock = &r.root; r.key == "" {
-		return
+// bind returns the stock of key, which lasts until unbind.
+func (f *family) bind(key string) *stock {
+	if key == "" {
+		return &f.root
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if sh.stock = r.stocks.Get(r.key); sh.stock == nil {
-		sh.stock = &stock{family: r.family}
-		r.stocks.Set(r.key, sh.stock)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	k := f.stocks.Get(key)
+	if k == nil {
+		k = &stock{family: f}
+		f.stocks.Set(key, k)
 	}
-	sh.stock.users++
+	k.users++
+	return k
 }
 
-func (sh *Share) unbind() {
-	if r := sh.Resource; r.key != "" {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if sh.stock.users--; sh.stock.users == 0 {
-			r.stocks.Delete(r.key)
-		}
+func (k *stock) unbind(key string) {
+	if key == "" {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.users--; k.users == 0 {
+		k.stocks.Delete(key)
 	}
 }
 

@@ -61,7 +61,7 @@ func (r *Runner) Finish(t *Task) {
 		r.s.retire(t.Job)
 		r.s.unlock()
 	case t.Backlog != nil:
-		t.Backlog.finish()
+		t.Backlog.lane.finish(t.Backlog)
 	}
 	*t = Task{}
 }

@@ -64,7 +64,7 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	if w.alerted.Load() {
 		w.alerted.Store(false)
 	}
-	if w.Backlog != nil && !w.Backlog.enroll(w) {
+	if b := w.Backlog; b != nil && !b.lane.enroll(b, w) {
 		return Changed
 	}
 	if g := w.jobs; g != nil && g.demand != nil && g.s != w.In && g.s.stuckElsewhere(w) {
@@ -97,7 +97,7 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 // End ends the wait.
 func (w *Wait) End() {
 	if w.Kind == caller.ForBacklog {
-		w.Backlog.withdraw(w)
+		w.Backlog.lane.withdraw(w.Backlog, w)
 	}
 	if w.linked {
 		w.In.unpark(w)

@@ -36,6 +36,10 @@ func (c *Callback) Register(ctx context.Context, known *Node, f func(cause error
 		return nil
 	}
 	c.node, c.f = n, f
+	return n.register(c)
+}
+
+func (n *Base) register(c *Callback) error {
 	n.poll()
 	n.mu.Lock()
 	if n.Ended() {
@@ -51,10 +55,13 @@ func (c *Callback) Register(ctx context.Context, known *Node, f func(cause error
 // Deregister reports whether it kept f from running. If f is running on
 // another goroutine and wait is set, it returns only once f has.
 func (c *Callback) Deregister(wait bool) bool {
-	n := c.node
-	if n == nil {
+	if c.node == nil {
 		return !c.gone.Swap(true)
 	}
+	return c.node.deregister(c, wait)
+}
+
+func (n *Base) deregister(c *Callback, wait bool) bool {
 	n.mu.Lock()
 	if !c.running {
 		pending := c.link.Listed()

@@ -199,13 +199,17 @@ func fireAll(marked []*Base) {
 	}
 	self := uint64(goid.Get())
 	for _, n := range marked {
-		n.mu.Lock()
-		if n.hasWork() {
-			n.needRare().firer.Store(self)
-		}
-		n.mu.Unlock()
+		n.setFirer(self)
 	}
 	fireRest(marked)
+}
+
+func (n *Base) setFirer(id uint64) {
+	n.mu.Lock()
+	if n.hasWork() {
+		n.needRare().firer.Store(id)
+	}
+	n.mu.Unlock()
 }
 
 func fireRest(marked []*Base) {

@@ -206,14 +206,14 @@ func (n *Base) tryAttach(e *edge) bool {
 func (n *Base) unlink() {
 	completed := make([]*Base, 0, 2)
 	for {
-		if n.first.parent != nil && n.first.cut() {
+		if n.first.parent != nil && n.first.parent.cut(&n.first) {
 			completed = append(completed, n.first.parent)
 		}
-		if n.is(ownerEdge) && n.annex.owner.cut() {
+		if n.is(ownerEdge) && n.annex.owner.parent.cut(&n.annex.owner) {
 			completed = append(completed, n.annex.owner.parent)
 		}
 		for x := n.others(); x != nil; x = x.next {
-			if x.cut() {
+			if x.parent.cut(&x.edge) {
 				completed = append(completed, x.parent)
 			}
 			if x.proxy {
@@ -228,15 +228,14 @@ func (n *Base) unlink() {
 	}
 }
 
-// cut removes the edge, and reports whether that completed the parent.
-func (e *edge) cut() bool {
-	p := e.parent
-	p.mu.Lock()
-	p.kids.Remove(&e.link)
-	if !p.complete() {
-		p.mu.Unlock()
+// cut removes the edge to a child, and reports whether that completed n.
+func (n *Base) cut(e *edge) bool {
+	n.mu.Lock()
+	n.kids.Remove(&e.link)
+	if !n.complete() {
+		n.mu.Unlock()
 		return false
 	}
-	p.unlockFinished()
+	n.unlockFinished()
 	return true
 }

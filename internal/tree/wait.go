@@ -72,10 +72,14 @@ func subtrees(todo ...*Base) iter.Seq[*Base] {
 				return
 			}
 			oldest := len(todo)
-			n.mu.Lock()
-			todo = slices.AppendSeq(todo, n.kids.All())
-			n.mu.Unlock()
+			todo = n.appendKids(todo)
 			slices.Reverse(todo[oldest:])
 		}
 	}
+}
+
+func (n *Base) appendKids(nodes []*Base) []*Base {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.AppendSeq(nodes, n.kids.All())
 }
