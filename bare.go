@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin/bobbin/internal/bare"
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/watch"
 )
 
 func init() {
@@ -39,7 +40,7 @@ func (f *bareFuture) Wait(ctx context.Context) error {
 	if j := f.job.Load(); j != nil && f.edges == nil && j.pool.owner.watch == nil {
 		c := caller.Current()
 		if r := j.pool.runnerIn(c); r != nil && !j.offers(ctx, c) && j.runOn(ctx, r) {
-			f.unseen = !r.shows
+			f.unseen = !r.shows && !watch.Looking()
 		}
 	}
 	if err := f.wait(ctx); err != nil {

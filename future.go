@@ -97,7 +97,11 @@ func (p *Pool) fillJob(j *job, of *promise, q *request) {
 		of.edges = newFutureEdges(tracer, j)
 	}
 	if q.planned || p.plansAll(tracer) || p.cfg.WhenFull == DropOldest {
-		q.plan(&j.sched, new(sched.Plan), p, &p.sched, tracer != nil, false)
+		var t *terms
+		if tracer != nil || q.hasTerms() {
+			t = new(terms)
+		}
+		q.plan(&j.sched, new(sched.Plan), t, p, &p.sched, tracer != nil)
 	}
 	j.sched.Queued, j.sched.Parent = tracer.stamp()
 	j.sched.Ctx, j.sched.Target, j.target.Pool, j.hook = j, &j.target, &p.owner.Owner.Owner, j

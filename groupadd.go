@@ -67,8 +67,8 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, o
 		q.Schedule = *g.defaults
 	}
 	q.add(opts)
-	in, j := g.scheduler(), new(plannedJob)
-	t := q.plan(&j.Job, &j.plan, g.pool, in, g.tracing() != nil, true)
+	in, j, t := g.scheduler(), new(plannedJob), new(terms)
+	q.plan(&j.Job, &j.plan, t, g.pool, in, g.tracing() != nil)
 	j.Origin, j.PC, t.Func = *origin, caller.PC(task), task
 	if err := q.check(g.pool); err != nil {
 		return g.backlog.WhileOpen(func() {

@@ -23,6 +23,7 @@ import (
 type request struct {
 	option.Schedule
 	sched.Hold
+	sole    [1]option.Uses // its first, until there is another: Schedule would allocate
 	after   []dependant
 	onDone  []func(error)
 	spared  bool   // DropOldest may not take it
@@ -43,14 +44,36 @@ func (q *request) add(opts []TaskOption) {
 			q.after, q.holding = append(q.after, o.dependants...), "After"
 		case onDone:
 			q.onDone = append(q.onDone, o.f)
+		case option.Uses:
+			q.use(o)
 		default:
 			q.Add(o)
 		}
 		q.planned = true
 	}
-	if len(q.Uses) > 0 {
+	if len(q.uses()) > 0 {
 		q.holding = "Uses"
 	}
+}
+
+func (q *request) use(u option.Uses) {
+	switch {
+	case len(q.uses()) == 0:
+		q.sole[0] = u
+	case len(q.Uses) == 0:
+		q.Add(q.sole[0])
+		fallthrough
+	default:
+		q.Add(u)
+	}
+}
+
+// uses returns the shares that q asks for, one for each resource.
+func (q *request) uses() []option.Uses {
+	if len(q.Uses) == 0 && q.sole[0].Resource != (sched.Resource{}) {
+		return q.sole[:]
+	}
+	return q.Uses
 }
 
 func unsupported(name, why string) error {
@@ -65,7 +88,7 @@ func (q *request) check(p *Pool) error {
 	case p == nil && q.Keyed:
 		return unsupported("Key", "with no pool")
 	}
-	for _, u := range q.Uses {
+	for _, u := range q.uses() {
 		if r := u.Resource; u.N > r.Size {
 			return fmt.Errorf("bobbin: Uses asks for %d of the resource %q, whose size is %d", u.N, r.Name, r.Size)
 		}
@@ -97,6 +120,7 @@ type terms struct {
 	pool *Pool
 	in   *sched.Scheduler
 	job  *sched.Job
+	home *reusableJob // nil unless it is a task of Go
 
 	timeout time.Duration
 	retry   RetryPolicy
@@ -127,20 +151,25 @@ func termsOfJob(j *sched.Job) *terms {
 	return t
 }
 
+// hasTerms reports whether q asks for more than a bare plan can hold.
+func (q *request) hasTerms() bool {
+	return q.Timeout > 0 || q.Retry != nil || len(q.uses())+len(q.after)+len(q.onDone) > 0
+}
+
 // plan gives j the plan for q on the scheduler in, which is that of p unless p is
-// nil. It returns the terms, or nil if there is no need for any and always is not set.
-func (q *request) plan(j *sched.Job, plan *sched.Plan, p *Pool, in *sched.Scheduler, traced, always bool) *terms {
+// nil. It fills in t, which may be nil if the task is not traced and q has no terms.
+func (q *request) plan(j *sched.Job, plan *sched.Plan, t *terms, p *Pool, in *sched.Scheduler, traced bool) {
 	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.spared
-	if !always && !traced && q.Timeout == 0 && q.Retry == nil && len(q.Uses)+len(q.after)+len(q.onDone) == 0 {
-		return nil
+	if t == nil {
+		return
 	}
-	t := &terms{pool: p, in: in, job: j, timeout: q.Timeout, retry: q.Retry, onDone: q.onDone, after: q.after}
+	t.pool, t.in, t.job, t.timeout, t.retry, t.onDone, t.after = p, in, j, q.Timeout, q.Retry, q.onDone, q.after
 	if plan.Terms, t.Data = &t.Terms, t; traced {
 		if t.Held = new(sched.Held); j.ID == 0 {
 			j.ID = uint64(edge.New())
 		}
 	}
-	for _, u := range q.Uses {
+	for _, u := range q.uses() {
 		if u.N > 0 {
 			t.Shares = append(t.Shares, sched.Share{Resource: u.Resource, N: u.N})
 		}
@@ -154,7 +183,6 @@ func (q *request) plan(j *sched.Job, plan *sched.Plan, p *Pool, in *sched.Schedu
 			t.After[i] = &dependency.sched
 		}
 	}
-	return t
 }
 
 // done calls OnDone. If one call does not return, a further call of done goes on

@@ -36,6 +36,7 @@ type Pool struct {
 	exited   sync.WaitGroup // counts the goroutines that may call user code
 	drops    dropLog
 	cleanups cleanupLog
+	spare    spareJobs
 
 	ended    [outcomes]atomic.Uint64 // tasks, but for those that simply completed
 	rejected atomic.Uint64

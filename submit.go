@@ -58,11 +58,12 @@ func (p *Pool) plansAll(t *tracer) bool { return t != nil && p.cfg.Rate != nil }
 func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts []TaskOption, policy FullPolicy) error {
 	var q request
 	q.add(opts)
-	j := new(plannedJob)
-	j.Go, j.Ctx, j.Name, j.PC = task, ctx, name, caller.PC(task)
 	tracer := p.owner.tracing()
+	j, terms := p.newJob(&q, tracer != nil)
+	j.Go, j.Ctx, j.Name, j.PC = task, ctx, name, caller.PC(task)
 	j.Queued, j.Parent = tracer.stamp()
-	terms, err := q.plan(&j.Job, &j.plan, p, &p.sched, tracer != nil, false), q.checkQueued(p)
+	q.plan(&j.Job, &j.plan, terms, p, &p.sched, tracer != nil)
+	err := q.checkQueued(p)
 	if q.Retry != nil {
 		err = unsupported("Retry", "on a task that returns no error")
 	}
@@ -84,9 +85,10 @@ func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts [
 
 // admit offers t to the scheduler, and acts on the verdict.
 func (p *Pool) admit(ctx context.Context, t *sched.Task, hold *sched.Hold, policy FullPolicy) error {
-	terms := termsOf(t)
+	job, terms := t.Job, termsOf(t)
+	dependent := terms != nil && len(terms.after) > 0 // any other job may be reused as soon as it is queued
 	verdict := p.sched.Submit(ctx, t, hold, sched.Policy(policy))
-	if terms != nil && (verdict == sched.Queued || verdict == sched.Shed && t.Job != terms.job) {
+	if dependent && (verdict == sched.Queued || verdict == sched.Shed && t.Job != job) {
 		defer terms.follow()
 	}
 	switch verdict {

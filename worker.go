@@ -88,7 +88,11 @@ func (w *worker) loop() {
 	var t sched.Task
 	defer w.sched.Finish(&t)
 	for {
-		switch w.sched.Next(&t, w.slot != nil) {
+		order := w.sched.Next(&t, w.slot != nil)
+		if j := w.sched.Spent(); j != nil {
+			w.pool.reuse(j)
+		}
+		switch order {
 		case sched.Run:
 			if t.Go == nil {
 				w.contexts.rest()

@@ -96,11 +96,19 @@ func (m *Monitor) sampleUntilClosed() {
 			return
 		case <-timer.C:
 		}
-		s := m.sample()
-		m.logDeadlocks(s)
-		m.logSlow(s)
-		timer.Reset(min(max(restPerWork*time.Since(s.time), interval), longest))
+		start := time.Now()
+		m.check()
+		timer.Reset(min(max(restPerWork*time.Since(start), interval), longest))
 	}
+}
+
+// check logs the deadlocks and slow tasks that are new.
+func (m *Monitor) check() {
+	watch.Look()
+	defer watch.EndLook()
+	s := m.sample()
+	m.logDeadlocks(s)
+	m.logSlow(s)
 }
 
 func (m *Monitor) logger() *slog.Logger { return cmp.Or(m.opts.Logger, slog.Default()) }

@@ -81,6 +81,8 @@ func (r *recorder) begin(m *Monitor, recording *watch.Recording) []*carrier {
 	tasks := taskedge.HooksIn[bobbin.TaskInfo](&trace)
 	tasks.TaskStart, tasks.TaskEnd = r.taskStart, r.taskEnd
 
+	watch.Look()
+	defer watch.EndLook()
 	running := m.sample() // before any hook can hear of them too
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -158,8 +158,8 @@ const (
 func (m *Monitor) Snapshot() *Snapshot { return m.snapshot(false) }
 
 func (m *Monitor) snapshot(withStacks bool) *Snapshot {
-	watch.Keep()
-	defer watch.End()
+	watch.Look()
+	defer watch.EndLook()
 	g := newGraph(m.sample(), func(*task) bool { return true })
 	s := &Snapshot{Time: g.time, Partial: g.partial}
 	found := g.deadlocks()

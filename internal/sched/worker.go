@@ -24,6 +24,7 @@ type Worker struct {
 	stride Stride
 	wanted context.Context
 	handed handOff
+	spent  *Job
 
 	// Guarded by Scheduler.mu.
 	state         state
@@ -124,7 +125,9 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 		s.retire(last)
 		s.catchUpLines(1)
 		s.updateWatches() // before the next job of its key runs, which would alert their waiters
-		s.reviewLines()
+		if s.reviewLines(); last.Go != nil && last.watches.Empty() {
+			w.spent = last
+		}
 	}
 	if w.wanted != nil {
 		s.stopAcquiring(w)
@@ -168,6 +171,15 @@ func (s *Scheduler) stopAcquiring(w *Worker) {
 	s.cancelAcquire()
 	s.cancelAcquire, w.wanted = nil, nil
 	s.watch()
+}
+
+// Spent returns, once, the job of Go that Next has just finished, if the scheduler
+// no longer refers to it. Otherwise it returns nil.
+func (w *Worker) Spent() (j *Job) {
+	if w.spent != nil {
+		j, w.spent = w.spent, nil
+	}
+	return j
 }
 
 // Wanted returns a context that ends when no task needs the slot that w was told

@@ -33,14 +33,20 @@ type Watch struct {
 
 type key struct{}
 
-var open atomic.Int32
+var open, looks atomic.Int32
 
-// Any reports whether the process has a monitor. If not, no task need be shown, and
-// a job that has ended may be reused.
+// Any reports whether the process has a monitor. If not, no task need be shown.
 func Any() bool { return open.Load() > 0 }
 
-// Keep makes [Any] true until a further call of End, for a look that may outlast its monitor.
-func Keep() { open.Add(1) }
+// Looking reports whether a monitor may be holding jobs that it saw queued or running.
+// If not, a job that had ended before the call may be reused.
+func Looking() bool { return looks.Load() > 0 }
+
+// Look makes [Looking] true until the matching call of EndLook.
+func Look() { looks.Add(1) }
+
+// EndLook undoes Look.
+func EndLook() { looks.Add(-1) }
 
 // Start returns a context that m watches too. The caller must call End once.
 func Start(ctx context.Context, m Monitor) context.Context {
@@ -54,7 +60,7 @@ func Start(ctx context.Context, m Monitor) context.Context {
 	return context.WithValue(ctx, key{}, w)
 }
 
-// End undoes Start or Keep.
+// End undoes Start.
 func End() { open.Add(-1) }
 
 // Of returns the monitors of ctx.
