@@ -28,6 +28,7 @@ type request struct {
 	onDone  []func(error)
 	spared  bool   // DropOldest may not take it
 	holding string // the name of one that needs a queue to hold the task
+	shares  bool   // it has a Uses of its own
 	planned bool   // some option needs a plan
 }
 
@@ -58,19 +59,20 @@ func (q *request) add(opts []TaskOption) {
 
 func (q *request) use(u option.Uses) {
 	switch {
-	case len(q.uses()) == 0:
-		q.sole[0] = u
-	case len(q.Uses) == 0:
-		q.Add(q.sole[0])
-		fallthrough
-	default:
+	case len(q.Uses) > 0:
 		q.Add(u)
+	case q.shares:
+		q.Add(q.sole[0])
+		q.Add(u)
+	default:
+		q.sole[0] = u
 	}
+	q.shares = true
 }
 
 // uses returns the shares that q asks for, one for each resource.
 func (q *request) uses() []option.Uses {
-	if len(q.Uses) == 0 && q.sole[0].Resource != (sched.Resource{}) {
+	if q.shares && len(q.Uses) == 0 {
 		return q.sole[:]
 	}
 	return q.Uses

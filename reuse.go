@@ -48,7 +48,7 @@ func (p *Pool) newJob(q *request, traced bool) (*plannedJob, *terms) {
 
 // reuse takes back j if it can. j came from newJob, and the scheduler has let go of it.
 func (p *Pool) reuse(j *sched.Job) {
-	if t := termsOfJob(j); t != nil && len(t.after) == 0 && !watch.Looking() {
+	if t := termsOfJob(j); len(t.after) == 0 && !watch.Looking() {
 		home := t.home
 		*home = reusableJob{}
 		p.spare.push(home)

@@ -125,7 +125,7 @@ func (w *Worker) search(t *Task, hasSlot bool) Order {
 		s.retire(last)
 		s.catchUpLines(1)
 		s.updateWatches() // before the next job of its key runs, which would alert their waiters
-		if s.reviewLines(); last.Go != nil && last.watches.Empty() {
+		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.watches.Empty() {
 			w.spent = last
 		}
 	}
@@ -173,8 +173,8 @@ func (s *Scheduler) stopAcquiring(w *Worker) {
 	s.watch()
 }
 
-// Spent returns, once, the job of Go that Next has just finished, if the scheduler
-// no longer refers to it. Otherwise it returns nil.
+// Spent returns, once, the job of Go that Next has just finished, if that has terms
+// and the scheduler no longer refers to it. Otherwise it returns nil.
 func (w *Worker) Spent() (j *Job) {
 	if w.spent != nil {
 		j, w.spent = w.spent, nil
