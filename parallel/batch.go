@@ -148,6 +148,8 @@ func (b *batcher[T]) startTimer() {
 	b.open.began = time.Now()
 	switch {
 	case b.maxWait == bobbin.Forever:
+	case b.maxWait == 0:
+		notify(b.wake) // under synctest, a timer that is due at once can crash the race detector
 	case b.timer == nil:
 		b.timer = time.AfterFunc(b.maxWait, func() { notify(b.wake) })
 	default:

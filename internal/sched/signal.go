@@ -56,11 +56,16 @@ type alarm struct {
 }
 
 func (a *alarm) start(after time.Duration, f func()) {
-	if a.set = true; a.timer == nil {
+	switch {
+	case after <= 0: // under synctest, a timer that is due at once can crash the race detector
+		a.stop()
+		go f()
+	case a.timer == nil:
 		a.timer = time.AfterFunc(after, f)
-	} else {
+	default:
 		a.timer.Reset(after)
 	}
+	a.set = true
 }
 
 func (a *alarm) stop() {
