@@ -98,7 +98,7 @@ func (p *Pool) fillJob(j *job, of *promise, q *request) {
 	}
 	if q.planned || p.plansAll(tracer) || p.cfg.WhenFull == DropOldest {
 		var t *terms
-		if tracer != nil || q.hasTerms() {
+		if q.needsTerms(tracer != nil) {
 			t = new(terms)
 		}
 		q.plan(&j.sched, new(sched.Plan), t, p, &p.sched, tracer != nil)

@@ -153,13 +153,13 @@ func termsOfJob(j *sched.Job) *terms {
 	return t
 }
 
-// hasTerms reports whether q asks for more than a bare plan can hold.
-func (q *request) hasTerms() bool {
-	return q.Timeout > 0 || q.Retry != nil || len(q.uses())+len(q.after)+len(q.onDone) > 0
+// needsTerms reports whether the task needs more than a bare plan can hold.
+func (q *request) needsTerms(traced bool) bool {
+	return traced || q.Timeout > 0 || q.Retry != nil || len(q.uses())+len(q.after)+len(q.onDone) > 0
 }
 
 // plan gives j the plan for q on the scheduler in, which is that of p unless p is
-// nil. It fills in t, which may be nil if the task is not traced and q has no terms.
+// nil. It fills in t, which may be nil unless q.needsTerms.
 func (q *request) plan(j *sched.Job, plan *sched.Plan, t *terms, p *Pool, in *sched.Scheduler, traced bool) {
 	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.spared
 	if t == nil {

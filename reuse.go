@@ -35,7 +35,7 @@ type jobStack struct{ top *reusableJob }
 
 // newJob returns an empty job for q, and room for its terms if it needs any.
 func (p *Pool) newJob(q *request, traced bool) (*plannedJob, *terms) {
-	if !traced && !q.hasTerms() {
+	if !q.needsTerms(traced) {
 		return new(plannedJob), nil
 	}
 	j := p.spare.pop()
