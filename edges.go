@@ -3,17 +3,13 @@ package bobbin
 // Telling package profile which task waited for which: see internal/edge. None of
 // this runs unless a trace has asked for it. A wait is reported to the traces of
 // what was waited for.
-//
-// groupEdges.mu is a leaf lock.
 
 import (
-	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
-	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
@@ -132,83 +128,37 @@ func (p *promise) waited(start time.Time) {
 	p.edges.tracer.waited(start, w)
 }
 
-// groupEdges is a group's ID, and a clock that runs while the group is at its Limit.
+// groupEdges is what the tasks of a group tell of it.
 type groupEdges struct {
 	id    edge.ID
 	items int
-	limit int // 0 if it is not timed
-
-	mu      sync.Mutex // guards the rest
-	running int
-	first   time.Duration // when it first reached its limit
-	reached time.Duration // when it last did
-	left    time.Duration // when it last fell below
-	total   time.Duration
 }
 
-func newGroupEdges(s *option.Settings) *groupEdges {
-	g := &groupEdges{id: edge.New(), items: s.Items}
-	if s.Items == 0 && s.Limit != Unlimited { // a loop always has a spare task queued
-		g.limit = s.Limit
-	}
-	return g
-}
-
-// start counts a task as running, and returns how long the limit has held it since
-// a time. That is too long if the group was below its limit for part of that wait
-// and at it before the wait, but no task needs a record of its own.
-func (g *groupEdges) start(since, now time.Duration) (held time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	held = max(min(g.total, min(g.left, now)-max(since, g.first)), 0)
-	if g.running++; g.running == g.limit {
-		if g.reached = max(now, g.left); g.total == 0 {
-			g.first = now
-		}
-	}
-	return held
-}
-
-func (g *groupEdges) end(now time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.running == g.limit {
-		g.left = max(now, g.reached)
-		g.total += g.left - g.reached
-	}
-	g.running--
-}
-
-// beginEdges sets the edges of s, whose task t is starting.
-func (s *span) beginEdges(t *sched.Task, ids *edge.Source) {
+// beginEdges sets the edges of s, whose task t is starting. A Limit held it for limited.
+func (s *span) beginEdges(t *sched.Task, limited time.Duration, ids *edge.Source) {
 	e := &s.info.edges
 	if setEdges(e, t, s.tracer, s.started); e.ID == 0 {
 		e.ID = ids.Next()
 	}
-	var limited time.Duration
-	if g := groupOf(t); g != nil && g.edges != nil && g.edges.limit > 0 {
-		s.limited = g.edges
-		limited = g.edges.start(t.Queued+s.info.Held, s.started)
-	}
-	if s.info.Held == 0 && limited == 0 && termsOf(t) == nil {
+	if s.info.Held == 0 && termsOf(t) == nil {
 		return
 	}
 	if s.hold == nil {
 		s.hold = new(edge.Hold)
 	}
-	setHold(s.hold, t, s.info.Held)
-	s.hold.For[edge.Limit], e.Hold = limited, s.hold
+	e.Hold = s.hold
+	setHold(e.Hold, t, s.info.Held, limited)
 }
 
 // lostEdges sets the edges of a task that will not run.
-func lostEdges(info *TaskInfo, t *sched.Task, tr *tracer, now time.Duration) {
+func lostEdges(info *TaskInfo, t *sched.Task, limited time.Duration, tr *tracer, now time.Duration) {
 	e := &info.edges
 	if setEdges(e, t, tr, now); e.ID == 0 {
 		e.ID = edge.New()
 	}
 	if info.Held > 0 || termsOf(t) != nil {
 		e.Hold = new(edge.Hold)
-		setHold(e.Hold, t, info.Held)
+		setHold(e.Hold, t, info.Held, limited)
 	}
 }
 
@@ -224,12 +174,12 @@ func setEdges(e *edge.Task, t *sched.Task, tr *tracer, started time.Duration) {
 	}
 }
 
-// setHold says what held t, given for how long in all.
-func setHold(h *edge.Hold, t *sched.Task, total time.Duration) {
+// setHold says what held t, given for how long in all and for how long a Limit did.
+func setHold(h *edge.Hold, t *sched.Task, total, limited time.Duration) {
 	*h = edge.Hold{After: h.After[:0]}
 	terms := termsOf(t)
 	if terms == nil || terms.Held == nil {
-		h.For[edge.Pause] = total
+		h.For[edge.Pause], h.For[edge.Limit] = total-limited, limited
 		return
 	}
 	held := terms.Held
@@ -237,6 +187,7 @@ func setHold(h *edge.Hold, t *sched.Task, total time.Duration) {
 	h.For = [edge.Reasons]time.Duration{
 		edge.Delay: held.In[sched.Delayed], edge.Backoff: held.In[sched.BackingOff], edge.After: held.In[sched.Dependent],
 		edge.Key: held.In[sched.InLine], edge.Resource: held.In[sched.Short], edge.Pause: held.Pause, edge.Rate: held.Rate,
+		edge.Limit: limited,
 	}
 	for i := 0; terms.attempts == 0 && i < len(terms.after); i++ {
 		if of := terms.after[i].of.edges; of != nil {

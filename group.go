@@ -22,6 +22,8 @@ import (
 
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/limitclock"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/tree"
@@ -39,7 +41,8 @@ type group struct {
 
 	// Set when it opens.
 	tracer    *tracer
-	edges     *groupEdges // nil unless profiled
+	edges     *groupEdges       // nil unless profiled
+	atLimit   *limitclock.Clock // nil unless it has a Limit and is traced
 	name      string
 	keepGoing bool
 	forget    bool
@@ -153,8 +156,8 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
 		g.defaults = new(settings.Schedule)
 	}
-	if g.tracer.hasEdges() || watch.AnyRecording() && recordingOf(ctx, p) != nil {
-		g.edges = newGroupEdges(&settings)
+	if recorded := watch.AnyRecording() && recordingOf(ctx, p) != nil; recorded || g.tracer != nil {
+		g.observe(&settings, recorded)
 	}
 	g.backlog.Group, g.hook = g, g
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
@@ -169,6 +172,16 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	}
 	g.runBody(r, body, public)
 	return g.result()
+}
+
+// observe gives g what its traces need, and a monitor's if it is being recorded.
+func (g *group) observe(s *option.Settings, recorded bool) {
+	if recorded || g.tracer.hasEdges() {
+		g.edges = &groupEdges{edge.New(), s.Items}
+	}
+	if s.Limit != 0 && s.Limit != Unlimited && s.Items == 0 { // a loop always has a spare task queued
+		g.atLimit = limitclock.New(s.Limit)
+	}
 }
 
 func (p *Pool) leaveGroup(body *caller.Caller) {

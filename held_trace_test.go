@@ -74,3 +74,80 @@ func TestScopeStatsShowWhatIsHeldAndPaused(t *testing.T) {
 		wantEqual(t, "Queued, Held, Retried and Paused", fmt.Sprint(stats.Queued, stats.Held, stats.Retried, stats.Paused), "1 1 1 true")
 	})
 }
+
+// waits returns a context whose trace notes the Wait and Held of each task called "held" as it ends.
+func waits(j *journal) context.Context {
+	return bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+		if task.Name == "held" {
+			j.add(fmt.Sprint(task.Outcome, " ", task.Wait, " ", task.Held, ";"))
+		}
+	}})
+}
+
+func TestTraceCountsTimeUnderALimitAsHeld(t *testing.T) {
+	for want, c := range map[string]struct {
+		first func(context.Context) error
+		delay time.Duration
+	}{
+		"completed 3s 3s;": {sleepFor(3 * time.Second), 0},
+		"completed 4s 4s;": {sleepFor(4 * time.Second), time.Second},
+		"completed 5s 5s;": {sleepFor(time.Second), 5 * time.Second},
+		"skipped 6s 6s;":   {failAfter(6*time.Second, errBoom), 0},
+	} {
+		for _, pooled := range []bool{false, true} {
+			bubble(t, fmt.Sprint(want, pooled), func(t *testing.T) {
+				var j journal
+				ctx, run := waits(&j), bobbin.RunGroup
+				if pooled {
+					run = newPool(t, ctx, bobbin.Config{Workers: 2}).Group
+				}
+				_ = run(ctx, func(_ context.Context, g *bobbin.Group) error {
+					opts := []bobbin.TaskOption{bobbin.Name("held")}
+					if c.delay > 0 {
+						opts = append(opts, bobbin.Delay(c.delay))
+					}
+					g.Go(c.first)
+					g.Go(succeed, opts...)
+					return nil
+				}, bobbin.Limit(1))
+				j.want(t, want)
+			})
+		}
+	}
+}
+
+func TestTraceTellsAWaitForAWorkerFromOneUnderALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{Workers: 1})
+		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleepFor(time.Minute))
+			pass(time.Minute)
+			launch(p, sleepFor(5*time.Second))
+			synctest.Wait()
+			g.Go(sleepFor(time.Second), bobbin.Name("held"))
+			g.Go(succeed, bobbin.Name("held"))
+			return nil
+		}, bobbin.Limit(1)), nil)
+		j.want(t, "completed 5s 0s; completed 6s 1s;")
+	})
+}
+
+func TestTraceCountsAPauseUnderALimitOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{Workers: 2})
+		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleepFor(3 * time.Second))
+			g.Go(succeed, bobbin.Name("held"))
+			pass(time.Second)
+			p.Pause()
+			pass(time.Second)
+			p.Resume()
+			return nil
+		}, bobbin.Limit(1)), nil)
+		j.want(t, "completed 3s 3s;")
+	})
+}

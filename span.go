@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/limitclock"
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
@@ -21,13 +22,13 @@ type span struct {
 	region  *trace.Region
 	label   caller.Label // what info.Name was made from
 	info    TaskInfo
-	started time.Duration // by the tracer's clock
-	away    time.Duration // spanClock.away at the start
+	started time.Duration     // by the tracer's clock
+	away    time.Duration     // spanClock.away at the start
+	atLimit *limitclock.Clock // its group's, if that has one
 
 	// For edges.
-	hold    *edge.Hold  // spare, unless info points to it
-	limited *groupEdges // if its group's Limit is timed
-	asking  bool        // it is in edge.Ask
+	hold   *edge.Hold // spare, unless info points to it
+	asking bool       // it is in edge.Ask
 }
 
 // A spanClock keeps a waiter's time apart from that of the tasks that it runs.
@@ -74,8 +75,13 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 	if t.Job != nil || r.pool != nil && r.pool.sched.WasPaused() {
 		info.Held = tr.heldFor(r.pool, t, s.started)
 	}
+	var limited time.Duration
+	if s.atLimit = limitClockOf(t); s.atLimit != nil {
+		limited = s.atLimit.Start(t.Queued+info.Held, s.started)
+		info.Held += limited
+	}
 	if tr.hasEdges() {
-		s.beginEdges(t, &c.ids)
+		s.beginEdges(t, limited, &c.ids)
 	}
 	for _, hooks := range tr.profilers {
 		hooks.TaskStart(info)
@@ -144,9 +150,9 @@ func (r *runner) endSpan(outcome Outcome, err error) {
 		return
 	}
 	c.ended = tr.now()
-	if s.limited != nil {
-		s.limited.end(c.ended)
-		s.limited = nil
+	if s.atLimit != nil {
+		s.atLimit.End(c.ended)
+		s.atLimit = nil
 	}
 	info := &s.info
 	info.Run, info.Outcome, info.Err = c.ended-s.started, outcome, err
@@ -216,8 +222,13 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	if info.Held = t.heldFor(p, task, now); p != nil {
 		info.Pool = &p.info
 	}
+	var limited time.Duration
+	if c := limitClockOf(task); c != nil {
+		limited = c.Held(task.Queued+info.Held, now)
+		info.Held += limited
+	}
 	if t.hasEdges() {
-		lostEdges(info, task, t, now)
+		lostEdges(info, task, limited, t, now)
 	}
 	for _, hooks := range t.profilers {
 		hooks.TaskEnd(info)
@@ -225,8 +236,16 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	p.hook(func() { t.tellEnd(ctx, info) })
 }
 
-// heldFor returns the part of a task's wait, which ends now, for which it was held.
-// p may be nil.
+// limitClockOf returns the clock of the Limit that t is under, or nil.
+func limitClockOf(t *sched.Task) *limitclock.Clock {
+	if g := groupOf(t); g != nil {
+		return g.atLimit
+	}
+	return nil
+}
+
+// heldFor returns the part of a task's wait, which ends now, for which it was held
+// by anything but a Limit. p may be nil.
 func (t *tracer) heldFor(p *Pool, task *sched.Task, now time.Duration) (held time.Duration) {
 	wait := now - task.Queued
 	if terms := termsOf(task); terms != nil && terms.Held != nil {

@@ -85,7 +85,10 @@ type TaskInfo struct {
 
 	Start time.Time     // when it started, or was skipped or dropped
 	Wait  time.Duration // from its submit, or the end of the attempt before, to Start
-	Held  time.Duration // the part of Wait in which its options, a pause or Rate held it
+
+	// Held is the part of Wait in which its options, a Limit, a pause or Rate held it.
+	// It is an estimate if both a Limit and one of the others did.
+	Held time.Duration
 
 	// The rest are set for TaskEnd only.
 	Run     time.Duration // from Start to its end; about one call of each hook falls within it
