@@ -46,7 +46,7 @@ type group struct {
 	name      string
 	keepGoing bool
 	forget    bool
-	defaults  *option.Schedule // if not nil, each task needs a plan
+	defaults  *option.Schedule // nil unless it has options for its tasks, or they wait for Rate
 
 	private atomic.Pointer[privateScheduler] // with no pool, once a task has had a plan
 

@@ -37,12 +37,10 @@ func (g *group) add(task func(context.Context) error, opts []TaskOption, mode sc
 	origin, added := sched.Origin{Name: name}, sched.NeedsJob
 	origin.Queued, origin.Parent = g.tracing().stamp()
 	if plain && g.defaults == nil {
-		if added = g.backlog.Add(task, &origin, mode); added == sched.NoRoom {
-			added = g.addWhenRoom(mode, func(mode sched.Mode) sched.Added { return g.backlog.Add(task, &origin, mode) })
-		}
+		added = g.addPlain(task, &origin, mode)
 	}
 	if added == sched.NeedsJob {
-		added = g.addJob(task, &origin, opts, mode)
+		added = g.addRequest(task, &origin, opts, mode)
 	}
 	switch {
 	case added == sched.Closed:
@@ -60,13 +58,30 @@ func (g *group) add(task func(context.Context) error, opts []TaskOption, mode sc
 	return true
 }
 
-// addJob adds a task that needs a plan. If it is refused, the result is NoRoom.
-func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, opts []TaskOption, mode sched.Mode) sched.Added {
+func (g *group) addPlain(task func(context.Context) error, origin *sched.Origin, mode sched.Mode) sched.Added {
+	if added := g.backlog.Add(task, origin, mode); added != sched.NoRoom {
+		return added
+	}
+	return g.addWhenRoom(mode, func(mode sched.Mode) sched.Added { return g.backlog.Add(task, origin, mode) })
+}
+
+// addRequest adds a task with its own options and the group's.
+func (g *group) addRequest(task func(context.Context) error, origin *sched.Origin, opts []TaskOption, mode sched.Mode) sched.Added {
 	var q request
 	if g.defaults != nil {
 		q.Schedule = *g.defaults
 	}
-	q.add(opts)
+	if q.add(opts); q.onlyTimeout() && !g.Rated() { // nothing can hold it, so it needs no job
+		origin.Name = caller.Label{Name: origin.Name, PC: caller.PC(task)}.String()
+		if added := g.addPlain(withTimeout(task, q.Timeout), origin, mode); added != sched.NeedsJob {
+			return added
+		}
+	}
+	return g.addJob(task, origin, &q, mode)
+}
+
+// addJob adds a task that needs a plan. If it is refused, the result is NoRoom.
+func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, q *request, mode sched.Mode) sched.Added {
 	in, j, t := g.scheduler(), new(plannedJob), new(terms)
 	q.plan(&j.Job, &j.plan, t, g.pool, in, g.tracing() != nil)
 	j.Origin, j.PC, t.Func = *origin, caller.PC(task), task

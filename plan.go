@@ -153,6 +153,11 @@ func termsOfJob(j *sched.Job) *terms {
 	return t
 }
 
+// onlyTimeout reports whether a timeout is all that q asks for.
+func (q *request) onlyTimeout() bool {
+	return q.Timeout > 0 && !q.Ranked && q.Retry == nil && q.holding == "" && len(q.onDone) == 0
+}
+
 // needsTerms reports whether the task needs more than a bare plan can hold.
 func (q *request) needsTerms(traced bool) bool {
 	return traced || q.Timeout > 0 || q.Retry != nil || len(q.uses())+len(q.after)+len(q.onDone) > 0
@@ -220,25 +225,6 @@ func (t *terms) doneAway(err error) {
 	}
 }
 
-// A timed context is that of one attempt under TaskTimeout.
-type timed struct {
-	context.Context
-	task context.Context
-}
-
-// Err asks the task's context first, which waits out an abort that has begun to show.
-// A standard context would not, and so could seem to outlive its scope.
-func (c *timed) Err() error {
-	_ = c.task.Err()
-	return c.Context.Err()
-}
-
-// Done waits as Err does.
-func (c *timed) Done() <-chan struct{} {
-	_ = c.task.Err()
-	return c.Context.Done()
-}
-
 // attempt calls a task with terms, and says whether and when to try again.
 func (r *runner) attempt(ctx context.Context, task *sched.Task, t *terms) (wait time.Duration, again bool, err error) {
 	if t.attempts++; t.attempts > 1 && r.pool != nil {
@@ -246,7 +232,7 @@ func (r *runner) attempt(ctx context.Context, task *sched.Task, t *terms) (wait 
 	}
 	t.lastErr = nil
 	if t.timeout > 0 {
-		err = r.callTimed(ctx, task, t.timeout)
+		err = callTimed(ctx, r.Top(), t.timeout, func(ctx context.Context) error { return call(ctx, task) })
 	} else {
 		err = call(ctx, task)
 	}
@@ -256,16 +242,6 @@ func (r *runner) attempt(ctx context.Context, task *sched.Task, t *terms) (wait 
 		}
 	}
 	return wait, again, err
-}
-
-func (r *runner) callTimed(ctx context.Context, task *sched.Task, timeout time.Duration) error {
-	inner, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	f := r.Top()
-	own := f.Ctx
-	defer func() { f.Ctx = own }()
-	f.Ctx = &timed{inner, ctx}
-	return call(f.Ctx, task)
 }
 
 // again hands the innermost task back for another attempt.

@@ -2,6 +2,7 @@ package bobbin_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -133,4 +134,44 @@ func TestTimedTaskEndsTogetherWithItsScope(t *testing.T) {
 
 func TestTimeoutsThatDidNotFireLeaveNoMemory(t *testing.T) {
 	wantNothingLeftOf(t, million()/20, func(int) bobbin.TaskOption { return bobbin.TaskTimeout(time.Hour) })
+}
+
+func TestTimeoutsOfAGroupHoldWhateverOptionsItsOtherTasksHave(t *testing.T) {
+	for _, pooled := range []bool{false, true} {
+		bubble(t, fmt.Sprint("pooled ", pooled), func(t *testing.T) {
+			run, wantElapsed := bobbin.RunGroup, stopwatch(t)
+			if pooled {
+				run = poolOf(t, 2).Group
+			}
+			var j journal
+			step := func(name string, timeout time.Duration) func(context.Context) error {
+				return func(ctx context.Context) error {
+					j.add(name)
+					_ = wantTimeoutAfter(t, timeout)(ctx)
+					return nil
+				}
+			}
+			wantErr(t, run(bg, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(step("a", time.Second))
+				g.Go(step("b", time.Minute), bobbin.TaskTimeout(time.Minute))
+				g.Go(step("c", time.Second))
+				g.Go(step("d", time.Second), bobbin.OnDone(func(error) {}))
+				g.Go(step("e", time.Hour), bobbin.TaskTimeout(time.Hour))
+				return nil
+			}, bobbin.Limit(1), bobbin.TaskTimeout(time.Second)), nil)
+			j.want(t, "a b c d e")
+			wantElapsed(time.Hour + time.Minute + 3*time.Second)
+		})
+	}
+}
+
+func timedAndTraced(context.Context) error { return nil }
+
+func TestTimedTaskOfAGroupIsNamedForItsOwnFunction(t *testing.T) {
+	eachSender(t, map[string]sender{"Group": sendInGroup, "RunGroup": sendWithNoPool}, func(t *testing.T, send sender) {
+		var j journal
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) { j.add(task.Name) }})
+		wantErr(t, send(ctx, newPool(t, ctx, bobbin.Config{}), timedAndTraced, bobbin.TaskTimeout(time.Second)), nil)
+		j.want(t, "bobbin_test.timedAndTraced")
+	})
 }

@@ -26,7 +26,7 @@ func init() {
 		})
 		shared = append(shared, r.as("requests with Pool.Group"+shape, faster(1)))
 	}
-	rows := append(own, shared...)
+	rows := append(append(own, shared...), timedTasksRow(server{clients: 64, tasks: 5}))
 	for _, size := range []int{10_000, 100_000} {
 		rows = append(rows, row{
 			name: fmt.Sprintf("one RunGroup of %d tasks", size), size: size, target: faster(1),
@@ -41,6 +41,28 @@ func init() {
 		})
 	}
 	addTable(table{order: 1, title: "Everyday groups", rows: rows})
+}
+
+func timedTasksRow(s server) row {
+	const timeout = 30 * time.Second
+	return row{
+		name: fmt.Sprintf("requests with RunGroup and TaskTimeout, %d at once, %d tasks each", s.clients, s.tasks),
+		size: 48_000 / s.wave() * s.wave(), testSize: s.wave(),
+		bobbin: s.serveWith(func(ctx context.Context, t *trial, tasks int) error {
+			return bobbin.RunGroup(ctx, shortTasks(t, tasks), bobbin.TaskTimeout(timeout))
+		}),
+		peers: []contender{{name: "errgroup", run: s.serveWith(func(ctx context.Context, t *trial, tasks int) error {
+			g, ctx := errgroup.WithContext(ctx)
+			for i := range tasks {
+				g.Go(func() error {
+					ctx, cancel := context.WithTimeout(ctx, timeout)
+					defer cancel()
+					return t.shortWork(ctx, i)
+				})
+			}
+			return g.Wait()
+		})}},
+	}
 }
 
 // A fanOut runs that many short tasks and waits for them.
