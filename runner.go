@@ -41,7 +41,7 @@ func (p *Pool) runnerIn(c *caller.Caller) *runner {
 }
 
 // run runs a task that r has claimed. Only Goexit, or a panic in a hook, gets past it.
-// After a plain task of Go, a worker goes on with those that follow it in the queue.
+// After a plain task, a worker may go on with those that follow it in its queue or backlog.
 func (r *runner) run(t *sched.Task) {
 	var (
 		ctx    context.Context
@@ -75,6 +75,7 @@ func (r *runner) run(t *sched.Task) {
 			tracer = r.tracing(g)
 		}
 	}
+	series := t.Job == nil && r.worker != nil && r.Top() == nil
 	f := r.Push(ctx, t.Label(), of)
 	if t.Job != nil {
 		f.Job, terms = t.Job, termsOfJob(t.Job)
@@ -86,11 +87,15 @@ func (r *runner) run(t *sched.Task) {
 		}
 	}()
 	if observed(tracer) {
-		ctx = r.beginSpan(ctx, tracer, t)
+		ctx, series = r.beginSpan(ctx, tracer, t), series && g == nil
 	}
-	if t.Go != nil && t.Job == nil && r.worker != nil {
+	if series && g == nil {
 		for ; ctx != nil; ctx = r.worker.replace(t) {
 			t.Go(ctx)
+		}
+	} else if series {
+		for err = t.Func(ctx); err == nil && r.worker.replaceIn(g, t); {
+			err = t.Func(ctx)
 		}
 	} else if terms == nil {
 		err = call(ctx, t)

@@ -5,6 +5,7 @@ package bobbin
 import (
 	"context"
 	"runtime/pprof"
+	"runtime/trace"
 	"sync/atomic"
 	"time"
 
@@ -137,6 +138,21 @@ func (w *worker) replace(t *sched.Task) context.Context {
 		return w.beginSpan(ctx, owner.tracer, t)
 	}
 	return ctx
+}
+
+// replaceIn is replace for t, a plain task of g that has succeeded with no span. It
+// reports whether the next has taken its frame. If not, t may be one that it has lost.
+func (w *worker) replaceIn(g *group, t *sched.Task) bool {
+	if watch.Any() && !w.shows || watch.AnyRecording() || trace.IsEnabled() || !w.sched.NextInBacklog(t) {
+		return false
+	}
+	if loss, cause := g.loss(); loss != 0 {
+		lose(w.pool, t, loss, cause)
+		return false
+	}
+	pprof.SetGoroutineLabels(w.labels)
+	w.Renew(g, caller.Label{Name: t.Name, PC: caller.PC(t.Func)})
+	return true
 }
 
 // left is called once the task of f has ended.

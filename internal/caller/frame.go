@@ -103,15 +103,16 @@ func (c *Caller) Pop() {
 	f.serial.Add(1)
 }
 
-// Renew is Pop and then Push, for tasks that are part of no group or future.
+// Renew is Pop and then Push, for a task of the same group, or of none, and with no job.
 func (c *Caller) Renew(ctx context.Context, label Label) {
 	if f := c.top; f.label.Same(label) {
 		f.Ctx = ctx
 		f.serial.Add(2)
 		return
 	}
+	of := c.top.Of
 	c.Pop()
-	c.Push(ctx, label, nil)
+	c.Push(ctx, label, of)
 }
 
 // Discard closes the top frame, whose task has not completed.

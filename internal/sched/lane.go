@@ -220,3 +220,18 @@ func (l *Lane) serve(t *Task, stride *Stride) (claimed bool) {
 	}
 	return claimed
 }
+
+// serveSame is serve, but changes nothing unless the next task is of t's own backlog.
+func (l *Lane) serveSame(t *Task, stride *Stride) bool {
+	stride.lock(&l.mu)
+	b, solo, first := t.Backlog, l.s.solo.Load(), l.ready.Front()
+	alone := first == nil || first == &b.link && l.ready.Next(first) == nil
+	if solo != l && solo != anyLane || !alone || b.len == 0 || b.jobs != nil {
+		l.mu.Unlock()
+		return false
+	}
+	b.running--
+	b.claim(t)
+	l.unlock(b)
+	return true
+}

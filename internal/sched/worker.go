@@ -81,6 +81,16 @@ func (w *Worker) NextInQueue(e *Entry) bool {
 	return false
 }
 
+// NextInBacklog replaces t, a plain task of a long group, with the next of that group,
+// if that is what [Worker.Next] would do without the scheduler's lock. So the group stays open.
+func (w *Worker) NextInBacklog(t *Task) bool {
+	if t.Order < longRun || w.s.cfg.QueueSize == 0 || !t.Backlog.lane.serveSame(t, &w.stride) {
+		return false
+	}
+	w.streak++
+	return true
+}
+
 func (w *Worker) nextInLane(t *Task) bool {
 	l := t.Backlog.lane
 	if w.s.cfg.QueueSize == 0 {
