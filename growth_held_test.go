@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 	"time"
 
@@ -112,4 +113,73 @@ func queueFor(workers int) int {
 		return 0
 	}
 	return bobbin.Unlimited
+}
+
+// One task waits for many, nearly all of which lack a share or a place at any moment.
+func BenchmarkGrowthOfHeldTasksThatOneTaskAwaits(b *testing.B) {
+	type options = []bobbin.TaskOption
+	inGroup := func(opts ...bobbin.GroupOption) func(context.Context, *bobbin.Pool, []options, func()) error {
+		return func(ctx context.Context, p *bobbin.Pool, tasks []options, release func()) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				started := make(chan struct{})
+				g.Go(func(context.Context) error {
+					close(started)
+					for i, opts := range tasks {
+						g.Go(succeed, append(opts, bobbin.Key(i/2))...)
+					}
+					releaseOnceParked(p, 1, release)
+					return nil
+				})
+				<-started
+				return nil
+			}, opts...)
+		}
+	}
+	for name, wait := range map[string]func(context.Context, *bobbin.Pool, []options, func()) error{
+		"After": func(ctx context.Context, p *bobbin.Pool, tasks []options, release func()) error {
+			var all []*bobbin.Future[int]
+			for _, opts := range tasks {
+				all = append(all, submit(ctx, p, succeed, opts...))
+			}
+			go releaseOnceParked(p, 1, release)
+			return awaitWith(ctx, submit(ctx, p, succeed, bobbin.After(all...)))
+		},
+		"group": inGroup(),
+		"Limit": inGroup(bobbin.Limit(1)),
+	} {
+		for shares, share := range map[string]func(i int) int64{
+			"no share":     func(int) int64 { return 0 },
+			"equal shares": func(int) int64 { return 1 << 20 },
+			"many sizes":   func(i int) int64 { return 1<<20 - int64(i) },
+		} {
+			if name == "After" && share(0) == 0 {
+				continue // nothing would hold them
+			}
+			b.Run(name+"/"+shares, func(b *testing.B) {
+				atTwoSizes(b, func(b *testing.B, n int) {
+					p, r := benchPool(b, bg, bobbin.Config{Workers: 4, QueueSize: bobbin.Unlimited}), bobbin.NewResource("r", 1<<20)
+					_, release := blockWorker(p, bobbin.Uses(r, 1<<20))
+					tasks := make([]options, n)
+					for i := range tasks {
+						tasks[i] = options{bobbin.Uses(r, share(i))}
+					}
+					waiter := func(ctx context.Context) error { return wait(ctx, p, tasks, release) }
+					benchCheck(b, await(submit(bg, p, waiter, bobbin.Uses(r.For("waiter"), 1))))
+					benchCheck(b, p.Close())
+				})
+			})
+		}
+	}
+}
+
+func BenchmarkGrowthOfSharesOfOneTask(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p, r := benchPool(b, bg, bobbin.Config{}), bobbin.NewResource("r", 1)
+		opts := make([]bobbin.TaskOption, n)
+		for i := range opts {
+			opts[i] = bobbin.Uses(r.For(strconv.Itoa(i)), 1)
+		}
+		benchCheck(b, await(submit(bg, p, succeed, opts...)))
+		benchCheck(b, p.Close())
+	})
 }

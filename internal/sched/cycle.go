@@ -124,7 +124,7 @@ type lack struct {
 func (s *Scheduler) stuck() map[*demand]lack {
 	stuck := map[*demand]lack{}
 	for d := range s.plans.helpable.All() {
-		if !d.failed && !d.ready.Empty() {
+		if !d.failed && d.ready.len > 0 {
 			stuck[d] = lack{}
 		}
 	}
@@ -146,14 +146,14 @@ func (s *Scheduler) stuck() map[*demand]lack {
 
 // lackOf returns something that d needs, and of which the tasks in k hold too much.
 func (k *walk) lackOf(d *demand) lack {
-	for w := range d.ready.All() {
-		for _, sh := range w.job.shares() {
-			if sh.N > sh.stock.Size-k.held[sh.stock].amount {
-				return lack{w, sh.stock}
+	if d.ready.len > len(k.held) && !d.ready.mayLack(k.held) {
+		return lack{}
+	}
+	for w := range d.ready.all() {
+		for of, room := range w.job.contended {
+			if k.held[of].amount > room {
+				return lack{w, of}
 			}
-		}
-		if b := w.job.backlog(); b != nil && k.held[&b.Target].amount >= int64(b.limit) {
-			return lack{w, &b.Target}
 		}
 	}
 	return lack{}

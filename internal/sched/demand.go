@@ -13,6 +13,7 @@ package sched
 import (
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
 	"github.com/bobbin/bobbin/internal/shrink"
 )
 
@@ -23,7 +24,7 @@ type demand struct {
 	root  *watch     // of the future's job
 
 	watches   shrink.Map[*Job, *watch]
-	ready     list.List[watch] // whose job lacks at most a share, a place in its group or a worker
+	ready     readyJobs
 	running   list.List[watch]
 	waits     list.List[Wait]
 	link      list.Link[demand] // in plans.helpable
@@ -43,8 +44,9 @@ type watch struct {
 	stale  bool
 
 	onJob    list.Link[watch]
-	inDemand list.Link[watch]
-	listedIn *list.List[watch]
+	inDemand list.Link[watch] // in its class, or else in demand.running
+	class    *class           // nil unless it is in demand.ready
+	bySize   rank.Entry[*watch]
 }
 
 // awaited reports whether a running task waits for j.
@@ -123,16 +125,16 @@ func (s *Scheduler) update(w *watch) {
 		d.standing = false
 		s.dropIfUnwanted(d)
 	}
-	var to *list.List[watch]
+	var ready, running bool
 	switch {
 	case w.refs == 0:
 		d.watches.Delete(j)
 		j.watches.Remove(&w.onJob)
 		w.by = nil
 	case stage == Ready, stage == Short:
-		to = &d.ready
+		ready = true
 	case stage == claimed:
-		to = &d.running
+		running = true
 	case stage == InLine && s.cfg.PerKey == 1:
 		if ahead := j.Plan.key.ahead(j); ahead != nil {
 			w.needs = append(w.needs, s.watchFor(d, ahead, w))
@@ -145,12 +147,19 @@ func (s *Scheduler) update(w *watch) {
 		}
 	}
 	// A cycle can lead only through a job that runs, or that lacks what running jobs have.
-	alert := to == &d.running && w.listedIn == nil || to == &d.ready && j.contends()
-	w.list(to)
+	alert := running && !w.inDemand.Listed() || ready && j.contends()
+	switch {
+	case ready:
+		d.ready.put(w)
+	case running:
+		w.listRunning()
+	default:
+		w.unlist()
+	}
 	for _, old := range needed {
 		s.unwatch(old)
 	}
-	if d.relist(s.plans); to == &d.ready {
+	if d.relist(s.plans); ready {
 		s.stir(d)
 	}
 	if stage == Short {
@@ -172,21 +181,26 @@ func (j *Job) limited() bool {
 	return b != nil && b.limit != Unlimited
 }
 
-func (w *watch) list(to *list.List[watch]) {
-	if w.listedIn == to {
-		return
+func (w *watch) listRunning() {
+	if w.class != nil {
+		w.unlist()
 	}
-	if w.listedIn != nil {
-		w.listedIn.Remove(&w.inDemand)
+	if !w.inDemand.Listed() {
+		w.demand.running.PushBack(&w.inDemand, w)
 	}
-	if w.listedIn = to; to != nil {
-		to.PushBack(&w.inDemand, w)
+}
+
+func (w *watch) unlist() {
+	if w.class != nil {
+		w.demand.ready.remove(w)
+	} else {
+		w.demand.running.Remove(&w.inDemand)
 	}
 }
 
 // relist keeps d in plans.helpable while it may have a job for a waiter to run.
 func (d *demand) relist(ps *plans) {
-	if d.ready.Empty() && (d.group == nil || !d.group.entry.Listed()) {
+	if d.ready.len == 0 && (d.group == nil || !d.group.entry.Listed()) {
 		ps.helpable.Remove(&d.link)
 		ps.stirred.Remove(&d.inStirred)
 	} else if !d.link.Listed() {

@@ -8,8 +8,6 @@ package sched
 //
 // Everything here requires Scheduler.mu.
 
-import "iter"
-
 // stir notes that d may have gained a job that could start. A waiter that has yet to
 // park will look for itself.
 func (s *Scheduler) stir(d *demand) {
@@ -35,38 +33,7 @@ func (s *Scheduler) summonHelpers() {
 }
 
 func (d *demand) hasWork() bool {
-	if d.group != nil && d.group.entry.Listed() {
-		return true
-	}
-	for range d.candidates() {
-		return true
-	}
-	return false
-}
-
-// candidates yields the watches whose job is not known to lack a share or a place.
-func (d *demand) candidates() iter.Seq[*watch] {
-	return func(yield func(*watch) bool) {
-		var lacking *shareLine // spares asking for each of many jobs in one line
-		var least int64
-		for w := range d.ready.All() {
-			j := w.job
-			if j.Plan != nil && j.Plan.stage == Short {
-				l := j.Plan.Terms.line
-				n := j.shareOf(l.stock).N
-				if l == lacking && n >= least {
-					continue
-				}
-				if !l.stock.fits(n) {
-					lacking, least = l, n
-					continue
-				}
-			}
-			if b := j.backlog(); (b == nil || b.jobs.places() > 0) && !yield(w) {
-				return
-			}
-		}
-	}
+	return d.group != nil && d.group.entry.Listed() || d.ready.next(nil) != nil
 }
 
 // claimDemanded claims for w a job that d needs.
@@ -74,12 +41,15 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 	if g := d.group; g != nil && g.runnable(s, 1) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
 		return true
 	}
-	for watch := range d.candidates() {
-		j := watch.job
-		if j.Plan == nil && !j.queued() {
-			watch.list(&d.running)
-		} else if b := j.backlog(); s.permits(w, b) && s.spend(j.claim(s, t), b) {
+	permits := func(b *Backlog) bool { return s.permits(w, b) }
+	for watch := d.ready.next(permits); watch != nil; watch = d.ready.next(permits) {
+		switch j := watch.job; {
+		case j.Plan == nil && !j.queued():
+			watch.listRunning()
+		case s.spend(j.claim(s, t), j.backlog()):
 			return true
+		default:
+			d.ready.put(watch) // it has turned out to lack a share
 		}
 	}
 	d.relist(s.plans)

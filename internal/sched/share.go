@@ -36,6 +36,9 @@ func (j *Job) shareOf(k *stock) *Share {
 	return nil
 }
 
+// smallestFirst returns a priority that ranks j by its share of k.
+func (j *Job) smallestFirst(k *stock) int { return -int(min(j.shareOf(k).N, Unlimited)) }
+
 // shortOf returns a stock that j could not take its share of, or nil.
 func (s *Scheduler) shortOf(j *Job) *stock {
 	for _, sh := range j.shares() {
@@ -129,7 +132,7 @@ func (l *shareLine) index(j *Job) {
 		l.awaited.Remove(e)
 	case !e.Listed():
 		e.Value = j
-		l.awaited.Push(e, -int(min(j.shareOf(l.stock).N, Unlimited)))
+		l.awaited.Push(e, j.smallestFirst(l.stock))
 	}
 	l.review()
 }
