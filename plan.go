@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -51,6 +50,9 @@ func (q *request) add(opts []TaskOption) {
 			q.Add(o)
 		}
 		q.planned = true
+	}
+	if q.shares {
+		q.Merge()
 	}
 	if len(q.uses()) > 0 {
 		q.holding = "Uses"
@@ -181,7 +183,6 @@ func (q *request) plan(j *sched.Job, plan *sched.Plan, t *terms, p *Pool, in *sc
 			t.Shares = append(t.Shares, sched.Share{Resource: u.Resource, N: u.N})
 		}
 	}
-	slices.SortFunc(t.Shares, sched.CompareShares)
 	if len(t.after) > 0 {
 		t.After = make([]*sched.Job, len(t.after))
 	}

@@ -70,7 +70,7 @@ type Schedule struct {
 	Priority int
 	Timeout  time.Duration // 0 if none was given
 	Retry    Policy
-	Uses     []Uses // one for each resource; shared, so never changed in place
+	Uses     []Uses // shared once it is merged, and then never changed in place
 }
 
 // Given reports whether s has any option.
@@ -89,9 +89,21 @@ func (s *Schedule) Add(o any) {
 	case Retry:
 		s.Retry = o.Policy
 	case Uses:
-		others := slices.DeleteFunc(slices.Clone(s.Uses), func(u Uses) bool { return u.Resource == o.Resource })
-		s.Uses = append(others, o)
+		s.Uses = append(s.Uses, o)
 	}
+}
+
+// Merge leaves the last of the Uses of each resource, in the order of [sched.CompareResources].
+// It must follow the last Add.
+func (s *Schedule) Merge() {
+	uses := s.Uses
+	if len(uses) > 1 {
+		uses = slices.Clone(uses)
+		slices.Reverse(uses)
+		slices.SortStableFunc(uses, func(a, b Uses) int { return sched.CompareResources(a.Resource, b.Resource) })
+		uses = slices.CompactFunc(uses, func(a, b Uses) bool { return a.Resource == b.Resource })
+	}
+	s.Uses = slices.Clip(uses)
 }
 
 // Settings is the sum of a list of group options. As an option, it stands for that list.
@@ -122,5 +134,6 @@ func ForGroup[O Group](opts []O) (s Settings) {
 			s.Add(o)
 		}
 	}
+	s.Merge()
 	return s
 }

@@ -53,7 +53,7 @@ func (r Resource) For(key string) Resource {
 	return Resource{r.family, r.key + strconv.Itoa(len(key)) + ":" + key}
 }
 
-// A Share is an amount of a resource. A job's shares are sorted by [CompareShares].
+// A Share is an amount of a resource. A job's shares are sorted by [CompareResources].
 type Share struct {
 	Resource Resource
 	N        int64
@@ -62,9 +62,9 @@ type Share struct {
 	kept  bool // for its job, which is waiting for a later share
 }
 
-// CompareShares puts resources in the one order in which all jobs take them.
-func CompareShares(a, b Share) int {
-	return cmp.Or(cmp.Compare(a.Resource.serial, b.Resource.serial), cmp.Compare(a.Resource.key, b.Resource.key))
+// CompareResources puts resources in the one order in which all jobs take them.
+func CompareResources(a, b Resource) int {
+	return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.key, b.key))
 }
 
 // A stock is the state of a resource that jobs refer to.
