@@ -49,14 +49,19 @@ func taskForEach(ctx context.Context, g *bobbin.Group, n int, item itemFunc) err
 // the group knows which outcome is the last.
 func (s *stream[T, R]) schedule(it *item[T, R]) {
 	var (
-		result   R
-		panicked bool
+		result           R
+		panicked, failed bool
 	)
 	s.tasks.Go(func(ctx context.Context) (err error) {
 		watch(func() { result, err = s.f(ctx, it.input) }, func(p bool) { panicked = p })
+		failed = err != nil && !s.ctx.Node().Echoes(err)
 		return err
 	}, bobbin.OnDone(func(err error) {
-		if !panicked {
+		switch {
+		case panicked:
+		case failed && s.KeepGoing: // if it was cut short, err would pass for an echo
+			s.window.fail(it, err)
+		default:
 			s.settle(it, result, err)
 		}
 	}))

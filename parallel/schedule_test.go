@@ -220,8 +220,8 @@ func TestCancellationCutsABackoffShort(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			start := time.Now()
 			err := loop(ctx, s.pool, math.MaxInt16, func(context.Context, int) error { return errBoom }, s.opts(append(mode, retries(2, time.Hour))...)...)
-			if wantTook(t, start, time.Second); !errors.Is(err, context.DeadlineExceeded) {
-				t.Errorf("got error %v, want the deadline", err)
+			if wantTook(t, start, time.Second); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, errBoom) {
+				t.Errorf("got error %v, want the deadline and the last error", err)
 			}
 			cancel()
 		}
@@ -234,8 +234,8 @@ func TestAbortDuringABackoffIsNotSuccess(t *testing.T) {
 			p := newPool(t, 2)
 			time.AfterFunc(time.Second, func() { p.Abort(errBoom) })
 			err := loop(t.Context(), p, 10, func(_ context.Context, i int) error { return itemError(i) }, append(mode, retries(2, time.Hour))...)
-			if !errors.Is(err, errBoom) {
-				t.Errorf("got error %v, want the abort's cause", err)
+			if !errors.Is(err, errBoom) || !errors.Is(err, itemError(0)) {
+				t.Errorf("got error %v, want the abort's cause and the last error", err)
 			}
 		}
 	})
