@@ -63,26 +63,37 @@ func parseEvent(text []byte) (event, error) {
 	if !bytes.HasPrefix(text, []byte("{")) {
 		return event{}, errors.New("not a JSON object: each line must hold one whole event")
 	}
-	var fields struct {
-		Customer customer `json:"customer"`
-		URL      string   `json:"url"`
-		Urgent   bool     `json:"urgent"`
-	}
+	// A struct would match names in any case, and so take the payload's "URL" for "url".
+	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(text, &fields); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return event{}, fmt.Errorf("%q must be a %v, not a JSON %s", wrong.Field, wrong.Type, wrong.Value)
-		}
 		return event{}, fmt.Errorf("not one whole JSON object: %w", err)
 	}
-	if fields.Customer == "" {
+	name, badName := field[customer](fields, "customer")
+	address, badAddress := field[string](fields, "url")
+	urgent, badUrgent := field[bool](fields, "urgent")
+	if err := cmp.Or(badName, badAddress, badUrgent); err != nil {
+		return event{}, err
+	}
+	if name == "" {
 		return event{}, errors.New(`"customer" is missing: it must be a string or a number`)
 	}
-	address := strings.TrimSpace(fields.URL)
+	address = strings.TrimSpace(address)
 	host, err := hostOf(address)
 	if err != nil {
 		return event{}, err
 	}
-	return event{json: bytes.Clone(text), customer: string(fields.Customer), url: address, host: host, urgent: fields.Urgent}, nil
+	return event{json: bytes.Clone(text), customer: string(name), url: address, host: host, urgent: urgent}, nil
+}
+
+// field returns the zero value for a field that is absent.
+func field[T any](fields map[string]json.RawMessage, name string) (value T, err error) {
+	if raw, ok := fields[name]; ok {
+		err = json.Unmarshal(raw, &value)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%q must be a %v, not a JSON %s", name, wrong.Type, wrong.Value)
+	}
+	return value, err
 }
 
 // A customer is named by a JSON string or number. Any other value names none.

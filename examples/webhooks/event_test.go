@@ -30,10 +30,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Windows":             "\ufeff" + good + "\r\n" + good + "\r\n",
 		"two files joined":    "\ufeff" + good + "\n\ufeff" + good + "\n",
 		"blanks":              "  " + good + "\t\n" + good + " \n\n \n",
-		"other spellings":     `{"URL": " HTTPS://A.invalid:443/ ", "Customer": "\u0061", "urgent": null, "more": [1]}` + "\n" + good,
+		"other spellings":     `{"url": " HTTPS://A.invalid:443/ ", "customer": "\u0061", "urgent": null, "more": [1]}` + "\n" + good,
 	} {
 		equal(t, name, read(strings.NewReader(text)), []string{"1: a a.invalid:443 false", "2: a a.invalid:443 false"})
 	}
+}
+
+func TestPayloadCannotPassForTheFieldsThatRouteIt(t *testing.T) {
+	got := read(strings.NewReader(`{"customer":"a","url":"http://a.invalid","URL":"http://b.invalid","Customer":"b","URGENT":"x"}`))
+	equal(t, "event", got, []string{"1: a a.invalid:80 false"})
 }
 
 func TestCustomerMayBeANumber(t *testing.T) {

@@ -8,7 +8,7 @@
 //
 //	{"customer": "acme", "url": "https://acme.example/hook", "urgent": true, "order": 17}
 //
-// Only "customer" and "url" are required, and the whole line is what is posted.
+// Only "customer" and "url" are required, in lower case. The whole line is posted.
 // With no FILE it makes up events, and posts them to flaky receivers that it
 // starts on loopback.
 //
@@ -155,6 +155,9 @@ func open(path string) (in input, closeInput func(), err error) {
 		}
 	}
 	info, err := f.Stat()
+	if err == nil && info.IsDir() {
+		return input{}, nil, errors.Join(errors.New(f.Name()+" is a directory: give a file of JSON lines"), f.Close())
+	}
 	return input{f, err != nil || !info.Mode().IsRegular()}, func() { _ = f.Close() }, nil
 }
 

@@ -146,6 +146,7 @@ func TestBadArgumentIsNamed(t *testing.T) {
 		"-drain must":     {"-drain", "-1s"},
 		"-live: ":         {"-live", "70000"},
 		"after the flags": {"-", "-rate", "5"},
+		"is a directory":  {t.TempDir()},
 		"missing.jsonl":   {filepath.Join(t.TempDir(), "missing.jsonl")},
 	} {
 		c := start(t, "", args...)
