@@ -139,3 +139,16 @@ func TestStuckErrorNamesHelpedTasksAndThoseThatCallersRun(t *testing.T) {
 		wantStuck(t, stuckAfter(t, p, time.Second), "child child helper inline")
 	})
 }
+
+func TestStuckErrorCountsTheHeldTasksOfGroupsWithNoPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		for range 2 {
+			launch(p, func(ctx context.Context) error {
+				return bobbin.RunGroup(ctx, repeating(3, failWith(errBoom), retryAfter(time.Hour, 2)))
+			})
+		}
+		wantText(t, p.Shutdown(within(t, bg, time.Second)).Error(), "6 held in groups with no pool by the backoff before a retry")
+		wantErr(t, p.Close(), nil)
+	})
+}

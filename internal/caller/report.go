@@ -12,6 +12,7 @@ import (
 type Task struct {
 	Label Label
 	Owner *Owner // the pool that runs it, or else the one whose task opened its group
+	Wait  any    // the Record of its wait, if it is parked
 }
 
 // TasksBelow lists, outermost first, the tasks in progress on c that are of a
@@ -21,10 +22,15 @@ func (c *Caller) TasksBelow(o *Owner) (tasks []Task) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for f := c.base; f.inUse(); f = f.above {
-		if own {
-			tasks = append(tasks, Task{f.label, c.Owner})
-		} else if tied := f.ties.within(o, true); tied != nil {
-			tasks = append(tasks, Task{f.label, tied})
+		t := Task{Label: f.label, Owner: c.Owner}
+		if !own {
+			t.Owner = f.ties.within(o, true)
+		}
+		if f.wait != nil {
+			t.Wait = f.wait.Record
+		}
+		if t.Owner != nil {
+			tasks = append(tasks, t)
 		}
 	}
 	return tasks
