@@ -23,9 +23,9 @@ var (
 	// every task on the goroutine, after their groups are cancelled and joined.
 	// The pool replaces the worker.
 	ErrGoexit = errors.New("bobbin: runtime.Goexit was called")
-	// ErrSelfJoin reports that a shutdown could not wait for the end, because
-	// the end waits for its caller.
-	ErrSelfJoin = errors.New("bobbin: shutdown from within cannot wait for itself")
+	// ErrSelfJoin reports that a shutdown or [Pool.Wait] could not wait for the end,
+	// because the end waits for its caller.
+	ErrSelfJoin = errors.New("bobbin: Wait or shutdown from within cannot wait for itself")
 )
 
 // because returns an error that is both condition and cause.

@@ -26,7 +26,8 @@ type Option interface {
 func Name(name string) Option { return option.Name(name) }
 
 // Limit lets at most n of a group's tasks be started and unfinished at once,
-// those that a waiter runs included. It panics if n is below 1.
+// those that a waiter runs included. A task that is between the attempts of a [Retry]
+// gives its place back. Limit panics if n is below 1.
 func Limit(n int) GroupOption {
 	if n < 1 {
 		panic(fmt.Sprintf("bobbin: Limit(%d) is below 1", n))

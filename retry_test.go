@@ -280,3 +280,13 @@ func TestBackoffDoublesWithJitterUpToTheLongestWait(t *testing.T) {
 	wait, _ := bobbin.Backoff(bobbin.Unlimited, time.Hour, bobbin.Forever)(bg, 100, errBoom)
 	wantBetween(t, "wait with no bound", wait, time.Hour, bobbin.Forever)
 }
+
+func TestTaskBetweenAttemptsGivesBackItsPlaceUnderALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, run := range []func(context.Context, groupBody, ...bobbin.GroupOption) error{bobbin.RunGroup, poolOf(t, 2).Group} {
+			wantElapsed := stopwatch(t)
+			wantErr(t, run(bg, running(failTimes(1), sleepFor(time.Hour)), bobbin.Limit(1), retryAfter(time.Minute, 2)), nil)
+			wantElapsed(time.Hour)
+		}
+	})
+}

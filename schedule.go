@@ -80,9 +80,9 @@ type RetryPolicy = func(ctx context.Context, attempt int, err error) (wait time.
 // Retry panics if policy is nil.
 //
 // Between attempts the task is held, and needs no worker. It keeps its key and its
-// priority, gives back its resources, and is never refused for lack of room. It
-// counts as one task, and a drain waits for it. Once started it is neither dropped
-// nor skipped: cut short, it fails with both its last error and the cause.
+// priority, gives back its resources and its place under a [Limit], and is never refused
+// for lack of room. It counts as one task, and a drain waits for it. Once started it is
+// neither dropped nor skipped: cut short, it fails with both its last error and the cause.
 func Retry(policy RetryPolicy) Option {
 	if policy == nil {
 		panic("bobbin: Retry with a nil policy")
