@@ -2,6 +2,8 @@ package bobbin_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -127,5 +129,75 @@ func TestPoolsThatCannotUseAShareDoNotPassItBackAndForth(t *testing.T) {
 		for _, f := range users {
 			wantErr(t, await(f), nil)
 		}
+	})
+}
+
+// slowRate lets a task start that long after it is asked.
+type slowRate time.Duration
+
+func (d slowRate) Wait(ctx context.Context) error {
+	select {
+	case <-time.After(time.Duration(d)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestShareIsNotKeptForAPoolThatWaitsForItsRate(t *testing.T) {
+	for _, size := range []int64{1, 4} {
+		for _, pools := range []int{1, 2} {
+			bubble(t, fmt.Sprint("size ", size, ", pools with a rate ", pools), func(t *testing.T) {
+				uses, wantElapsed := bobbin.Uses(bobbin.NewResource("r", size), 1), stopwatch(t)
+				free := poolOf(t, 8)
+				done := spawn(func() error { return free.Group(bg, repeating(200*int(size), sleepFor(time.Second)), uses) })
+				pass(time.Second / 2)
+				var rated []*bobbin.Pool
+				for range pools {
+					p := newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(time.Minute)})
+					for range 5 {
+						launch(p, succeed, uses)
+					}
+					rated = append(rated, p)
+				}
+				wantErr(t, <-done, nil)
+				wantElapsed(200 * time.Second)
+				for _, p := range rated {
+					wantEqual(t, "tasks completed at one a minute", p.Stats().Completed, 3)
+				}
+				for _, p := range rated {
+					wantErr(t, p.Close(), nil)
+				}
+			})
+		}
+	}
+}
+
+func TestTaskGetsBothAPermitAndAShareThoughOthersAlwaysWantEach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		uses := bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		free, rated := poolOf(t, 2), newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(10 * time.Second)})
+		done := spawn(func() error { return free.Group(bg, repeating(1000, sleepFor(700*time.Millisecond)), uses) })
+		others := spawn(func() error { return rated.Group(bg, repeating(100, succeed)) })
+		pass(time.Second / 2)
+		wantErr(t, awaitWith(within(t, bg, time.Minute), launch(rated, succeed, uses)), nil)
+		wantErr(t, errors.Join(<-done, <-others), nil)
+	})
+}
+
+func TestRateIsNoLongerAwaitedForATaskThatMissedItsShareAndWasCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		uses, gate := bobbin.Uses(bobbin.NewResource("r", 1), 1), newRateGate(0)
+		free, rated := poolOf(t, 2), newPool(t, bg, bobbin.Config{Rate: gate})
+		done := spawn(func() error { return free.Group(bg, repeating(10, sleepFor(time.Second)), uses) })
+		pass(time.Second / 2)
+		f := launch(rated, mustNotRun(t), uses)
+		gate.want(t, 0, 0)
+		pass(5 * time.Second)
+		wantEqual(t, "calls of Wait in progress", gate.waiting.Load(), 1)
+		f.Cancel(nil)
+		synctest.Wait()
+		wantEqual(t, "calls of Wait in progress", gate.waiting.Load(), 0)
+		wantErr(t, <-done, nil)
 	})
 }

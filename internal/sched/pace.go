@@ -6,7 +6,7 @@ package sched
 //   - With a rate, each claim from Scheduler.ready spends the one permit, and none
 //     is made without Scheduler.mu.
 //   - The rate is asked by one goroutine at a time, and only when a task and a worker
-//     or waiter are ready.
+//     or waiter are ready, or were until another scheduler took the task's share.
 //
 // Unexported methods here require Scheduler.mu.
 
@@ -14,6 +14,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
@@ -24,9 +25,11 @@ type pace struct {
 	asking  stall
 	cancel  context.CancelFunc // while asking
 	permit  bool
-	starved int                // waiters that lack only a permit
-	unrated rank.Queue[source] // the sources that need none
-	quiet   chan struct{}      // if someone waits for that
+	spent   uint64               // permits
+	missed  list.List[shareLine] // lines that lost their turn at a resource for lack of one
+	starved int                  // waiters that lack only a permit
+	unrated rank.Queue[source]   // the sources that need none
+	quiet   chan struct{}        // if someone waits for that
 }
 
 // A stall adds up the time for which something has been so.
@@ -117,6 +120,7 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
 		s.pace.permit = false
+		s.pace.spent++
 	}
 	return claimed
 }
@@ -125,7 +129,7 @@ func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 func (s *Scheduler) keepPace() {
 	p := s.pace
 	if s.lacksPermit() {
-		work := !s.halted() && s.hasWorkIn(&s.ready)
+		work := !s.halted() && (s.hasWorkIn(&s.ready) || !p.missed.Empty())
 		starved := p.starved > 0 && !s.cfg.Owner.Node.Ended()
 		switch {
 		case p.asking.on && !work && !starved:
@@ -150,7 +154,9 @@ func (s *Scheduler) Answer(permit bool) {
 	p := s.pace
 	p.cancel()
 	p.asking.set(false, time.Since(s.epoch))
-	p.permit, p.cancel = permit, nil
+	if p.permit, p.cancel = permit, nil; permit && !p.missed.Empty() {
+		p.missed.Front().Value.review() // it can be promised its share now
+	}
 	for w := range s.helpers.All() {
 		if w.starved {
 			s.wakeHelper(w)

@@ -86,7 +86,7 @@ type want struct {
 	promise  int64
 	kept     bool // its promise counts in stock.kept
 	snubbed  bool // it has given up a promise for lack of a worker
-	unable   bool // when last reviewed, its scheduler had no worker to wait for
+	unable   bool // when last reviewed, it had no worker or no permit to wait for
 	inWants  list.Link[shareLine]
 	inPasser list.Link[shareLine]
 }
@@ -226,10 +226,15 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 	k.wake(news)
 }
 
-// review records what l needs: 0 for nothing, or for no awaited job. It reports
-// which of the two could be taken, and whether l has a promise that it may have
-// to give up.
-func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) (first, passer, promised bool) {
+// A chance is what a stock has for a line.
+type chance struct {
+	first, passer bool // the share of its first job could be taken, and that of an awaited one
+	promised      bool // it has a promise, which it may have to give up
+	missed        bool // it had its turn, and others have taken what was free
+}
+
+// review records what l needs: 0 for nothing, or for no awaited job.
+func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) chance {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if l.need, l.least, l.unable = need, least, !mayWait; least == 0 {
@@ -238,6 +243,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 		k.passers.PushBack(&l.inPasser, l)
 	}
 	first, freed := need > 0 && k.allows(l, need, false), false
+	missed := l.turn && !first && need > 0
 	if !first {
 		freed, l.turn = k.unpromise(l), false
 	}
@@ -253,7 +259,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	}
-	return first, least > 0 && least <= k.Size-k.used, l.promise > 0
+	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, promised: l.promise > 0, missed: missed}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

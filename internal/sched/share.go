@@ -24,6 +24,8 @@ type shareLine struct {
 	awaited    rank.Queue[*Job] // smallest first
 	entry      rank.Entry[source]
 	inPromised list.Link[shareLine]
+	inMissed   list.Link[shareLine]
+	missedAt   uint64 // pace.spent, when it joined pace.missed
 }
 
 func (j *Job) shareOf(k *stock) *Share {
@@ -67,6 +69,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
 			if l != nil {
 				l.jobs.Served(&j.entry)
+				l.forgetMiss()
 			}
 			continue
 		}
@@ -108,6 +111,28 @@ func (s *Scheduler) mayKeep() bool {
 	return !s.halted() && (s.crew.away == 0 || s.crew.away < s.crew.count[occupied] || s.hasFreeWorker())
 }
 
+// mayKeep is [Scheduler.mayKeep] for the share of l. That does not lie idle while the
+// rate is asked, unless a permit has gone to another task since l missed its turn.
+func (l *shareLine) mayKeep() bool {
+	s := l.s
+	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent)
+}
+
+// miss notes that l has lost its turn at its stock. If it lacked a permit, the rate is
+// asked for one now, so that it can use its next.
+func (l *shareLine) miss() {
+	if s := l.s; s.lacksPermit() && !l.inMissed.Listed() {
+		s.pace.missed.PushBack(&l.inMissed, l)
+		l.missedAt = s.pace.spent
+	}
+}
+
+func (l *shareLine) forgetMiss() {
+	if l.inMissed.Listed() {
+		l.s.pace.missed.Remove(&l.inMissed)
+	}
+}
+
 // lineUp puts j, which is listed nowhere, in line for k.
 func (s *Scheduler) lineUp(j *Job, k *stock) {
 	l := s.plans.lines.Get(k)
@@ -142,6 +167,7 @@ func (l *shareLine) remove(j *Job) {
 	l.awaited.Remove(&j.Plan.Terms.awaited)
 	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
 		l.s.plans.lines.Delete(l.stock)
+		l.forgetMiss()
 	}
 	l.review()
 }
@@ -161,15 +187,18 @@ func (l *shareLine) review() (next *Job) {
 		passer = e.Value
 		least = passer.shareOf(l.stock).N
 	}
-	first, passes, promised := l.stock.review(l, need, least, s.mayKeep(), &ps.news)
-	if !promised {
+	chance := l.stock.review(l, need, least, l.mayKeep(), &ps.news)
+	if chance.missed {
+		l.miss()
+	}
+	if !chance.promised {
 		ps.promised.Remove(&l.inPromised)
 	} else if !l.inPromised.Listed() {
 		ps.promised.PushBack(&l.inPromised, l)
 	}
-	if first {
+	if chance.first {
 		next = head
-	} else if passes {
+	} else if chance.passer {
 		next = passer
 	}
 	if l.entry.Listed() && (next == nil || next.Plan.Priority != l.entry.Priority()) {
@@ -212,7 +241,7 @@ func (s *Scheduler) reviewLines() {
 		}
 		if !ps.promised.Empty() && !s.aboutToClaim() {
 			for l := range ps.promised.All() {
-				if !l.stock.decline(l, s.mayKeep(), &ps.news) {
+				if !l.stock.decline(l, l.mayKeep(), &ps.news) {
 					ps.promised.Remove(&l.inPromised)
 				}
 			}
