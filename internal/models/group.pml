@@ -70,6 +70,7 @@ end_added:
 			if
 			:: n ->
 				n = 0;
+				when(len(members) > 0, lock(); handOver(); unlock()); /* the code asks for two, which do not fit here */
 end_joining:
 				joinerWake; joinerWake = false
 			:: else

@@ -85,7 +85,7 @@ inline claimNext() {
 
 inline claimFromLane() { race(); claimMember(); refresh(); leaveLane() }
 
-/* Finishes task, unless that is 0, and may claim the next. */
+/* Finishes task, unless that is 0, and may claim the next. serveSame takes this step or none. */
 inline serve() {
 #ifdef STALE_SOLO /* planted: it asks whether it may claim before it has the lane's lock */
 	race(); n = solo; race();

@@ -34,6 +34,7 @@ var models = map[string]map[string]string{
 	},
 	"park WORKERS=1 QUEUE_SIZE=1": {"POP_PAST_LINE": "blocked"},
 	"park WORKERS=1 QUEUE_SIZE=0": {"BLOCK_BLINDLY": "blocked"},
+	"park QUEUE_SIZE=0":           nil,
 	"resize":                      {"CLAIM_OVERSTAFFED": "shrunk"},
 	"resize FIRST_MEMBER=1":       {"STALE_SOLO": "shrunk"},
 	"stop": {

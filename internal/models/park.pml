@@ -3,8 +3,8 @@
  * a submitter that blocks, against a worker that makes room. See endless.pml for
  * what must hold.
  *
- * It is checked with two workers, and with one and a queue of 1 or 0, which is
- * what makes submitters block.
+ * It is checked with one worker and with two. A queue of 1 or 0 is what makes
+ * submitters block.
  */
 
 #define TASKS 3

@@ -157,6 +157,15 @@ inline summon() {
 	fi
 }
 
+inline handOver() {
+	if
+	:: count(searching) > 0 && count(idle) > 0 && count(occupied) + count(searching) < limit ->
+		hasWork();
+		when(n > 0, n = 0; summon())
+	:: else
+	fi
+}
+
 inline retire() {
 	if
 	:: state[0] == idle -> state[0] = leaving
@@ -247,6 +256,7 @@ inline block(t) {
 	:: admits(false) -> blocked!t
 	:: else -> verdict[t] = refused
 	fi;
+	handOver();
 #ifdef BLOCK_BLINDLY /* planted: it misses the room that was made while it had no lock */
 	mu = false;
 #else
