@@ -7,8 +7,11 @@ import (
 	"errors"
 	"runtime"
 	"runtime/pprof"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/bobbin/bobbin"
 )
@@ -153,4 +156,49 @@ func TestLateTaskOfALongGroupStartsWithItsWorkersLabels(t *testing.T) {
 		g.Go(func(context.Context) error { wantEqual(t, "labels", ownLabels(), firstWorkersLabels); return nil })
 		return nil
 	}), nil)
+}
+
+func TestLongGroupKeepsToItsLimitWhileATaskIsBeingRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, wantElapsed := poolOf(t, 1), stopwatch(t)
+		var runs [longGroup]int
+		err := p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			for i := range runs {
+				g.Go(func(context.Context) error { runs[i]++; time.Sleep(time.Second); return nil })
+			}
+			time.Sleep(midway*time.Second + time.Second/2)
+			g.Go(mustNotRun(t), bobbin.Uses(bobbin.NewResource("small", 1), 2), bobbin.OnDone(func(error) { time.Sleep(time.Second) }))
+			return nil
+		}, bobbin.Limit(1), bobbin.KeepGoing())
+		wantText(t, err.Error(), "small")
+		wantElapsed(longGroup*time.Second + time.Second/2)
+		wantEqual(t, "least and most runs", [2]int{slices.Min(runs[:]), slices.Max(runs[:])}, [2]int{1, 1})
+	})
+}
+
+func TestLongGroupWithALimitEndsEachTaskOnceWhenCancelledWhileOthersAdd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		for range raceRounds() / 2 {
+			ctx, cancel := context.WithCancel(bg)
+			started := 0
+			task := func(ctx context.Context) error {
+				if started++; started == midway {
+					go cancel()
+					<-ctx.Done()
+				}
+				return nil
+			}
+			wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				var adders sync.WaitGroup
+				for range 4 {
+					adders.Go(func() { _ = repeating(500, task)(ctx, g) })
+				}
+				adders.Wait()
+				return nil
+			}, bobbin.Limit(1)), context.Canceled)
+		}
+		s := p.Stats()
+		wantEqual(t, "Completed and Skipped", s.Completed+s.Skipped, s.Accepted)
+	})
 }

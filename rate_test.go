@@ -245,3 +245,24 @@ func TestTasksThatWaitForRateAreHeld(t *testing.T) {
 		})
 	}
 }
+
+func TestRateIsNotAskedForADependencyThatAnotherWaiterHasStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, dependency := newRateGate(2), make(chan *bobbin.Future[int], 2)
+		p := newPool(t, bg, bobbin.Config{Workers: 2, Rate: gate})
+		for range 2 {
+			launch(p, func(ctx context.Context) error {
+				return awaitWith(ctx, submit(ctx, p, succeed, bobbin.After(<-dependency)))
+			})
+		}
+		synctest.Wait()
+		slow := launch(p, sleepFor(time.Hour))
+		dependency <- slow
+		dependency <- slow
+		synctest.Wait()
+		gate.allow(1)
+		gate.want(t, 3, 0)
+		gate.allow(2)
+		wantErr(t, p.Close(), nil)
+	})
+}

@@ -201,3 +201,21 @@ func TestRateIsNoLongerAwaitedForATaskThatMissedItsShareAndWasCancelled(t *testi
 		wantErr(t, <-done, nil)
 	})
 }
+
+func TestTaskGetsAShareThatIsFreeOnlyForMomentsBetweenPermits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		uses := bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		free, rated := poolOf(t, 2), newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(2 * time.Second), IdleTimeout: bobbin.Forever})
+		done := spawn(func() (err error) {
+			for i := 0; i < 200 && err == nil; i++ {
+				err = await(launch(free, sleepFor(700*time.Millisecond), uses))
+				time.Sleep(time.Microsecond)
+			}
+			return err
+		})
+		others := spawn(func() error { return rated.Group(bg, repeating(100, succeed)) })
+		pass(time.Second / 2)
+		wantErr(t, awaitWith(within(t, bg, time.Minute), launch(rated, succeed, uses, bobbin.Priority(1))), nil)
+		wantErr(t, errors.Join(<-done, <-others), nil)
+	})
+}

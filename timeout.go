@@ -40,5 +40,5 @@ func callTimed(ctx context.Context, f *caller.Frame, timeout time.Duration, task
 
 // withTimeout returns a task that keeps to timeout with no plan.
 func withTimeout(task func(context.Context) error, timeout time.Duration) func(context.Context) error {
-	return func(ctx context.Context) error { return callTimed(ctx, caller.Current().Top(), timeout, task) }
+	return func(ctx context.Context) error { return callTimed(ctx, caller.Current().Frame(), timeout, task) }
 }

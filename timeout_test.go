@@ -175,3 +175,24 @@ func TestTimedTaskOfAGroupIsNamedForItsOwnFunction(t *testing.T) {
 		j.want(t, "bobbin_test.timedAndTraced")
 	})
 }
+
+func TestTimeoutOfATaskThatAWaiterRunsFromWithinABody(t *testing.T) {
+	type step = func(context.Context) error
+	for name, enclose := range map[string]func(*testing.T, context.Context, step) error{
+		"scope": func(_ *testing.T, ctx context.Context, f step) error {
+			return bobbin.RunScope(ctx, "phase", func(ctx context.Context, _ *bobbin.Scope) error { return f(ctx) })
+		},
+		"group of another pool": func(t *testing.T, ctx context.Context, f step) error {
+			return poolOf(t, 1).Group(ctx, func(ctx context.Context, _ *bobbin.Group) error { return f(ctx) })
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := poolOf(t, 1)
+			wantErr(t, await(submit(bg, p, func(ctx context.Context) error {
+				return enclose(t, ctx, func(ctx context.Context) error {
+					return p.Group(ctx, running(wantTimeoutAfter(t, time.Second)), bobbin.TaskTimeout(time.Second))
+				})
+			})), context.DeadlineExceeded)
+		})
+	}
+}

@@ -41,7 +41,7 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 	if g := d.group; g != nil && g.runnable(s, 1) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
 		return true
 	}
-	permits := func(b *Backlog) bool { return s.permits(w, b) }
+	permits := func(j *Job) bool { return j.Plan == nil && !j.queued() || s.permits(w, j.backlog()) }
 	for watch := d.ready.next(permits); watch != nil; watch = d.ready.next(permits) {
 		switch j := watch.job; {
 		case j.Plan == nil && !j.queued():

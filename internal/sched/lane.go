@@ -226,7 +226,8 @@ func (l *Lane) serveSame(t *Task, stride *Stride) bool {
 	stride.lock(&l.mu)
 	b, solo, first := t.Backlog, l.s.solo.Load(), l.ready.Front()
 	alone := first == nil || first == &b.link && l.ready.Next(first) == nil
-	if solo != l && solo != anyLane || !alone || b.len == 0 || b.jobs != nil {
+	next := b.len > 0 && b.jobs == nil && b.running <= b.limit // a flush or a refusal counts as running too
+	if solo != l && solo != anyLane || !alone || !next {
 		l.mu.Unlock()
 		return false
 	}

@@ -6,7 +6,7 @@ package sched
 //   - With a rate, each claim from Scheduler.ready spends the one permit, and none
 //     is made without Scheduler.mu.
 //   - The rate is asked by one goroutine at a time, and only when a task and a worker
-//     or waiter are ready, or were until another scheduler took the task's share.
+//     or waiter are ready, or were until others took the task's share.
 //
 // Unexported methods here require Scheduler.mu.
 
@@ -26,7 +26,7 @@ type pace struct {
 	cancel  context.CancelFunc // while asking
 	permit  bool
 	spent   uint64               // permits
-	missed  list.List[shareLine] // lines that lost their turn at a resource for lack of one
+	missed  list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
 	starved int                  // waiters that lack only a permit
 	unrated rank.Queue[source]   // the sources that need none
 	quiet   chan struct{}        // if someone waits for that

@@ -121,10 +121,10 @@ func (r *readyJobs) all() iter.Seq[*watch] {
 }
 
 // next returns a watch whose job is not known to lack a share or a place, or nil.
-// It asks permits, unless that is nil, about the backlog of each such job.
-func (r *readyJobs) next(permits func(*Backlog) bool) *watch {
+// It asks permits, unless that is nil, about each such job.
+func (r *readyJobs) next(permits func(*Job) bool) *watch {
 	for c := range r.classes.All() {
-		if w := c.next(); w != nil && (permits == nil || permits(c.backlog)) {
+		if w := c.next(); w != nil && (permits == nil || permits(w.job)) {
 			return w
 		}
 	}

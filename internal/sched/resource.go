@@ -237,13 +237,13 @@ type chance struct {
 func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) chance {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	hadTurn := l.turn && 0 < need && need <= l.need
 	if l.need, l.least, l.unable = need, least, !mayWait; least == 0 {
 		k.passers.Remove(&l.inPasser)
 	} else if !l.inPasser.Listed() {
 		k.passers.PushBack(&l.inPasser, l)
 	}
 	first, freed := need > 0 && k.allows(l, need, false), false
-	missed := l.turn && !first && need > 0
 	if !first {
 		freed, l.turn = k.unpromise(l), false
 	}
@@ -259,7 +259,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	}
-	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, promised: l.promise > 0, missed: missed}
+	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, promised: l.promise > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

@@ -118,10 +118,10 @@ func (l *shareLine) mayKeep() bool {
 	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent)
 }
 
-// miss notes that l has lost its turn at its stock. If it lacked a permit, the rate is
-// asked for one now, so that it can use its next.
+// miss notes that l has lost its turn at its stock. From now on the rate, if there is
+// one, is asked for a permit, so that l can use its next.
 func (l *shareLine) miss() {
-	if s := l.s; s.lacksPermit() && !l.inMissed.Listed() {
+	if s := l.s; s.cfg.Ask != nil && !l.inMissed.Listed() {
 		s.pace.missed.PushBack(&l.inMissed, l)
 		l.missedAt = s.pace.spent
 	}
