@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/yield"
 )
 
 const (
@@ -184,6 +185,7 @@ func (b *Backlog) Flush(lose func([]Task)) {
 		jobs.flush(lose)
 	case len(lost) > 0:
 		defer b.lane.finishFlush(b)
+		yield.Point()
 		lose(lost)
 	}
 }
