@@ -196,3 +196,22 @@ func TestTimeoutOfATaskThatAWaiterRunsFromWithinABody(t *testing.T) {
 		})
 	}
 }
+
+// Were each level's Err to ask all those above it twice, this would never end.
+func TestTimedTasksNestDeeplyUnderAPoolsDeadline(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, depth := newPool(t, within(t, bg, time.Minute), bobbin.Config{Workers: 1}), 0
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		var descend func(context.Context) error
+		descend = func(ctx context.Context) error {
+			if depth++; depth == 100 {
+				cancel()
+				wantErr(t, ctx.Err(), context.Canceled)
+				return send(ctx, p, mustNotRun(t))
+			}
+			return send(context.WithValue(ctx, ctxKey{}, depth), p, descend, bobbin.TaskTimeout(time.Hour))
+		}
+		wantErr(t, send(ctx, p, descend), context.Canceled)
+	})
+}

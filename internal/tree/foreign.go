@@ -4,6 +4,7 @@ package tree
 // ended. See node.go for the invariants.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -103,11 +104,33 @@ func (n *Base) watchValues(above *Base) {
 		return
 	}
 	if outer := outerOf(above); outer != nil {
-		n.needAnnex().outer = outer
+		n.needAnnex().lag = &lag{outer, cmp.Or(standardOf(n.values), n.values)}
 	}
 }
 
-func (n *Base) outer() *Base { return n.readAnnex().outer }
+// A lag says what to poll for a foreign parent that can be behind the contexts above it.
+type lag struct {
+	outer *Base // see outerOf
+
+	// parent is without its wrappers, if it is standard. One that polled the nodes
+	// above in its turn would double the cost of Err with each level of nesting.
+	parent context.Context
+}
+
+func (n *Base) outer() *Base {
+	if l := n.readAnnex().lag; l != nil {
+		return l.outer
+	}
+	return nil
+}
+
+// parentEnded asks the foreign parent of n, which watches itself.
+func (n *Base) parentEnded() bool {
+	if l := n.readAnnex().lag; l != nil {
+		return l.parent.Err() != nil
+	}
+	return n.values.Err() != nil
+}
 
 // outerOf returns the nearest node, from n upward, whose mirror can lag behind
 // a foreign context. Standard contexts below it stay live until it is polled. A
@@ -145,7 +168,7 @@ func (n *Base) poll() {
 		if w.outer() != nil {
 			w.pollOuter()
 		}
-		if w.values.Err() != nil {
+		if w.parentEnded() {
 			w.followParent()
 		}
 	}
@@ -154,7 +177,7 @@ func (n *Base) poll() {
 // pollOuter brings the foreign parent of n up to date.
 func (n *Base) pollOuter() {
 	top := n.outer()
-	for !top.Ended() && top.watch.values.Err() == nil {
+	for !top.Ended() && !top.watch.parentEnded() {
 		if top = top.watch.outer(); top == nil {
 			return
 		}
@@ -165,7 +188,7 @@ func (n *Base) pollOuter() {
 		path = append(path, o)
 	}
 	for _, o := range slices.Backward(path) {
-		if !o.Ended() && o.watch.values.Err() != nil {
+		if !o.Ended() && o.watch.parentEnded() {
 			o.watch.followParent()
 		}
 		o.awaitShown()

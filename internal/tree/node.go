@@ -97,7 +97,7 @@ type annex struct {
 	hook *Hook // guarded by Base.mu
 
 	// Set by Init.
-	outer *Base      // if the node watches itself, the next one to poll: see outerOf
+	lag   *lag       // nil unless the node watches itself, and its foreign parent can lag
 	limit *time.Time // the earliest deadline that the node's values may not know of
 	owner edge       // its parent is the nearest owner, even if the edge is not linked
 }
