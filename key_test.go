@@ -303,3 +303,27 @@ func TestFullKeyDropsFromItsLowestPriority(t *testing.T) {
 		dropped.want(t, "3 1 2 4 0")
 	})
 }
+
+func TestTasksThatGoBeyondAFullKeyDoNotStarveItsSubmitters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, key := newPool(t, bg, bobbin.Config{Workers: 4, KeyQueueSize: 1}), bobbin.Key(1)
+		var again bobbin.Task
+		again = func(ctx context.Context) {
+			_ = p.Go(ctx, again, key)
+			time.Sleep(time.Second)
+		}
+		inTask(t, p, func(context.Context) { mustGo(t, p, again, key); mustGo(t, p, again, key) })
+		pass(time.Minute + time.Second/2)
+		ahead, start := p.Stats().Queued, time.Now()
+		var admitted []<-chan error
+		for range 3 {
+			admitted = append(admitted, spawn(func() error { return p.Go(within(t, bg, time.Hour), nop, key) }))
+			synctest.Wait()
+		}
+		for i, result := range admitted {
+			wantErr(t, <-result, nil)
+			wantBetween(t, "time blocked", time.Since(start), time.Second/2, time.Duration(ahead+i)*time.Second)
+		}
+		p.Abort(nil)
+	})
+}

@@ -40,7 +40,7 @@ type submitter struct {
 	link    list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
 	inKey   list.Link[submitter]
 	passed  uint64 // line.passed when it joined
-	due     uint64 // the departures by which all that were ahead of it have left
+	due     uint64 // the departures, from its key or the queue, by which all that were ahead of it have left
 	verdict Verdict
 }
 
@@ -64,7 +64,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 	case key == nil:
 		s.joinLine(b)
 	case key.full(s):
-		key.blocked.PushBack(&b.inKey, b)
+		key.block(b)
 		s.plans.keyBlocked.PushBack(&b.link, b)
 		s.blocked.byKey++
 	default:
@@ -115,7 +115,7 @@ func (s *Scheduler) joinLine(b *submitter) {
 // leaveLine takes b out of whichever line it is in.
 func (s *Scheduler) leaveLine(b *submitter) {
 	if b.inKey.Listed() {
-		b.key.blocked.Remove(&b.inKey)
+		b.key.unblock(b)
 		s.plans.keyBlocked.Remove(&b.link)
 		s.blocked.byKey--
 	} else {

@@ -29,10 +29,17 @@ type keyLine struct {
 	front   *front             // nil until a demand needs it
 	jobs    rank.Queue[source] // in line, all at one priority
 	later   rank.Queue[source] // those that are not yet
-	blocked list.List[submitter]
-	target  caller.Target // what a holder is part of, if it is no future and in no group
+	blocked *keyBlocked        // nil while no submitter waits for a place
+	target  caller.Target      // what a holder is part of, if it is no future and in no group
 
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
+}
+
+// keyBlocked is the submitters that wait for a place in a key.
+type keyBlocked struct {
+	submitters list.List[submitter]
+	len        int
+	departures uint64 // places given back since the first of them came
 }
 
 // A front stands for the head of a line in demands.
@@ -63,10 +70,32 @@ func (k *keyLine) drop(s *Scheduler) {
 
 func (k *keyLine) full(s *Scheduler) bool { return k.queued >= s.cfg.KeyQueueSize }
 
-// free gives back a place, which the next blocked submitter takes.
+// block puts b in line for a place.
+func (k *keyLine) block(b *submitter) {
+	if k.blocked == nil {
+		k.blocked = new(keyBlocked)
+	}
+	line := k.blocked
+	b.due = line.departures + uint64(k.queued+line.len)
+	line.submitters.PushBack(&b.inKey, b)
+	line.len++
+}
+
+func (k *keyLine) unblock(b *submitter) {
+	k.blocked.submitters.Remove(&b.inKey)
+	if k.blocked.len--; k.blocked.len == 0 {
+		k.blocked = nil
+	}
+}
+
+// free gives back a place, which the next blocked submitter takes. Tasks that have gone
+// beyond the key's size may keep it full, but cannot make that one wait longer.
 func (k *keyLine) free(s *Scheduler) {
-	if k.queued--; !k.blocked.Empty() && !k.full(s) {
-		b := k.blocked.Front().Value
+	if k.queued--; k.blocked == nil {
+		return
+	}
+	k.blocked.departures++
+	if b := k.blocked.submitters.Front().Value; !k.full(s) || k.blocked.departures >= b.due {
 		s.leaveLine(b)
 		k.queued++
 		s.joinLine(b)
