@@ -83,6 +83,7 @@ func (w *worker) main(thread *osthread.Thread) {
 				w.working.Store(false)
 				notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
 			}()
+			pprof.SetGoroutineLabels(w.labels) // WorkerInit or a hook may have changed them
 			w.loop()
 		}
 	})

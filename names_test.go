@@ -123,3 +123,11 @@ func TestTaskThatItsCallerRunsLeavesTheCallersLabels(t *testing.T) {
 		wantEqual(t, "labels", ownLabels(), `{"request":"first"}`)
 	})
 }
+
+func TestFirstTaskHasItsWorkersLabelsWhateverWorkerInitSet(t *testing.T) {
+	p := newPool(t, bg, bobbin.Config{Name: "labelled", Workers: 1, WorkerInit: func(context.Context) (any, func() error, error) {
+		pprof.Do(bg, pprof.Labels("step", "connect"), nop)
+		return nil, nil, nil
+	}})
+	inTask(t, p, func(context.Context) { wantEqual(t, "labels", ownLabels(), firstWorkersLabels) })
+}

@@ -21,7 +21,8 @@ type Worker struct {
 	// Name joins the names of the pool's scopes, the pool's name and a number
 	// from 1, as in "compile-parse-io-3". The worker's goroutine carries it as the
 	// pprof label "worker", and the pool's full name as "pool". [pprof.Do] with a
-	// task's context keeps both, and each task starts with those alone.
+	// task's context keeps both, and each task starts with those alone. The exception is
+	// a task that a waiter runs: the two share the goroutine's labels, whoever set them.
 	Name string
 	// State is what WorkerInit returned. The tasks that a waiter runs share it
 	// with that waiter, so leave it consistent across a wait.

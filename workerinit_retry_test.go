@@ -132,3 +132,20 @@ func TestWorkerInitIsNotRetriedOnceTheWorkIsCancelled(t *testing.T) {
 		wantEqual(t, "ended", isClosed(p.Done()), false)
 	})
 }
+
+func TestFailuresOfWorkerInitThatLieDaysApartDoNotAbortThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const days = 10
+		p, _ := idledPool(t, bobbin.Config{Workers: 1, Logger: new(journal).logger()}, func(call int32) error {
+			if call <= 1+days {
+				return errBoom
+			}
+			return nil
+		})
+		for range days {
+			wantErr(t, await(submit(within(t, bg, time.Millisecond), p, mustNotRun(t))), context.DeadlineExceeded)
+			pass(24 * time.Hour)
+		}
+		wantErr(t, await(submit(bg, p, succeed)), nil)
+	})
+}

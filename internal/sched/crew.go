@@ -229,7 +229,9 @@ func (w *Worker) FailedToStart() (hopeless bool) {
 func (s *Scheduler) retry() {
 	s.lock()
 	defer s.unlock()
-	s.crew.retrier.set = false
+	if s.crew.retrier.set = false; !s.hasListed() && s.blocked.len == 0 {
+		s.crew.failures = 0 // no attempt follows, so the next may be days later
+	}
 }
 
 // Leave records that w will claim no more tasks, and whether it has a cleanup to run.
