@@ -157,3 +157,17 @@ func TestResizeKeepsTheSpares(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitThatCanGiveUpLeavesItsTaskToASpare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Spares: 1})
+		inTask(t, p, func(ctx context.Context) {
+			wantElapsed := stopwatch(t)
+			wantErr(t, awaitWith(within(t, ctx, time.Second), submit(ctx, p, sleepFor(time.Hour))), context.DeadlineExceeded)
+			wantElapsed(time.Second)
+			wantErr(t, awaitWith(within(t, ctx, time.Minute), submit(ctx, p, succeed)), nil) // the spare is taken, so it helps
+			wantElapsed(time.Second)
+		})
+		wantErr(t, p.Close(), nil)
+	})
+}

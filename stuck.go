@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,46 +52,34 @@ func (o *owner) stuck(ctx context.Context) error {
 	e := &StuckError{name: o.Name, err: ctx.Err()}
 	for _, pool := range o.Pools() {
 		p := (*Pool)(pool.(*poolLife))
-		e.held += describeHeld(p.owner.Name, &p.sched)
+		e.held += describeHeld(p.owner.Name, p.sched.Stats().Holds)
 	}
 	var stacks caller.Stacks
-	private := map[*sched.Scheduler]bool{}
+	unpooled := map[*sched.Backlog]bool{}
 	for c := range caller.All() {
 		for _, t := range c.TasksBelow(&o.Owner.Owner) {
 			if stacks == nil {
 				stacks = caller.TakeStacks()
 			}
 			e.Tasks = append(e.Tasks, StuckTask{cmp.Or(c.Name, t.Owner.Name+"-group"), t.Label.String(), stacks.Of(c)})
-			if s := awaitedPrivate(t); s != nil {
-				private[&s.Scheduler] = true
+			if w, ok := t.Wait.(*sched.Wait); ok && w.Backlog != nil && w.Backlog.Group.(*group).pool == nil {
+				unpooled[w.Backlog] = true
 			}
 		}
 	}
-	e.held += describeHeld("groups with no pool", slices.Collect(maps.Keys(private))...)
+	var holds sched.Holds
+	for b := range unpooled {
+		holds.Add(b.SoloHolds())
+	}
+	e.held += describeHeld("groups with no pool", holds)
 	slices.SortStableFunc(e.Tasks, func(a, b StuckTask) int {
 		return cmp.Or(cmp.Compare(len(a.Worker), len(b.Worker)), cmp.Compare(a.Worker, b.Worker))
 	})
 	return e
 }
 
-// awaitedPrivate returns the scheduler of the group with no pool that t waits for, or nil.
-func awaitedPrivate(t caller.Task) *privateScheduler {
-	if w, ok := t.Wait.(*sched.Wait); ok && w.Backlog != nil {
-		return w.Backlog.Group.(*group).private.Load()
-	}
-	return nil
-}
-
-// describeHeld gives a line to each reason for which the schedulers hold tasks.
-func describeHeld(place string, schedulers ...*sched.Scheduler) (lines string) {
-	var now sched.Stats
-	for _, s := range schedulers {
-		its := s.Stats()
-		for stage, n := range its.In {
-			now.In[stage] += n
-		}
-		now.Limit, now.Rate = now.Limit+its.Limit, now.Rate+its.Rate
-	}
+// describeHeld gives a line to each reason for which tasks are held.
+func describeHeld(place string, now sched.Holds) (lines string) {
 	line := func(n int, reason string) {
 		if n > 0 {
 			lines += fmt.Sprintf("\n\t%d held in %s by %s", n, place, reason)

@@ -142,13 +142,17 @@ func TestStuckErrorNamesHelpedTasksAndThoseThatCallersRun(t *testing.T) {
 
 func TestStuckErrorCountsTheHeldTasksOfGroupsWithNoPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := poolOf(t, 2)
+		p := poolOf(t, 3)
+		launch(p, func(ctx context.Context) error {
+			return bobbin.RunGroup(ctx, repeating(5, sleepFor(time.Hour)), bobbin.Limit(1))
+		})
 		for range 2 {
 			launch(p, func(ctx context.Context) error {
 				return bobbin.RunGroup(ctx, repeating(3, failWith(errBoom), retryAfter(time.Hour, 2)))
 			})
 		}
-		wantText(t, p.Shutdown(within(t, bg, time.Second)).Error(), "6 held in groups with no pool by the backoff before a retry")
+		wantText(t, p.Shutdown(within(t, bg, time.Second)).Error(),
+			"6 held in groups with no pool by the backoff before a retry", "4 held in groups with no pool by a group's limit")
 		wantErr(t, p.Close(), nil)
 	})
 }

@@ -86,6 +86,14 @@ func (r *Runner) SetBlocking(blocking bool) (was bool) {
 	return was
 }
 
+// leavesFreeWorker reports whether a worker would be free if r parked, since a spare may
+// stand in for it. It requires Scheduler.mu.
+func (r *Runner) leavesFreeWorker() bool {
+	defer r.setParked(r.parked)
+	r.setParked(true)
+	return r.s.hasFreeWorker()
+}
+
 func (r *Runner) setParked(parked bool) { r.set(parked, r.blocking) }
 
 func (r *Runner) set(parked, blocking bool) {
@@ -113,9 +121,31 @@ type Stats struct {
 	// Those of Queued that are held. While paused, that is all of them.
 	Held   int
 	Paused bool
-	In     [Ready]int // by stage
-	Limit  int
-	Rate   int
+	Holds
+}
+
+// Holds counts tasks by what holds them.
+type Holds struct {
+	In    [Ready]int // by stage
+	Limit int
+	Rate  int
+}
+
+// Add adds other to h.
+func (h *Holds) Add(other Holds) {
+	for stage, n := range other.In {
+		h.In[stage] += n
+	}
+	h.Limit, h.Rate = h.Limit+other.Limit, h.Rate+other.Rate
+}
+
+// SoloHolds counts the held tasks of b, which is in a [Solo].
+func (b *Backlog) SoloHolds() Holds {
+	st := b.lane.stateOf(b, 0)
+	if st.jobs != nil {
+		return st.jobs.s.Stats().Holds
+	}
+	return Holds{Limit: max(st.len-max(st.places, 0), 0)}
 }
 
 // Stats takes time in proportion to the runners.

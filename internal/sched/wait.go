@@ -119,7 +119,7 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 		}
 	}
 	if w.Runner != nil {
-		if w.Offer && s.hasFreeWorker() {
+		if w.Offer && w.Runner.leavesFreeWorker() {
 			s.list(w, &s.offers)
 		} else if s.list(w, &s.helpers); s.claimAwaited(w, t) {
 			s.list(w, nil)
