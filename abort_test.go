@@ -146,6 +146,7 @@ func TestOneCauseThatFailsManyFuturesIsSummarizedOnce(t *testing.T) {
 		before, after func(stopper)
 		cause         error
 	}{
+		"an uncomparable cause":   {bobbin.Block, func(stopper) {}, func(s stopper) { s.Abort(fieldsError{1}) }, bobbin.ErrDropped},
 		"dropped by an abort":     {bobbin.Block, func(stopper) {}, func(s stopper) { s.Abort(errOther) }, errOther},
 		"refused after an abort":  {bobbin.Block, func(s stopper) { s.Abort(errOther) }, func(stopper) {}, bobbin.ErrStopped},
 		"refused after a stop":    {bobbin.Block, stopper.Stop, func(stopper) {}, bobbin.ErrStopped},

@@ -55,6 +55,8 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 		switch c := ctx.(type) {
 		case *detached:
 			ctx, phase = c.values, c.phase
+		case *dropped:
+			ctx = c.submitter
 		case *timed:
 			ctx = c.task
 		case *scopeContext:
@@ -69,6 +71,20 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 			d.phase = phase
 		}
 	}
+}
+
+// A dropped context is for the hooks that hear of a dropped task of Go. It has the
+// submitter's values and never ends. Unlike [context.WithoutCancel], detach sees through it.
+type dropped struct {
+	context.Context
+	submitter context.Context
+}
+
+func droppedFrom(submitter context.Context) *dropped {
+	if again, ok := submitter.(*dropped); ok {
+		return again
+	}
+	return &dropped{context.WithoutCancel(submitter), submitter}
 }
 
 // context returns the context for the pool's own hooks.

@@ -4,10 +4,10 @@ package bobbin
 // scheduler keeps the pool from ending until the loss has been told.
 
 import (
-	"context"
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/unwind"
 )
@@ -31,12 +31,12 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 	}
 	switch {
 	case terms != nil && terms.lastErr != nil:
-		if loss, err = OutcomeFailed, because(terms.lastErr, cause); p != nil {
+		if loss, err = OutcomeFailed, caused.By(terms.lastErr, cause); p != nil {
 			p.cutShort.Add(1)
 			p.noteIfAborted()
 		}
 	case loss == OutcomeDropped && (t.Go == nil || p.owner.tracing() != nil || terms != nil):
-		err = because(ErrDropped, cause)
+		err = caused.By(ErrDropped, cause)
 	}
 	if p != nil {
 		p.ended[loss].Add(1)
@@ -57,7 +57,7 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 		if p.cfg.OnDrop == nil && p.owner.tracing() == nil {
 			return
 		}
-		ctx := context.WithoutCancel(t.Ctx)
+		ctx := droppedFrom(t.Ctx)
 		if p.cfg.OnDrop != nil {
 			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
 			defer p.hook(func() { p.cfg.OnDrop(ctx, d) })

@@ -3,7 +3,6 @@ package bobbin
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -27,20 +26,6 @@ var (
 	// because the end waits for its caller.
 	ErrSelfJoin = errors.New("bobbin: Wait or shutdown from within cannot wait for itself")
 )
-
-// because returns an error that is both condition and cause.
-// Two with one cause are equal, so that a summary lists them once.
-func because(condition, cause error) error {
-	if reflect.ValueOf(cause).Comparable() && reflect.ValueOf(condition).Comparable() {
-		return causedError{condition, cause}
-	}
-	return &causedError{condition, cause}
-}
-
-type causedError struct{ condition, cause error }
-
-func (e causedError) Error() string   { return e.condition.Error() + ": " + e.cause.Error() }
-func (e causedError) Unwrap() []error { return []error{e.condition, e.cause} }
 
 // A CycleError reports a wait that could never have ended.
 type CycleError struct {

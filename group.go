@@ -22,6 +22,7 @@ import (
 
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/limitclock"
 	"github.com/bobbin/bobbin/internal/option"
@@ -306,7 +307,7 @@ func (g *group) result() error {
 		errs = append(errs, f.err)
 	}
 	if t.dropped {
-		errs = append(errs, because(ErrDropped, g.pool.owner.Node.Cause()))
+		errs = append(errs, caused.By(ErrDropped, g.pool.owner.Node.Cause()))
 	}
 	if len(errs) == 0 {
 		return g.Cause()

@@ -207,3 +207,11 @@ func TestSenselessOptionPanicsByName(t *testing.T) {
 		}
 	}
 }
+
+func TestOneRefusalOfManyTasksOfAGroupIsListedOnce(t *testing.T) {
+	for _, refused := range []bobbin.TaskOption{bobbin.Priority(1), bobbin.Uses(bobbin.NewResource("small", 1), 2)} {
+		one := bobbin.RunGroup(bg, repeating(1, mustNotRun(t), refused))
+		many := bobbin.RunGroup(bg, repeating(100, mustNotRun(t), refused), bobbin.KeepGoing())
+		wantEqual(t, "error", many.Error(), one.Error())
+	}
+}

@@ -80,8 +80,18 @@ func (q *request) uses() []option.Uses {
 	return q.Uses
 }
 
+// A refusalError says why options cannot be met. Two with one text are equal, so that
+// a summary lists them once.
+type refusalError struct {
+	text string
+	kind error // may be nil
+}
+
+func (e refusalError) Error() string { return e.text }
+func (e refusalError) Unwrap() error { return e.kind }
+
 func unsupported(name, why string) error {
-	return fmt.Errorf("bobbin: %s cannot be used %s: %w", name, why, errors.ErrUnsupported)
+	return refusalError{fmt.Sprintf("bobbin: %s cannot be used %s: %v", name, why, errors.ErrUnsupported), errors.ErrUnsupported}
 }
 
 // check returns why q can never be met on p, which may be nil.
@@ -94,7 +104,7 @@ func (q *request) check(p *Pool) error {
 	}
 	for _, u := range q.uses() {
 		if r := u.Resource; u.N > r.Size {
-			return fmt.Errorf("bobbin: Uses asks for %d of the resource %q, whose size is %d", u.N, r.Name, r.Size)
+			return refusalError{text: fmt.Sprintf("bobbin: Uses asks for %d of the resource %q, whose size is %d", u.N, r.Name, r.Size)}
 		}
 	}
 	return nil

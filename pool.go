@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/tree"
 	"github.com/bobbin/bobbin/internal/watch"
@@ -64,7 +65,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 	p.sched.Init(p.schedConfig())
 	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
 		if cause := context.Cause(ctx); cause != nil {
-			return nil, because(ErrStopped, cause)
+			return nil, caused.By(ErrStopped, cause)
 		}
 		return nil, ErrStopped
 	}

@@ -213,3 +213,28 @@ func TestTaskThatResubmitsItselfFromATokenOrScopeUsesConstantMemory(t *testing.T
 		}
 	}
 }
+
+func TestTaskThatOnDropResubmitsWithItsContextKeepsNoMemory(t *testing.T) {
+	for name, dropsInARow := range map[string]int{"run between drops": 1, "never run": bobbin.Unlimited} {
+		t.Run(name, func(t *testing.T) {
+			failed := submit(bg, poolOf(t, 1), failWith(errBoom))
+			wantErr(t, await(failed), errBoom)
+			contexts := make(chan context.Context, 1)
+			handOn := func(ctx context.Context) { contexts <- ctx }
+			p := newPool(t, bg, bobbin.Config{Workers: 1, OnDrop: func(ctx context.Context, _ bobbin.Dropped) { handOn(ctx) }})
+			ctx, before := context.WithValue(bg, ctxKey{}, "value"), liveHeap()
+			for round := range scaled(100_000) {
+				wantErr(t, p.Go(ctx, handOn, bobbin.After(failed)), nil)
+				if ctx = <-contexts; ctx.Done() != nil {
+					t.Fatal("OnDrop's context can end")
+				}
+				if (round+1)%dropsInARow == 0 {
+					wantErr(t, p.Go(ctx, handOn), nil)
+					ctx = <-contexts
+				}
+			}
+			wantHeapWithin(t, before, heapSlack)
+			wantEqual(t, "value", ctx.Value(ctxKey{}), "value")
+		})
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/yield"
 )
@@ -115,7 +116,7 @@ func (p *Pool) refuse(ctx context.Context) error {
 	case cause == nil:
 		return ErrStopped
 	case p.owner.Node.Err() != nil:
-		return because(ErrStopped, cause)
+		return caused.By(ErrStopped, cause)
 	default:
 		return cause
 	}

@@ -3,6 +3,8 @@ package cancellation
 import (
 	"hash/maphash"
 	"reflect"
+
+	"github.com/bobbin/bobbin/internal/caused"
 )
 
 // hashDepth is how many levels of slices and maps a hash looks into. They can
@@ -25,6 +27,7 @@ func (s *errorSet) add(err error) bool {
 	if s.byValue == nil {
 		s.byValue, s.byHash, s.seed = map[error]bool{}, map[uint64]error{}, maphash.MakeSeed()
 	}
+	err = caused.Contents(err)
 	v := reflect.ValueOf(err)
 	if v.Comparable() {
 		known := s.byValue[err]
