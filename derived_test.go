@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -105,4 +106,37 @@ func TestTaskStartsUnderAContextThatShedsACancelledOne(t *testing.T) {
 			})
 		}
 	}
+}
+
+// A merged context ends with the one that it embeds, and prefers the values of another.
+type merged struct {
+	context.Context
+	values context.Context
+}
+
+func (m merged) Value(key any) any {
+	if v := m.values.Value(key); v != nil {
+		return v
+	}
+	return m.Context.Value(key)
+}
+
+func TestCancelIsSeenAtOnceThroughAContextThatMergesAScopeAndATask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1})
+		inTask(t, p, func(task context.Context) {
+			task.Done()
+			for range 100 {
+				ctx, cancel := context.WithCancel(bg)
+				ctx, s := bobbin.NewScope(ctx, "scope")
+				wantErr(t, p.Group(merged{ctx, context.WithoutCancel(task)}, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(mustNotRun(t))
+					cancel()
+					return nil
+				}), context.Canceled)
+				cancel()
+				_ = s.Close()
+			}
+		})
+	})
 }

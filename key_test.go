@@ -327,3 +327,22 @@ func TestTasksThatGoBeyondAFullKeyDoNotStarveItsSubmitters(t *testing.T) {
 		p.Abort(nil)
 	})
 }
+
+func TestKeyQueueSizeHoldsExactlyAgainstManyBlockedSubmitters(t *testing.T) {
+	for _, size := range []int{1, 2, 5} {
+		bubble(t, size, func(t *testing.T) {
+			const submitters = 50
+			p := newPool(t, bg, bobbin.Config{Workers: 2, KeyQueueSize: size})
+			for i := range submitters {
+				ctx := within(t, bg, time.Duration(1+i%3*submitters)*time.Second+time.Millisecond) // a third give up
+				go func() { _ = p.Go(ctx, detached(sleepFor(time.Second)), bobbin.Key(1)) }()
+				synctest.Wait()
+			}
+			for s := p.Stats(); s.Blocked > 0; s = p.Stats() {
+				wantEqual(t, "Queued", s.Queued, size)
+				pass(time.Second)
+			}
+			wantErr(t, p.Close(), nil)
+		})
+	}
+}

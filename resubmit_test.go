@@ -238,3 +238,35 @@ func TestTaskThatOnDropResubmitsWithItsContextKeepsNoMemory(t *testing.T) {
 		})
 	}
 }
+
+func TestSubmittersThatGaveUpDoNotCountAsAheadOfALaterOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		cfg bobbin.Config
+		key bobbin.TaskOption
+	}{
+		"queue": {bobbin.Config{Workers: 1, QueueSize: 1}, nil},
+		"key":   {bobbin.Config{Workers: 4, KeyQueueSize: 1}, bobbin.Key(1)},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, bg, c.cfg)
+			defer p.Abort(nil)
+			var again bobbin.Task
+			again = func(ctx context.Context) {
+				_ = p.Go(ctx, again, c.key)
+				time.Sleep(time.Second)
+			}
+			inTask(t, p, func(context.Context) { mustGo(t, p, again, c.key); mustGo(t, p, again, c.key) })
+			pass(time.Second / 2)
+			for range 100 {
+				go func() { _ = p.Go(within(t, bg, time.Millisecond), nop, c.key) }()
+			}
+			synctest.Wait()
+			first := spawn(func() error { return p.Go(bg, nop, c.key) })
+			pass(time.Millisecond)
+			s, start := p.Stats(), time.Now()
+			mustGo(t, p, nop, c.key)
+			wantBetween(t, "time blocked", time.Since(start), 0, time.Duration(s.Queued+s.Blocked)*time.Second)
+			wantErr(t, <-first, nil)
+		})
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -168,6 +169,40 @@ func TestWaitThatCanGiveUpLeavesItsTaskToASpare(t *testing.T) {
 			wantErr(t, awaitWith(within(t, ctx, time.Minute), submit(ctx, p, succeed)), nil) // the spare is taken, so it helps
 			wantElapsed(time.Second)
 		})
+		wantErr(t, p.Close(), nil)
+	})
+}
+
+// countingSlots has no limit. It counts wake-ups, since a waiter takes a slot after each.
+type countingSlots struct{ taken atomic.Int32 }
+
+func (s *countingSlots) Acquire(context.Context) (func(), error) {
+	s.taken.Add(1)
+	return func() {}, nil
+}
+
+func TestWaitersThatCountOnOneSpareDoNotKeepWakingEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const waiters = 32
+		gate, slots := newRateGate(2*waiters-1), new(countingSlots)
+		p := newPool(t, bg, bobbin.Config{Workers: waiters, Spares: waiters, Rate: gate, Slots: slots})
+		for i := range waiters {
+			mustGo(t, p, func(ctx context.Context) {
+				bobbin.Blocking(ctx, func() { time.Sleep(time.Second) })
+				f := submit(ctx, p, succeed)
+				if i == 0 {
+					wantErr(t, awaitWith(within(t, bg, time.Minute), f), context.DeadlineExceeded)
+				}
+				wantErr(t, awaitWith(within(t, bg, time.Hour), f), nil)
+			})
+		}
+		release := occupy(t, p, waiters-1)
+		pass(time.Minute)
+		before := slots.taken.Load()
+		pass(time.Minute)
+		wantBetween(t, "wake-ups", slots.taken.Load()-before, 1, 3*waiters)
+		release()
+		gate.allow(waiters)
 		wantErr(t, p.Close(), nil)
 	})
 }

@@ -149,3 +149,19 @@ func TestFailuresOfWorkerInitThatLieDaysApartDoNotAbortThePool(t *testing.T) {
 		wantErr(t, await(submit(bg, p, succeed)), nil)
 	})
 }
+
+func TestFailuresOfWorkerInitAbortAPoolWhoseTaskOftenLacksAShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		uses, other := bobbin.Uses(bobbin.NewResource("r", 1), 1), poolOf(t, 2)
+		p, _ := idledPool(t, bobbin.Config{Workers: 1, Logger: new(journal).logger()}, func(int32) error { return errBoom })
+		rival := launch(other, func(context.Context) (err error) { // what it awaits passes the line
+			for i := 0; i < 100 && err == nil; i++ {
+				err = await(submit(bg, other, sleepFor(3*time.Second), uses))
+				time.Sleep(time.Millisecond)
+			}
+			return err
+		})
+		wantErr(t, await(submit(within(t, bg, time.Minute), p, mustNotRun(t), uses)), errBoom)
+		wantErr(t, await(rival), nil)
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/yield"
 )
@@ -21,9 +22,20 @@ import (
 // A line holds blocked submitters in order. Scheduler.mu guards it.
 type line struct {
 	submitters list.List[submitter]
+	dues       dues
 	len        int
 	byKey      int    // those in the lines of keys instead
 	passed     uint64 // tasks that went beyond the queue's size, and so past the line
+}
+
+// dues has, for each submitter in a line, the departures by which all that were ahead
+// of it have left. Since submitters may give up, the first is not always due first.
+type dues struct{ heap.Heap[*submitter] }
+
+// reached reports whether some submitter is due, and so all that are ahead of it are too.
+func (d *dues) reached(departures uint64) bool {
+	due, _ := d.Min()
+	return departures >= uint64(due)
 }
 
 // A submitter is a call that waits for room.
@@ -37,12 +49,15 @@ type submitter struct {
 	wake   chan struct{}
 
 	// Guarded by Scheduler.mu.
-	link    list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
-	inKey   list.Link[submitter]
-	passed  uint64 // line.passed when it joined
-	due     uint64 // the departures, from its key or the queue, by which all that were ahead of it have left
-	verdict Verdict
+	link     list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
+	inKey    list.Link[submitter]
+	passed   uint64 // line.passed when it joined
+	position int32  // in the dues of its line
+	verdict  Verdict
 }
+
+// Position implements [heap.Value].
+func (b *submitter) Position() *int32 { return &b.position }
 
 // departures counts the tasks that have left the queue.
 func (s *Scheduler) departures() uint64 {
@@ -107,7 +122,8 @@ func (s *Scheduler) awaitVerdict(b *submitter) {
 func (s *Scheduler) joinLine(b *submitter) {
 	s.queue.revoke()
 	s.queue.seal(true)
-	b.passed, b.due = s.blocked.passed, s.departures()+uint64(max(s.queue.len(), 1)+s.blocked.len)
+	b.passed = s.blocked.passed
+	s.blocked.dues.Push(int64(s.departures())+int64(max(s.queue.len(), 1)+s.blocked.len), b)
 	s.blocked.submitters.PushBack(&b.link, b)
 	s.blocked.len++
 }
@@ -120,6 +136,7 @@ func (s *Scheduler) leaveLine(b *submitter) {
 		s.blocked.byKey--
 	} else {
 		s.blocked.submitters.Remove(&b.link)
+		s.blocked.dues.Remove(b)
 		s.blocked.len--
 	}
 }
@@ -129,7 +146,9 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 	if s.leaveLine(b); verdict == Queued {
 		s.queue.push(s, &b.task, b.delay)
 	}
-	if hadPlace {
+	if hadPlace && verdict == Queued {
+		b.key.queued-- // its task has the place now, so nothing has left
+	} else if hadPlace {
 		b.key.free(s)
 	}
 	if b.key != nil && verdict != Queued {
@@ -145,7 +164,7 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 func (s *Scheduler) admitBlocked() {
 	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
 		b := s.blocked.submitters.Front().Value
-		if !s.hasRoom() && (b.passed == s.blocked.passed || s.departures() < b.due) {
+		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.dues.reached(s.departures())) {
 			return
 		}
 		select {

@@ -229,7 +229,8 @@ func (w *Worker) FailedToStart() (hopeless bool) {
 func (s *Scheduler) retry() {
 	s.lock()
 	defer s.unlock()
-	if s.crew.retrier.set = false; !s.hasListed() && s.blocked.len == 0 {
+	s.crew.retrier.set = false
+	if waiting := s.hasListed() || s.blocked.len > 0 || s.plans != nil && s.plans.count[Short] > 0; !waiting {
 		s.crew.failures = 0 // no attempt follows, so the next may be days later
 	}
 }

@@ -189,7 +189,8 @@ type RoomView struct {
 	Paused bool
 
 	// Runners counts those that have a task. What they submit goes beyond the queue's
-	// size, and lets blocked submitters in as it leaves. That is not so of a key's line.
+	// size, and lets blocked submitters in as it leaves. It is 0 for a key with jobs in
+	// line, since it would come behind those.
 	Runners int
 }
 
@@ -215,7 +216,9 @@ func (s *Scheduler) Room(key KeyView, most int) (v RoomView) {
 			}
 		}
 	}
-	v.More = len(v.Jobs) < k.queued
+	if v.More = len(v.Jobs) < k.queued; k.jobs.Len() == 0 {
+		v.Runners = s.crew.count[occupied] + s.crew.callers
+	}
 	return v
 }
 

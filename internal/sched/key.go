@@ -38,7 +38,7 @@ type keyLine struct {
 // keyBlocked is the submitters that wait for a place in a key.
 type keyBlocked struct {
 	submitters list.List[submitter]
-	len        int
+	dues       dues
 	departures uint64 // places given back since the first of them came
 }
 
@@ -76,14 +76,13 @@ func (k *keyLine) block(b *submitter) {
 		k.blocked = new(keyBlocked)
 	}
 	line := k.blocked
-	b.due = line.departures + uint64(k.queued+line.len)
+	line.dues.Push(int64(line.departures)+int64(k.queued+line.dues.Len()), b)
 	line.submitters.PushBack(&b.inKey, b)
-	line.len++
 }
 
 func (k *keyLine) unblock(b *submitter) {
 	k.blocked.submitters.Remove(&b.inKey)
-	if k.blocked.len--; k.blocked.len == 0 {
+	if k.blocked.dues.Remove(b); k.blocked.submitters.Empty() {
 		k.blocked = nil
 	}
 }
@@ -95,7 +94,8 @@ func (k *keyLine) free(s *Scheduler) {
 		return
 	}
 	k.blocked.departures++
-	if b := k.blocked.submitters.Front().Value; !k.full(s) || k.blocked.departures >= b.due {
+	for k.blocked != nil && (!k.full(s) || k.blocked.dues.reached(k.blocked.departures)) {
+		b := k.blocked.submitters.Front().Value
 		s.leaveLine(b)
 		k.queued++
 		s.joinLine(b)

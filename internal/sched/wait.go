@@ -37,6 +37,7 @@ type Wait struct {
 	linked    bool
 	alerted   atomic.Bool      // its demand may have come into a cycle since it last looked
 	jobs      *groupJobs       // of Backlog, when it last looked
+	returned  bool             // guarded by Scheduler.mu: its last offer came back
 	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
 	demand    *demand          // written under the lock of its target's scheduler
 	inDemand  list.Link[Wait]  // guarded by the same
@@ -119,7 +120,7 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 		}
 	}
 	if w.Runner != nil {
-		if w.Offer && w.Runner.leavesFreeWorker() {
+		if w.Offer && s.takesOffer(w) {
 			s.list(w, &s.offers)
 		} else if s.list(w, &s.helpers); s.claimAwaited(w, t) {
 			s.list(w, nil)
@@ -134,6 +135,15 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 		w.Runner.setParked(true)
 	}
 	return Changed
+}
+
+// takesOffer reports whether a worker would come for the tasks of w if that parked. Once
+// an offer has come back, w does not count on a spare in its own place. Each waiter that
+// woke would take that from the others, and they would wake each other for ever.
+func (s *Scheduler) takesOffer(w *Wait) bool {
+	returned := w.returned
+	w.returned = false
+	return s.hasFreeWorker() || !returned && w.Runner.leavesFreeWorker()
 }
 
 // stuckElsewhere is deadlocked, for a wait that does not help s.
@@ -322,6 +332,7 @@ func (s *Scheduler) wakeHelper(w *Wait) {
 // returnOffers wakes the waiters who counted on a worker that has not come.
 func (s *Scheduler) returnOffers() {
 	for w := range s.offers.All() {
+		w.returned = true
 		s.wakeHelper(w)
 	}
 }

@@ -4,7 +4,6 @@ package tree
 // ended. See node.go for the invariants.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -104,16 +103,27 @@ func (n *Base) watchValues(above *Base) {
 		return
 	}
 	if outer := outerOf(above); outer != nil {
-		n.needAnnex().lag = &lag{outer, cmp.Or(standardOf(n.values), n.values)}
+		n.needAnnex().lag = &lag{outer, unwrapped(n.values, above)}
 	}
+}
+
+// unwrapped returns the standard context that ctx ends with, if that too lies below the
+// node above. Otherwise ctx merges two lines of contexts, and only it can poll them both.
+func unwrapped(ctx context.Context, above *Base) context.Context {
+	if std := standardOf(ctx); std != nil {
+		if its, _ := find(std); its == above {
+			return std
+		}
+	}
+	return ctx
 }
 
 // A lag says what to poll for a foreign parent that can be behind the contexts above it.
 type lag struct {
 	outer *Base // see outerOf
 
-	// parent is without its wrappers, if it is standard. One that polled the nodes
-	// above in its turn would double the cost of Err with each level of nesting.
+	// parent is unwrapped. A wrapper that polled the nodes above in its turn would
+	// double the cost of Err with each level of nesting.
 	parent context.Context
 }
 
