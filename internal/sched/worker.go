@@ -25,6 +25,7 @@ type Worker struct {
 	wanted context.Context
 	handed handOff
 	spent  *Job
+	absent bool // it counts in crew.absent
 
 	// Guarded by Scheduler.mu.
 	state         state
