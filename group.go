@@ -60,6 +60,7 @@ type report struct {
 	failures []failure
 	panicked *PanicError
 	dropped  bool
+	failed   bool // the body or a task has returned an error of its own
 }
 
 type failure struct {
@@ -157,13 +158,13 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
 		g.defaults = new(settings.Schedule)
 	}
-	if recorded := watch.AnyRecording() && recordingOf(ctx, p) != nil; recorded || g.tracer != nil {
-		g.observe(&settings, recorded)
-	}
 	g.backlog.Group, g.hook = g, g
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
 	g.backlog.Target.Open(c, pool)
 	values, parent, owner := g.prepare(ctx, p)
+	if recorded := watch.AnyRecording() && recordingOf(ctx, p) != nil; recorded || g.tracer != nil {
+		g.observe(&settings, recorded)
+	}
 	g.Init(values, parent, owner, &g.hook)
 	switch {
 	case p == nil && parent == nil && g.Foreign() != nil:
@@ -180,7 +181,7 @@ func (g *group) observe(s *option.Settings, recorded bool) {
 	if recorded || g.tracer.hasEdges() {
 		g.edges = &groupEdges{edge.New(), s.Items}
 	}
-	if s.Limit != 0 && s.Limit != Unlimited && s.Items == 0 { // a loop always has a spare task queued
+	if s.Limit != 0 && s.Limit != Unlimited && (s.Items == 0 || g.pool != nil) { // a loop with no pool has one by default
 		g.atLimit = limitclock.New(s.Limit)
 	}
 }
@@ -251,10 +252,10 @@ func (g *group) note(change func(*report)) {
 }
 
 // noteLoss records a task that was skipped or dropped, or that failed with err
-// between attempts.
+// between attempts. If the group's own failure cut it short, that is only an echo.
 func (g *group) noteLoss(order int64, loss Outcome, err error) {
 	g.note(func(r *report) {
-		if r.dropped = r.dropped || loss == OutcomeDropped; loss == OutcomeFailed {
+		if r.dropped = r.dropped || loss == OutcomeDropped; loss == OutcomeFailed && (g.keepGoing || !r.failed) {
 			r.failures = append(r.failures, failure{order, err})
 		}
 	})
@@ -268,7 +269,7 @@ func (g *group) fail(order int64, err error) {
 	echo := g.Echoes(err)
 	g.note(func(r *report) {
 		if !echo {
-			r.failures = append(r.failures, failure{order, err})
+			r.failures, r.failed = append(r.failures, failure{order, err}), true
 		}
 	})
 	if !g.keepGoing {

@@ -151,3 +151,75 @@ func TestTraceCountsAPauseUnderALimitOnce(t *testing.T) {
 		j.want(t, "completed 3s 3s;")
 	})
 }
+
+func TestTraceCountsEveryPauseAsHeld(t *testing.T) {
+	for _, planned := range []bobbin.TaskOption{nil, bobbin.OnDone(func(error) {})} {
+		bubble(t, planned != nil, func(t *testing.T) {
+			var j journal
+			ctx := waits(&j)
+			p := newPool(t, ctx, bobbin.Config{Workers: 1})
+			launch(p, sleepFor(time.Minute))
+			submit(ctx, p, succeed, bobbin.Name("held"), planned)
+			cancelled := submit(ctx, p, mustNotRun(t), bobbin.Name("held"), planned)
+			for round := range 2 {
+				p.Pause()
+				if pass(10 * time.Second); round == 1 {
+					cancelled.Cancel(nil)
+				}
+				p.Resume()
+				pass(time.Second)
+			}
+			wantErr(t, p.Close(), nil)
+			j.want(t, "skipped 21s 20s; completed 1m0s 20s;")
+		})
+	}
+}
+
+func TestTraceCountsASubmittersWaitForItsKeyOrAPauseAsHeld(t *testing.T) {
+	bubble(t, "key", func(t *testing.T) {
+		var j journal
+		ctx, key := waits(&j), bobbin.Key(1)
+		p := newPool(t, ctx, bobbin.Config{Workers: 4, KeyQueueSize: 1})
+		launch(p, sleepFor(time.Second), key)
+		launch(p, sleepFor(time.Second), key)
+		wantErr(t, await(submit(ctx, p, succeed, key, bobbin.Name("held"))), nil)
+		j.want(t, "completed 2s 2s;")
+	})
+	bubble(t, "pause", func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{QueueSize: bobbin.NoQueue})
+		p.Pause()
+		time.AfterFunc(time.Second, p.Resume)
+		wantErr(t, await(submit(ctx, p, succeed, bobbin.OnDone(func(error) {}), bobbin.Name("held"))), nil)
+		j.want(t, "completed 1s 1s;")
+	})
+}
+
+func TestTraceCountsTheWaitForAWorkerAsQueuedOnceTheShareIsFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx, uses := waits(&j), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		p := newPool(t, ctx, bobbin.Config{Workers: 1})
+		launch(poolOf(t, 1), sleepFor(time.Second), uses)
+		launch(p, sleepFor(time.Minute))
+		time.AfterFunc(10*time.Second, p.Pause)
+		time.AfterFunc(15*time.Second, p.Resume)
+		wantErr(t, await(submit(ctx, p, succeed, uses, bobbin.Name("held"))), nil)
+		j.want(t, "completed 1m0s 6s;")
+	})
+}
+
+func TestTraceDoesNotCountAnAttemptAsTheWaitOfATaskThatIsCutShortAsItEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{})
+		abort := bobbin.Retry(func(context.Context, int, error) (time.Duration, bool) {
+			p.Abort(errAbort)
+			return time.Hour, true
+		})
+		wantErr(t, await(submit(ctx, p, failAfter(time.Minute, errBoom), abort, bobbin.Name("held"))), errAbort)
+		j.want(t, "retried 0s 0s; failed 0s 0s;")
+	})
+}

@@ -267,7 +267,7 @@ func (r *runner) again(task *sched.Task, wait time.Duration) {
 	} else {
 		own, task.Job.Queued = &g.attached, g.tracing().now()
 	}
-	switch {
+	switch task.Queued = task.Job.Queued; {
 	case !r.sched.Again(task, wait):
 		loss, cause := own.loss()
 		lose(r.pool, task, loss, cause)

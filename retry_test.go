@@ -290,3 +290,14 @@ func TestTaskBetweenAttemptsGivesBackItsPlaceUnderALimit(t *testing.T) {
 		}
 	})
 }
+
+func TestTaskThatItsGroupsFailureCutsShortIsOnlyAnEcho(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := poolOf(t, 2).Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(failWith(errOther), retryAfter(time.Hour, 2))
+			g.Go(failAfter(time.Second, errBoom))
+			return nil
+		})
+		wantEqual(t, "error", err, errBoom)
+	})
+}

@@ -83,6 +83,7 @@ type RetryPolicy = func(ctx context.Context, attempt int, err error) (wait time.
 // priority, gives back its resources and its place under a [Limit], and is never refused
 // for lack of room. It counts as one task, and a drain waits for it. Once started it is
 // neither dropped nor skipped: cut short, it fails with both its last error and the cause.
+// A group leaves that out of its result, as an echo, if its own failure was the cause.
 func Retry(policy RetryPolicy) Option {
 	if policy == nil {
 		panic("bobbin: Retry with a nil policy")

@@ -407,3 +407,20 @@ func TestEndlessStreamKeepsNoErrorsOfItsRetries(t *testing.T) {
 		t.Errorf("the stream ended after %d errors", seen)
 	}
 }
+
+func TestLoopThatItsLimitHoldsBackIsNotQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var queued, held atomic.Int64
+		ctx := bobbin.WithTrace(t.Context(), &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			queued.Add(int64(task.Wait - task.Held))
+			held.Add(int64(task.Held))
+		}})
+		wantErr(t, parallel.For(ctx, newPool(t, 8), 16, func(context.Context, int) error {
+			time.Sleep(time.Second)
+			return nil
+		}, bobbin.Limit(1)), nil)
+		if queued.Load() != 0 || held.Load() == 0 {
+			t.Errorf("queued for %v and held for %v", time.Duration(queued.Load()), time.Duration(held.Load()))
+		}
+	})
+}

@@ -145,7 +145,7 @@ type Totals struct {
 	Skipped   int64 `json:"skipped"`
 	Dropped   int64 `json:"dropped"`
 
-	// Retried counts the attempts that were followed by another. They are not in
+	// Retried counts the attempts after which a task was held for another. They are not in
 	// Tasks, but they add to Busy, Wait and Run, and each has a Span.
 	Retried int64 `json:"retried,omitempty"`
 

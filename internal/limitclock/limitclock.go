@@ -1,5 +1,5 @@
 // Package limitclock times how long a group is at its limit, so that a task needs
-// no record of its own to tell how long the limit held it.
+// no record of its own to tell how long the limit held it. With a limit of 1, it times pauses.
 package limitclock
 
 // Invariant: periods are in order, and do not overlap.

@@ -75,6 +75,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 	yield.Point()
 
 	s.lock()
+	t.Job.held().note(s, 0)
 	switch {
 	case key == nil:
 		s.joinLine(b)
@@ -131,10 +132,12 @@ func (s *Scheduler) joinLine(b *submitter) {
 // leaveLine takes b out of whichever line it is in.
 func (s *Scheduler) leaveLine(b *submitter) {
 	if b.inKey.Listed() {
+		b.task.Job.held().note(s, InLine)
 		b.key.unblock(b)
 		s.plans.keyBlocked.Remove(&b.link)
 		s.blocked.byKey--
 	} else {
+		b.task.Job.held().note(s, Ready)
 		s.blocked.submitters.Remove(&b.link)
 		s.blocked.dues.Remove(b)
 		s.blocked.len--

@@ -14,6 +14,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/limitclock"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
@@ -76,21 +77,12 @@ func (s *Scheduler) pause(on bool) {
 		return
 	}
 	p, now := s.pacing(), time.Since(s.epoch)
-	if !on {
-		s.lastPause.Store(&[2]time.Duration{p.paused.since, now})
+	if s.pauses.Load() == nil {
+		s.pauses.Store(&pauses{clock: limitclock.New(1)})
 	}
+	s.pauses.Load().set(on, now)
 	p.paused.set(on, now)
 	s.queue.revoke()
-}
-
-// WasPaused reports whether a pause has ever ended.
-func (s *Scheduler) WasPaused() bool { return s.lastPause.Load() != nil }
-
-// PausedFor says how much of a wait that has just ended lay in the last pause to
-// end. There must have been one.
-func (s *Scheduler) PausedFor(end time.Time, wait time.Duration) time.Duration {
-	last := s.lastPause.Load()
-	return max(last[1]-max(last[0], end.Sub(s.epoch)-wait), 0)
 }
 
 // sourcesFor returns where the source of b's tasks is listed. b may be nil.
@@ -187,42 +179,4 @@ func (s *Scheduler) Quiet() <-chan struct{} {
 		p.quiet = make(chan struct{})
 	}
 	return p.quiet
-}
-
-// Held says for how long a job has waited, and for what. The scheduler writes it
-// while the job is queued.
-type Held struct {
-	In          [Ready]time.Duration // by stage
-	Pause, Rate time.Duration        // while it was Ready
-	Resource    string               // the name of the last that it was short of
-	Ahead       uint64               // the ID of the job that had its key before it, with a PerKey of 1
-
-	since, paused, asking time.Duration // when it last moved
-}
-
-// Total adds up the times.
-func (h *Held) Total() time.Duration {
-	total := h.Pause + h.Rate
-	for _, d := range h.In {
-		total += d
-	}
-	return total
-}
-
-func (h *Held) note(s *Scheduler, leaving Stage) {
-	now := time.Since(s.epoch)
-	var paused, asking time.Duration
-	if p := s.pace; p != nil {
-		paused, asking = p.paused.until(now), p.asking.until(now)
-	}
-	switch {
-	case leaving == Ready:
-		h.Pause += paused - h.paused
-		h.Rate += min(asking-h.asking, now-h.since-(paused-h.paused))
-	case leaving == claimed: // each attempt is timed by itself
-		*h = Held{}
-	case leaving > 0 && leaving < Ready:
-		h.In[leaving] += now - h.since
-	}
-	h.since, h.paused, h.asking = now, paused, asking
 }

@@ -149,9 +149,7 @@ func (j *Job) queued() bool {
 
 func (s *Scheduler) move(j *Job, to Stage) {
 	p, ps := j.Plan, s.plans
-	if p.Terms != nil && p.Terms.Held != nil {
-		p.Terms.Held.note(s, p.stage)
-	}
+	j.held().note(s, p.stage)
 	ps.count[p.stage]--
 	ps.count[to]++
 	p.stage = to

@@ -69,9 +69,9 @@ type Scheduler struct {
 	gated    atomic.Bool          // gate is set
 	helping  atomic.Int32         // the length of helpers
 
-	groups    atomic.Int32                     // open, other than those that its tasks opened
-	lastPause atomic.Pointer[[2]time.Duration] // its start and end
-	spare     atomic.Pointer[submitter]        // saves the next blocked submitter an allocation
+	groups atomic.Int32              // open, other than those that its tasks opened
+	pauses atomic.Pointer[pauses]    // nil until the first
+	spare  atomic.Pointer[submitter] // saves the next blocked submitter an allocation
 
 	outside Lane // of groups opened outside any task
 	adopted Lane // of groups opened elsewhere as part of something that a task may await

@@ -24,6 +24,8 @@ type shareLine struct {
 	awaited    rank.Queue[*Job] // smallest first
 	entry      rank.Entry[source]
 	inPromised list.Link[shareLine]
+	timed      bool  // it has had a job with a Held
+	open       stall // how long it has been timed and listed, and so lacked only a worker
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 }
@@ -143,7 +145,9 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	if terms.line = l; terms.Held != nil {
-		terms.Held.Resource = k.Name
+		l.timed = true
+		l.noteOpen()
+		terms.Held.Resource, terms.Held.open = k.Name, l.open.total
 	}
 	l.jobs.Push(&j.entry, j.Plan.Priority)
 	s.move(j, Short)
@@ -162,7 +166,18 @@ func (l *shareLine) index(j *Job) {
 	l.review()
 }
 
+// noteOpen brings l.open up to date.
+func (l *shareLine) noteOpen() {
+	if s := l.s; l.timed {
+		l.open.set(l.entry.Listed(), s.unstalled())
+	}
+}
+
 func (l *shareLine) remove(j *Job) {
+	if h := j.held(); h != nil {
+		l.noteOpen()
+		h.In[Short] -= l.open.total - h.open // its next move adds all its time in l
+	}
 	l.jobs.Remove(&j.entry)
 	l.awaited.Remove(&j.Plan.Terms.awaited)
 	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
@@ -210,6 +225,7 @@ func (l *shareLine) review() (next *Job) {
 		ps.opened++
 		ps.stirAll = ps.stirAll || passer != nil
 	}
+	l.noteOpen()
 	return next
 }
 
