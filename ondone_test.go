@@ -266,27 +266,3 @@ func TestOnDoneHearsOfAGoexitDuringTheWaitForRoom(t *testing.T) {
 		wantHeard(bobbin.ErrGoexit)
 	})
 }
-
-func TestHookOfALostTaskMayWaitForItsPoolOnTheOnlyWorker(t *testing.T) {
-	for name, roundTrip := range roundTrips {
-		if name == "Go" {
-			continue // its wait is not a bobbin call
-		}
-		bubble(t, name, func(t *testing.T) {
-			var j journal
-			var p *bobbin.Pool
-			p = newPool(t, bg, bobbin.Config{Workers: 1, OnDrop: func(context.Context, bobbin.Dropped) { j.add(roundTrip(p)) }})
-			failing := launch(p, failAfter(time.Second, errBoom))
-			skipped := submit(bg, p, mustNotRun(t), bobbin.After(failing), bobbin.OnDone(func(error) { j.add(roundTrip(p)) }))
-			mustGo(t, p, detached(mustNotRun(t)), bobbin.After(failing))
-			wantErr(t, await(skipped), errBoom)
-			wantErr(t, p.Wait(bg), nil)
-			j.want(t, "<nil> <nil>")
-
-			var g gauge
-			wantErr(t, p.Group(bg, repeating(10, g.work)), nil)
-			synctest.Wait()
-			wantEqual(t, "tasks at once, and workers", [2]int{g.peak, p.Stats().Workers}, [2]int{1, 1})
-		})
-	}
-}

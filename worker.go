@@ -173,13 +173,11 @@ func (w *worker) left(f *caller.Frame) {
 func (w *worker) park() {
 	if w.Top() == nil {
 		w.sched.StandAside() // its cleanup may be waiting for a task that needs its place
-		w.sched.SetAbsent(true)
 	}
 	w.slotOwed = w.releaseSlot()
 }
 
 func (w *worker) resume() {
-	w.sched.SetAbsent(false)
 	if w.slotOwed {
 		// Not even an abort excuses it, since the task would go on beyond the budget.
 		w.acquireSlot(context.WithoutCancel(w.pool.context()))

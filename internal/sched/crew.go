@@ -55,7 +55,6 @@ type crew struct {
 	callers   int    // runners that are no workers
 	parked    int    // runners whose task is parked
 	away      int    // workers that are parked or blocking, for which spares may stand in
-	absent    int    // occupied workers that are parked between tasks, whose places others may take
 	accepted  uint64 // tasks that neither the queue nor a live lane counts
 	completed uint64 // by runners that have ended
 
@@ -83,17 +82,15 @@ func (s *Scheduler) setState(w *Worker, to state) {
 
 // allowed is how many workers may be occupied.
 func (s *Scheduler) allowed() int {
-	return s.crew.limit + min(min(s.crew.away, s.cfg.Spares)+s.crew.absent, Unlimited-s.crew.limit)
+	return s.crew.limit + min(s.crew.away, s.cfg.Spares, Unlimited-s.crew.limit)
 }
 
-func (s *Scheduler) overworked() bool { return s.crew.count[occupied] > s.allowed() }
-func (s *Scheduler) overstaffed() bool {
-	return s.crew.staff()-s.crew.absent-s.cfg.Spares > s.crew.limit
-}
+func (s *Scheduler) overworked() bool  { return s.crew.count[occupied] > s.allowed() }
+func (s *Scheduler) overstaffed() bool { return s.crew.staff()-s.cfg.Spares > s.crew.limit }
 
 func (s *Scheduler) canHire() bool {
 	c := &s.crew
-	return c.staff() < s.allowed() && c.staff()+c.count[leaving]+c.count[cleaning]-c.absent-s.cfg.Spares < c.limit &&
+	return c.staff() < s.allowed() && c.staff()+c.count[leaving]+c.count[cleaning]-s.cfg.Spares < c.limit &&
 		!c.retrier.set && !s.stop.dismissed
 }
 
@@ -259,23 +256,6 @@ func (w *Worker) StandAside() {
 	if w.state == cleaning {
 		w.s.setState(w, aside)
 	}
-}
-
-// SetAbsent records whether w is parked between tasks. If it is occupied, that is in
-// the hook of a task that it is losing, which may be waiting for a worker.
-func (w *Worker) SetAbsent(absent bool) {
-	s := w.s
-	if absent == w.absent || s.cfg.Elastic {
-		return
-	}
-	s.lock()
-	defer s.unlock()
-	if !absent {
-		s.crew.absent--
-	} else if absent = w.state == occupied; absent {
-		s.crew.absent++
-	}
-	w.absent = absent
 }
 
 // End frees the place of a worker that has left. Any goroutine may call it. If

@@ -25,7 +25,6 @@ type Worker struct {
 	wanted context.Context
 	handed handOff
 	spent  *Job
-	absent bool // it counts in crew.absent
 
 	// Guarded by Scheduler.mu.
 	state         state
