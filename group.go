@@ -60,7 +60,7 @@ type report struct {
 	failures []failure
 	panicked *PanicError
 	dropped  bool
-	failed   bool // the body or a task has returned an error of its own
+	failed   bool // the body or a task returned an error before its context had ended
 }
 
 type failure struct {
@@ -266,10 +266,10 @@ func (g *group) fail(order int64, err error) {
 	if g.forget && order >= 0 && !errors.Is(err, ErrGoexit) {
 		return
 	}
-	echo := g.Echoes(err)
+	first, echo := g.Err() == nil, g.Echoes(err)
 	g.note(func(r *report) {
 		if !echo {
-			r.failures, r.failed = append(r.failures, failure{order, err}), true
+			r.failures, r.failed = append(r.failures, failure{order, err}), r.failed || first
 		}
 	})
 	if !g.keepGoing {

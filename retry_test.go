@@ -301,3 +301,16 @@ func TestTaskThatItsGroupsFailureCutsShortIsOnlyAnEcho(t *testing.T) {
 		wantEqual(t, "error", err, errBoom)
 	})
 }
+
+func TestTaskThatADeadlineCutsShortIsInItsGroupsResultBesideALaterFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		for range 100 {
+			wantErr(t, p.Group(within(t, bg, time.Second), func(_ context.Context, g *bobbin.Group) error {
+				g.Go(failWith(errOther), retryAfter(time.Hour, 2))
+				g.Go(func(ctx context.Context) error { <-ctx.Done(); return errBoom })
+				return nil
+			}), errOther, errBoom, context.DeadlineExceeded)
+		}
+	})
+}

@@ -142,11 +142,14 @@ func TestFailuresOfWorkerInitThatLieDaysApartDoNotAbortThePool(t *testing.T) {
 			}
 			return nil
 		})
+		uses := bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		launch(poolOf(t, 1), sleepFor(2*days*24*time.Hour), uses)
+		held := launch(p, succeed, uses)
 		for range days {
 			wantErr(t, await(submit(within(t, bg, time.Millisecond), p, mustNotRun(t))), context.DeadlineExceeded)
 			pass(24 * time.Hour)
 		}
-		wantErr(t, await(submit(bg, p, succeed)), nil)
+		wantErr(t, await(held), nil)
 	})
 }
 
@@ -163,5 +166,15 @@ func TestFailuresOfWorkerInitAbortAPoolWhoseTaskOftenLacksAShare(t *testing.T) {
 		})
 		wantErr(t, await(submit(within(t, bg, time.Minute), p, mustNotRun(t), uses)), errBoom)
 		wantErr(t, await(rival), nil)
+	})
+}
+
+func TestFailuresOfWorkerInitThatEachTakeLongStillAbortThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := idledPool(t, bobbin.Config{Workers: 1, Logger: new(journal).logger()}, func(int32) error {
+			time.Sleep(time.Hour)
+			return errBoom
+		})
+		wantErr(t, await(submit(within(t, bg, 6*time.Hour), p, mustNotRun(t))), errBoom)
 	})
 }

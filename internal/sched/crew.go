@@ -26,6 +26,8 @@ const (
 	lastAttempts = 5
 	lastBackoff  = 64 * time.Millisecond
 
+	failureMemory = time.Minute // an attempt that comes later after a failure begins a new row
+
 	shrinkDelay = time.Second // the longest that an idle scheduler keeps an oversized ring
 )
 
@@ -61,7 +63,8 @@ type crew struct {
 	sweeper  alarm
 	retrier  alarm // no worker is started while it is set
 	backoff  time.Duration
-	failures int // to start, in a row, that left no worker
+	failures int           // to start, in a row, that left no worker
+	failedAt time.Duration // the last of them
 }
 
 // staff counts the workers that are staying.
@@ -164,6 +167,9 @@ func (s *Scheduler) rouse(w *Worker, to state) {
 
 func (s *Scheduler) hire() {
 	c := &s.crew
+	if c.failures > 0 && time.Since(s.epoch)-c.failedAt > failureMemory {
+		c.failures = 0
+	}
 	c.serial++
 	w := &Worker{Serial: c.serial, wake: make(chan struct{}, 1)}
 	if s.cfg.SlowStart {
@@ -213,6 +219,7 @@ func (w *Worker) FailedToStart() (hopeless bool) {
 	s.setState(w, leaving)
 	switch {
 	case c.staff() == 0:
+		c.failedAt = time.Since(s.epoch)
 		c.backoff = lastBackoff << min(c.failures, lastAttempts)
 		c.failures++
 	case c.retrier.set:
@@ -230,9 +237,6 @@ func (s *Scheduler) retry() {
 	s.lock()
 	defer s.unlock()
 	s.crew.retrier.set = false
-	if waiting := s.hasListed() || s.blocked.len > 0 || s.plans != nil && s.plans.count[Short] > 0; !waiting {
-		s.crew.failures = 0 // no attempt follows, so the next may be days later
-	}
 }
 
 // Leave records that w will claim no more tasks, and whether it has a cleanup to run.

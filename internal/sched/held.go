@@ -52,7 +52,7 @@ func (h *Held) credit(s *Scheduler, leaving Stage) {
 	case leaving == claimed: // each attempt is timed by itself
 		*h = Held{}
 	case leaving > 0 && leaving < Ready:
-		h.In[leaving] += now - h.since
+		h.In[leaving] = max(h.In[leaving]+now-h.since, 0) // shareLine.remove reads the clock apart
 	}
 	h.since, h.paused, h.asking = now, paused, asking
 }
@@ -61,7 +61,7 @@ func (h *Held) credit(s *Scheduler, leaving Stage) {
 func (s *Scheduler) unstalled() time.Duration {
 	now := time.Since(s.epoch)
 	if p := s.pace; p != nil {
-		return now - p.paused.until(now) - p.asking.until(now)
+		return now - p.either.until(now)
 	}
 	return now
 }

@@ -24,6 +24,7 @@ import (
 type pace struct {
 	paused  stall
 	asking  stall
+	either  stall
 	cancel  context.CancelFunc // while asking
 	permit  bool
 	spent   uint64               // permits
@@ -48,6 +49,12 @@ func (st *stall) until(now time.Duration) time.Duration {
 		return st.total + now - st.since
 	}
 	return st.total
+}
+
+// set changes p.paused or p.asking.
+func (p *pace) set(st *stall, on bool, now time.Duration) {
+	st.set(on, now)
+	p.either.set(p.paused.on || p.asking.on, now)
 }
 
 func (s *Scheduler) pacing() *pace {
@@ -81,7 +88,7 @@ func (s *Scheduler) pause(on bool) {
 		s.pauses.Store(&pauses{clock: limitclock.New(1)})
 	}
 	s.pauses.Load().set(on, now)
-	p.paused.set(on, now)
+	p.set(&p.paused, on, now)
 	s.queue.revoke()
 }
 
@@ -129,7 +136,7 @@ func (s *Scheduler) keepPace() {
 		case !p.asking.on && (starved || work && s.hasFreeWorker()):
 			var ctx context.Context
 			ctx, p.cancel = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
-			p.asking.set(true, time.Since(s.epoch))
+			p.set(&p.asking, true, time.Since(s.epoch))
 			s.cfg.Ask(ctx)
 		}
 	}
@@ -145,7 +152,7 @@ func (s *Scheduler) Answer(permit bool) {
 	defer s.unlock()
 	p := s.pace
 	p.cancel()
-	p.asking.set(false, time.Since(s.epoch))
+	p.set(&p.asking, false, time.Since(s.epoch))
 	if p.permit, p.cancel = permit, nil; permit && !p.missed.Empty() {
 		p.missed.Front().Value.review() // it can be promised its share now
 	}

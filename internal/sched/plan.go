@@ -355,6 +355,7 @@ func (r *Runner) Again(t *Task, wait time.Duration) bool {
 	s.lock()
 	defer s.unlock()
 	if b != nil && b.jobs.flushed || s.stop.aborted {
+		j.held().note(s, claimed) // what held the last attempt has been reported
 		return false
 	}
 	*t = Task{}
