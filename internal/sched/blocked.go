@@ -28,14 +28,35 @@ type line struct {
 	passed     uint64 // tasks that went beyond the queue's size, and so past the line
 }
 
-// dues has, for each submitter in a line, the departures by which all that were ahead
-// of it have left. Since submitters may give up, the first is not always due first.
-type dues struct{ heap.Heap[*submitter] }
+// A submitter is due once all that were ahead of it have left. That is in the order of
+// its line, unless some have given up. dues keeps those that are out of order.
+type dues struct {
+	latest uint64
+	early  heap.Heap[*submitter]
+}
 
-// reached reports whether some submitter is due, and so all that are ahead of it are too.
-func (d *dues) reached(departures uint64) bool {
-	due, _ := d.Min()
-	return departures >= uint64(due)
+func (d *dues) add(b *submitter, due uint64) {
+	if b.due, b.early = due, due < d.latest; b.early {
+		d.early.Push(int64(due), b)
+	} else {
+		d.latest = due
+	}
+}
+
+func (d *dues) remove(b *submitter) {
+	if b.early {
+		d.early.Remove(b)
+	}
+}
+
+// reached reports whether first is due, or else one behind it.
+func (d *dues) reached(first *submitter, departures uint64) bool {
+	due := first.due
+	if d.early.Len() > 0 {
+		_, soonest := d.early.Min()
+		due = min(due, soonest.due)
+	}
+	return departures >= due
 }
 
 // A submitter is a call that waits for room.
@@ -52,7 +73,9 @@ type submitter struct {
 	link     list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
 	inKey    list.Link[submitter]
 	passed   uint64 // line.passed when it joined
-	position int32  // in the dues of its line
+	due      uint64 // a count of departures from its key, or from the queue
+	early    bool
+	position int32 // in dues.early
 	verdict  Verdict
 }
 
@@ -124,7 +147,7 @@ func (s *Scheduler) joinLine(b *submitter) {
 	s.queue.revoke()
 	s.queue.seal(true)
 	b.passed = s.blocked.passed
-	s.blocked.dues.Push(int64(s.departures())+int64(max(s.queue.len(), 1)+s.blocked.len), b)
+	s.blocked.dues.add(b, s.departures()+uint64(max(s.queue.len(), 1)+s.blocked.len))
 	s.blocked.submitters.PushBack(&b.link, b)
 	s.blocked.len++
 }
@@ -139,7 +162,7 @@ func (s *Scheduler) leaveLine(b *submitter) {
 	} else {
 		b.task.Job.held().note(s, Ready)
 		s.blocked.submitters.Remove(&b.link)
-		s.blocked.dues.Remove(b)
+		s.blocked.dues.remove(b)
 		s.blocked.len--
 	}
 }
@@ -167,7 +190,7 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 func (s *Scheduler) admitBlocked() {
 	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
 		b := s.blocked.submitters.Front().Value
-		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.dues.reached(s.departures())) {
+		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.dues.reached(b, s.departures())) {
 			return
 		}
 		select {

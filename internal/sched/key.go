@@ -39,6 +39,7 @@ type keyLine struct {
 type keyBlocked struct {
 	submitters list.List[submitter]
 	dues       dues
+	len        int
 	departures uint64 // places given back since the first of them came
 }
 
@@ -76,13 +77,15 @@ func (k *keyLine) block(b *submitter) {
 		k.blocked = new(keyBlocked)
 	}
 	line := k.blocked
-	line.dues.Push(int64(line.departures)+int64(k.queued+line.dues.Len()), b)
+	line.dues.add(b, line.departures+uint64(k.queued+line.len))
+	line.len++
 	line.submitters.PushBack(&b.inKey, b)
 }
 
 func (k *keyLine) unblock(b *submitter) {
 	k.blocked.submitters.Remove(&b.inKey)
-	if k.blocked.dues.Remove(b); k.blocked.submitters.Empty() {
+	k.blocked.dues.remove(b)
+	if k.blocked.len--; k.blocked.len == 0 {
 		k.blocked = nil
 	}
 }
@@ -94,8 +97,11 @@ func (k *keyLine) free(s *Scheduler) {
 		return
 	}
 	k.blocked.departures++
-	for k.blocked != nil && (!k.full(s) || k.blocked.dues.reached(k.blocked.departures)) {
+	for k.blocked != nil {
 		b := k.blocked.submitters.Front().Value
+		if k.full(s) && !k.blocked.dues.reached(b, k.blocked.departures) {
+			return
+		}
 		s.leaveLine(b)
 		k.queued++
 		s.joinLine(b)
