@@ -51,10 +51,10 @@ type Config struct {
 	// QueueSize is exactly how many tasks of Go and Submit may wait for a worker;
 	// 0 means 4096. It may be NoQueue or Unlimited. Memory follows the tasks that
 	// are waiting, not this bound. Groups keep backlogs of their own.
-	// A task that a free worker is about to take does not count, so one that loses
-	// that worker stays beyond the bound: to a Pause, a Priority, the lack of a
-	// Resource, or the return of the worker for which a spare stood in. So does
-	// a held task that DropOldest puts in its place on a full key.
+	// A task with no Uses that a free worker is about to take does not count, so one
+	// that loses that worker stays beyond the bound: to a Pause, a Priority, or the
+	// return of the worker for which a spare stood in. So does a held task that
+	// DropOldest puts in its place on a full key.
 	QueueSize int
 
 	// WhenFull says what Go and Submit do when the queue is full.

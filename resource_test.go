@@ -242,3 +242,20 @@ func TestResourceKeysThatHaveComeAndGoneLeaveNoMemory(t *testing.T) {
 		return bobbin.Uses(hosts.For(strconv.Itoa(i)), 1)
 	})
 }
+
+func TestTasksThatNeedOneShareDoNotGoBeyondQueueSizeOnTheStrengthOfFreeWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 2
+		p, uses := newPool(t, bg, bobbin.Config{Workers: 8, QueueSize: size}), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		p.Pause()
+		for range 20 {
+			go func() { _ = p.Go(bg, detached(sleepFor(time.Second)), uses) }()
+		}
+		synctest.Wait()
+		p.Resume()
+		for synctest.Wait(); p.Stats().Blocked > 0; pass(time.Second) {
+			wantEqual(t, "Queued", p.Stats().Queued, size)
+		}
+		wantErr(t, p.Close(), nil)
+	})
+}

@@ -85,6 +85,7 @@ type plans struct {
 	count   [stages]int
 	serial  uint32
 	limited int // ready jobs that their group's limit holds
+	sharing int // ready jobs, in no group, that need shares and may yet find them taken
 
 	// The rolls of the queued jobs that are in no group. The first of droppable
 	// is the oldest of the lowest priority.
@@ -150,6 +151,14 @@ func (j *Job) queued() bool {
 func (s *Scheduler) move(j *Job, to Stage) {
 	p, ps := j.Plan, s.plans
 	j.held().note(s, p.stage)
+	if len(j.shares()) > 0 && j.backlog() == nil {
+		if p.stage == Ready {
+			ps.sharing--
+		}
+		if to == Ready {
+			ps.sharing++
+		}
+	}
 	ps.count[p.stage]--
 	ps.count[to]++
 	p.stage = to

@@ -118,13 +118,20 @@ func (s *Scheduler) grant() {
 }
 
 // hasRoom reports whether one more task may be queued. One that a free worker is
-// about to take does not count.
+// sure to be able to start does not count.
 func (s *Scheduler) hasRoom() bool {
 	q := &s.queue
 	if s.cfg.QueueSize == 0 {
 		return q.listed()+q.ranked < s.freeWorkers()
 	}
-	return q.len() < s.cfg.QueueSize || q.len()-min(q.listed()+q.ranked, s.freeWorkers()) < s.cfg.QueueSize
+	if q.len() < s.cfg.QueueSize {
+		return true
+	}
+	startable := q.listed() + q.ranked
+	if s.plans != nil {
+		startable -= s.plans.sharing
+	}
+	return q.len()-min(startable, s.freeWorkers()) < s.cfg.QueueSize
 }
 
 // overflow applies policy to a task for which there is no room: in its key, if
