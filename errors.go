@@ -24,7 +24,7 @@ var (
 	ErrGoexit = errors.New("bobbin: runtime.Goexit was called")
 	// ErrSelfJoin reports that a shutdown or [Pool.Wait] could not wait for the end,
 	// because the end waits for its caller.
-	ErrSelfJoin = errors.New("bobbin: Wait or shutdown from within cannot wait for itself")
+	ErrSelfJoin = errors.New("bobbin: shutdown from within cannot wait for itself")
 )
 
 // A CycleError reports a wait that could never have ended.
