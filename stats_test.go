@@ -136,3 +136,22 @@ func TestWaiterIsNotParkedWhileItHelps(t *testing.T) {
 		wantBusyAndParked(t, p, 0, 0)
 	})
 }
+
+func TestHeldNeverOutnumbersQueuedWhileOthersSubmit(t *testing.T) {
+	p := poolOf(t, bobbin.Unlimited)
+	held := submit(bg, p, mustNotRun(t), bobbin.Delay(time.Hour))
+	defer held.Cancel(nil)
+	submitted := spawn(func() (err error) {
+		for i := 0; i < scaled(300_000) && err == nil; i++ {
+			err = p.Go(bg, nop)
+		}
+		return err
+	})
+	for len(submitted) == 0 {
+		if s := p.Stats(); s.Held > s.Queued {
+			t.Errorf("%d are held, of %d queued", s.Held, s.Queued)
+			break
+		}
+	}
+	wantErr(t, <-submitted, nil)
+}

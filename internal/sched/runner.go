@@ -177,7 +177,9 @@ func (s *Scheduler) Stats() Stats {
 		add(&r.lane)
 	}
 	st.Accepted += c.accepted + s.queue.entered()
-	queued, runnable := s.queue.len(), s.queue.listed()+s.queue.ranked
+	q := &s.queue
+	plain := q.ring.Load().Len() // read once, since it changes without the lock
+	queued, runnable := plain+q.counted, plain+q.jobs.Len()+q.ranked
 	if ps := s.plans; ps != nil {
 		st.Queued += ps.queued() - ps.droppable.Len() - ps.spared.Len() // those of groups
 		st.Limit += ps.limited
