@@ -324,7 +324,8 @@ func (g *graph) place(b *sched.Backlog) *node {
 
 func (g *graph) worker(in *sched.Scheduler) *node {
 	return g.node(freeWorker{in}, func(n *node) {
-		n.what, n.need = "a worker of "+poolName(in), int64(in.Places())
+		// A pool that has shrunk since it was sampled has fewer places than runners in the sample.
+		n.what, n.need = "a worker of "+poolName(in), int64(max(in.Places(), len(g.ofCrew[in])))
 		linkTasks(n, g.ofCrew[in])
 	})
 }
