@@ -3,7 +3,9 @@ package live_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -260,6 +262,39 @@ func TestAFullQueueThatTasksPassIsNoDeadlock(t *testing.T) {
 		_, err := producer.Wait(s.ctx)
 		want(s, "the producer's error", err, "<nil>")
 		want(s, "the log", s.log.String(), "")
+	})
+}
+
+// A tripwire calls a function, if it has one, when it is next asked for its deadline.
+type tripwire struct {
+	context.Context
+	f atomic.Pointer[func()]
+}
+
+func (c *tripwire) Deadline() (time.Time, bool) {
+	if f := c.f.Swap(nil); f != nil {
+		(*f)()
+	}
+	return c.Context.Deadline()
+}
+
+// A snapshot asks a parked task for its deadline after it has seen the tasks, and
+// before it counts the workers.
+func TestAPoolThatShrinksDuringASnapshotIsNoDeadlock(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p, other, db := s.pool("p", config{Workers: 2}), s.pool("other", config{}), bobbin.NewResource("db", 1)
+		s.start(other, "holder", hang, bobbin.Uses(db, 1))
+		s.start(p, "leaver", s.afterGate(nop))
+		wire := &tripwire{Context: s.ctx}
+		submit(wire, p, "waiter", call(p, "query", nop, bobbin.Uses(db, 1)))
+		synctest.Wait()
+		wire.f.Store(new(func() {
+			want(s, "the error of Resize", p.Resize(1), "<nil>")
+			s.open()
+			synctest.Wait()
+		}))
+		want(s, "deadlocks", len(s.look().Deadlocks), "0")
+		want(s, "workers", p.Stats().Workers, "1")
 	})
 }
 
