@@ -14,49 +14,15 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
-	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/yield"
 )
 
-// A line holds blocked submitters in order. Scheduler.mu guards it.
-type line struct {
-	submitters list.List[submitter]
-	dues       dues
-	len        int
-	byKey      int    // those in the lines of keys instead
-	passed     uint64 // tasks that went beyond the queue's size, and so past the line
-}
-
-// A submitter is due once all that were ahead of it have left. That is in the order of
-// its line, unless some have given up. dues keeps those that are out of order.
-type dues struct {
-	latest uint64
-	early  heap.Heap[*submitter]
-}
-
-func (d *dues) add(b *submitter, due uint64) {
-	if b.due, b.early = due, due < d.latest; b.early {
-		d.early.Push(int64(due), b)
-	} else {
-		d.latest = due
-	}
-}
-
-func (d *dues) remove(b *submitter) {
-	if b.early {
-		d.early.Remove(b)
-	}
-}
-
-// reached reports whether first is due, or else one behind it.
-func (d *dues) reached(first *submitter, departures uint64) bool {
-	due := first.due
-	if d.early.Len() > 0 {
-		_, soonest := d.early.Min()
-		due = min(due, soonest.due)
-	}
-	return departures >= due
+// queueLine is the submitters that wait for a place in the queue. Scheduler.mu guards it.
+type queueLine struct {
+	line
+	byKey  int    // those in the lines of keys instead
+	passed uint64 // tasks that went beyond the queue's size, and so past the line
 }
 
 // A submitter is a call that waits for room.
@@ -70,17 +36,14 @@ type submitter struct {
 	wake   chan struct{}
 
 	// Guarded by Scheduler.mu.
-	link     list.Link[submitter] // in the queue's line, or else in plans.keyBlocked
-	inKey    list.Link[submitter]
-	passed   uint64 // line.passed when it joined
-	due      uint64 // a count of departures from its key, or from the queue
+	link     list.Link[submitter] // in the queue's line, or its key's
+	byKey    list.Link[submitter] // in plans.keyBlocked, while in its key's
+	passed   uint64               // queueLine.passed when it joined
+	due      uint64               // a count of departures from its key, or from the queue
 	early    bool
-	position int32 // in dues.early
+	position int32 // in line.early
 	verdict  Verdict
 }
-
-// Position implements [heap.Value].
-func (b *submitter) Position() *int32 { return &b.position }
 
 // departures counts the tasks that have left the queue.
 func (s *Scheduler) departures() uint64 {
@@ -104,7 +67,7 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 		s.joinLine(b)
 	case key.full(s):
 		key.block(b)
-		s.plans.keyBlocked.PushBack(&b.link, b)
+		s.plans.keyBlocked.PushBack(&b.byKey, b)
 		s.blocked.byKey++
 	default:
 		key.queued++
@@ -147,28 +110,24 @@ func (s *Scheduler) joinLine(b *submitter) {
 	s.queue.revoke()
 	s.queue.seal(true)
 	b.passed = s.blocked.passed
-	s.blocked.dues.add(b, s.departures()+uint64(max(s.queue.len(), 1)+s.blocked.len))
-	s.blocked.submitters.PushBack(&b.link, b)
-	s.blocked.len++
+	s.blocked.add(b, s.departures()+uint64(max(s.queue.len(), 1)))
 }
 
 // leaveLine takes b out of whichever line it is in.
 func (s *Scheduler) leaveLine(b *submitter) {
-	if b.inKey.Listed() {
+	if b.byKey.Listed() {
 		b.task.Job.held().note(s, InLine)
 		b.key.unblock(b)
-		s.plans.keyBlocked.Remove(&b.link)
+		s.plans.keyBlocked.Remove(&b.byKey)
 		s.blocked.byKey--
 	} else {
 		b.task.Job.held().note(s, Ready)
-		s.blocked.submitters.Remove(&b.link)
-		s.blocked.dues.remove(b)
-		s.blocked.len--
+		s.blocked.remove(b)
 	}
 }
 
 func (s *Scheduler) answer(b *submitter, verdict Verdict) {
-	hadPlace := b.key != nil && !b.inKey.Listed()
+	hadPlace := b.key != nil && !b.byKey.Listed()
 	if s.leaveLine(b); verdict == Queued {
 		s.queue.push(s, &b.task, b.delay)
 	}
@@ -189,8 +148,8 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 // that have passed the line may keep the queue full, but cannot make it wait longer.
 func (s *Scheduler) admitBlocked() {
 	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
-		b := s.blocked.submitters.Front().Value
-		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.dues.reached(b, s.departures())) {
+		b := s.blocked.first()
+		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.isDue(s.departures())) {
 			return
 		}
 		select {
@@ -204,8 +163,8 @@ func (s *Scheduler) admitBlocked() {
 
 // refuseBlocked wakes the submitters that may no longer add work.
 func (s *Scheduler) refuseBlocked() {
-	refuse := func(line *list.List[submitter]) {
-		for b := range line.All() {
+	refuse := func(submitters *list.List[submitter]) {
+		for b := range submitters.All() {
 			if !s.admits(b.wait.Caller) {
 				s.answer(b, Stopped)
 			}

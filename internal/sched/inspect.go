@@ -272,7 +272,7 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 		case *Wait:
 			v.Loose = v.Loose || in.Runner != nil && in.listedIn == nil
 		case *submitter:
-			if v.Loose = !in.link.Listed(); in.inKey.Listed() {
+			if v.Loose = !in.link.Listed(); in.byKey.Listed() {
 				v.Key = in.key.view()
 			}
 		}

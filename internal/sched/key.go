@@ -37,9 +37,7 @@ type keyLine struct {
 
 // keyBlocked is the submitters that wait for a place in a key.
 type keyBlocked struct {
-	submitters list.List[submitter]
-	dues       dues
-	len        int
+	line
 	departures uint64 // places given back since the first of them came
 }
 
@@ -76,16 +74,11 @@ func (k *keyLine) block(b *submitter) {
 	if k.blocked == nil {
 		k.blocked = new(keyBlocked)
 	}
-	line := k.blocked
-	line.dues.add(b, line.departures+uint64(k.queued+line.len))
-	line.len++
-	line.submitters.PushBack(&b.inKey, b)
+	k.blocked.add(b, k.blocked.departures+uint64(k.queued))
 }
 
 func (k *keyLine) unblock(b *submitter) {
-	k.blocked.submitters.Remove(&b.inKey)
-	k.blocked.dues.remove(b)
-	if k.blocked.len--; k.blocked.len == 0 {
+	if k.blocked.remove(b); k.blocked.len == 0 {
 		k.blocked = nil
 	}
 }
@@ -97,11 +90,8 @@ func (k *keyLine) free(s *Scheduler) {
 		return
 	}
 	k.blocked.departures++
-	for k.blocked != nil {
-		b := k.blocked.submitters.Front().Value
-		if k.full(s) && !k.blocked.dues.reached(b, k.blocked.departures) {
-			return
-		}
+	for k.blocked != nil && (!k.full(s) || k.blocked.isDue(k.blocked.departures)) {
+		b := k.blocked.first()
 		s.leaveLine(b)
 		k.queued++
 		s.joinLine(b)
@@ -122,8 +112,8 @@ func (k *keyLine) join(s *Scheduler, j *Job) {
 }
 
 func (k *keyLine) give(s *Scheduler, j *Job) {
-	if t := j.Plan.Terms; t != nil && t.Held != nil && s.cfg.PerKey == 1 {
-		t.Held.Ahead, k.lastID = k.lastID, j.ID
+	if h := j.held(); h != nil && s.cfg.PerKey == 1 {
+		h.Ahead, k.lastID = k.lastID, j.ID
 	}
 	k.holders++
 	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {

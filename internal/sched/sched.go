@@ -83,7 +83,7 @@ type Scheduler struct {
 	nested  list.List[Lane]     // those in ready whose tasks a waiter may help with
 	helpers list.List[Wait]     // parked, and would run what they await
 	offers  list.List[Wait]     // parked, and leave that to a free worker
-	blocked line
+	blocked queueLine
 	outflow outflow
 	crew    crew
 	stop    stopState
