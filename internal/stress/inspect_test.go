@@ -120,6 +120,7 @@ func (p *pool) inspect() bool {
 	case s.Retried != uint64(p.retried.Load()) || s.Completed != uint64(p.completed.Load()-p.between.Load()) || s.Panicked != uint64(p.crashed.Load()):
 		p.failf("%s: %d tasks returned and %d crashed, with %d retries, but it has %+v", p.name, p.completed.Load()-p.between.Load(), p.crashed.Load(), p.retried.Load(), s)
 	}
+	p.inspectKeys()
 	if queued <= size && !holding || s.Queued == 0 && s.Busy == 0 {
 		p.overfilled.Store(false)
 	}

@@ -30,6 +30,8 @@ type key struct {
 	holders atomic.Int32 // tasks that have started and not ended
 	clock   atomic.Int64 // ticks before and after each submit
 	newest  atomic.Int64 // the latest time at which the submit of a started task began
+	waiting atomic.Int32 // tasks of Go with no dependency that were accepted and have not started
+	passed  atomic.Bool  // it has had a task that may go beyond KeyQueueSize
 }
 
 // A turn is a task's place in the line of a key.
@@ -45,12 +47,35 @@ func (t *task) useKey(number int) {
 	t.turn = &turn{key: k, number: number, began: k.clock.Add(1)}
 	t.opts = append(t.opts, bobbin.Key(number))
 	t.lockedTo(number)
+	if t.group != nil || t.parent != nil {
+		k.passed.Store(true)
+	}
+}
+
+// waitInKey counts t in or out of key.waiting.
+func (t *task) waitInKey(n int32) {
+	if t.turn != nil && t.loose && t.after == nil {
+		t.turn.waiting.Add(n)
+	}
+}
+
+// inspectKeys checks KeyQueueSize, where a task that was accepted is sure to start.
+func (p *pool) inspectKeys() {
+	if p.cfg.KeyQueueSize == 0 || p.sheds() || p.aborting.has(p.chain) {
+		return
+	}
+	for i := range p.keys {
+		if k := &p.keys[i]; int(k.waiting.Load()) > p.cfg.KeyQueueSize && !k.passed.Load() {
+			p.failf("%d tasks wait for key %d of %s, beyond its KeyQueueSize", k.waiting.Load(), i, p.name)
+		}
+	}
 }
 
 // takeKey checks that t's key has room for it, and that no later task went first.
 func (t *task) takeKey() {
 	p, turn := t.pool, t.turn
 	perKey := max(p.cfg.PerKey, 1)
+	t.waitInKey(-1)
 	if n := turn.holders.Add(1); int(n) > perKey {
 		t.failf("%d tasks have key %d of %s", n, turn.number, p.name)
 	}

@@ -265,7 +265,7 @@ func (a *actor) goOn(p *pool, budget int, l *line) bool {
 		a.submitting(p, func() { err = p.Go(a.ctx, t.runDetached, t.opts...) })
 	}
 	if t.noteSubmitted(); err == nil {
-		if barred {
+		if t.waitInKey(1); barred {
 			a.failf("%s accepted a task that it had to refuse", p.name)
 		}
 		return true
