@@ -78,6 +78,19 @@ func TestTasksMayAddTasksUntilTheGroupReturns(t *testing.T) {
 	})
 }
 
+func TestCauseThatCannotBeComparedHasEchoesToo(t *testing.T) {
+	for name, cause := range map[string]error{"slice": fieldsError{1}, "struct with a slice": struct{ error }{fieldsError{1}}} {
+		bubble(t, name, func(t *testing.T) {
+			echo := func(ctx context.Context) error {
+				<-ctx.Done()
+				return fmt.Errorf("echo: %w", context.Cause(ctx))
+			}
+			err := poolOf(t, 3).Group(bg, running(echo, echo, failAfter(time.Second, cause)))
+			wantEqual(t, "the group's error", err.Error(), cause.Error())
+		})
+	}
+}
+
 func TestFirstErrorCancelsTheGroupAndEchoesAreLeftOut(t *testing.T) {
 	eachGroupKind(t, func(t *testing.T, group groupFunc) {
 		var j journal

@@ -6,11 +6,11 @@ package graph
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/sameerr"
 )
 
 // A failure is an error and where it came from.
@@ -93,10 +93,8 @@ func summarize(slots []slot) *failure {
 	return &failure{cancellation.Summarize(errs...), joinOrigins(nil, parts)}
 }
 
-// received holds the errors that Get and GetAll have returned to a computation.
-type received map[error]*origin
-
-func canBeKey(err error) bool { return reflect.ValueOf(err).Comparable() }
+// received holds the errors that Get and GetAll have returned to a computation, by [sameerr.Key].
+type received map[any]*origin
 
 // blame traces err, which the computation of n returned, to its origins. It also
 // reports whether n added an error that another try might not meet.
@@ -105,11 +103,11 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	var parts []*origin
 	var visit func(err error)
 	visit = func(err error) {
-		if len(got) > 0 && canBeKey(err) && got[err] != nil {
-			parts = append(parts, got[err])
+		if from := got[sameerr.Key(err)]; from != nil {
+			parts = append(parts, from)
 			return
 		}
-		inner := unwrap(err)
+		inner := sameerr.Unwrap(err)
 		for _, err := range inner {
 			visit(err)
 		}
@@ -119,18 +117,6 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	}
 	visit(err)
 	return &failure{err, joinOrigins(at, parts)}, transient
-}
-
-func unwrap(err error) []error {
-	switch err := err.(type) { //nolint:errorlint // this is the unwrapping
-	case interface{ Unwrap() []error }:
-		return err.Unwrap()
-	case interface{ Unwrap() error }:
-		if inner := err.Unwrap(); inner != nil {
-			return []error{inner}
-		}
-	}
-	return nil
 }
 
 var transientErrors = []error{

@@ -126,6 +126,7 @@ func TestOneFailureBelowThousandsIsReportedOnce(t *testing.T) {
 	for name, fail := range map[string]func() error{
 		"error": func() error { return errBoom },
 		"panic": func() error { panic(errBoom) },
+		"slice": func() error { return joinedError{errBoom} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
@@ -177,3 +178,8 @@ func TestErrorOfItsOwnIsReportedBesideADependencys(t *testing.T) {
 type listError []string
 
 func (e listError) Error() string { return strings.Join(e, " ") }
+
+type joinedError []error
+
+func (e joinedError) Error() string   { return errors.Join(e...).Error() }
+func (e joinedError) Unwrap() []error { return e }

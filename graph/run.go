@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/internal/caller"
 	trace "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/sameerr"
 )
 
 type phase uint32
@@ -244,11 +245,11 @@ func (r *run) record(slots []slot, failed *failure) {
 		r.deps = append(r.deps, edge{to: s.node, seen: s.seen, batch: r.batches, unkept: s.unkept()})
 		r.since, r.tainted = max(r.since, s.got.since), r.tainted || s.unkept()
 	}
-	if failed != nil && canBeKey(failed.err) {
+	if failed != nil {
 		if r.errors == nil {
 			r.errors = received{}
 		}
-		r.errors[failed.err] = failed.origin
+		r.errors[sameerr.Key(failed.err)] = failed.origin
 	}
 	crowded := r.batches > 1 && len(r.deps) > 2*int(r.distinct)+1024
 	r.mu.Unlock()

@@ -6,7 +6,6 @@ package tree
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/list"
@@ -159,14 +158,6 @@ func (n *Base) show(phase, kind uint32, cause error) bool {
 	n.cause = cause
 	n.state.Store(phase | kind)
 	return first
-}
-
-// identical is == without the panic: errors that cannot be compared go by type.
-func identical(a, b error) bool {
-	if v := reflect.ValueOf(a); !v.Comparable() {
-		return v.Type() == reflect.TypeOf(b)
-	}
-	return a == b //nolint:errorlint // errors.Is would run the user's code under a lock
 }
 
 // awaitShown returns n's state once that is not closing. The wait is for a

@@ -6,6 +6,8 @@ import (
 	"context"
 	"reflect"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/sameerr"
 )
 
 // stdKey is the private key under which package context looks for the nearest
@@ -141,7 +143,7 @@ func (m *mirror) end(kind uint32, cause error) (_ uint32, _ error, first bool) {
 	m.cancel(cause)
 	if direct && m.parent.Err() != nil {
 		got := context.Cause(m.ctx)
-		return kindOf(m.ctx.Err()), got, identical(cause, got)
+		return kindOf(m.ctx.Err()), got, sameerr.Key(cause) == sameerr.Key(got)
 	}
 	return 0, cause, true
 }

@@ -9,7 +9,9 @@ package tree
 //     unlinks from its parents, which may complete them in turn.
 //   - A subtree ends as one. All its nodes are closing before any of them shows
 //     that through Err or Done, and Err waits while its node is closing. So
-//     whoever has seen one of them ended finds all the others ended.
+//     whoever has seen one of them ended finds all the others ended. Only a foreign
+//     parent's end can show sooner, in a direct mirror (see mirror.go). It reaches the
+//     nodes below that by a further parent a moment later.
 //   - A node's lock is held until its whole subtree is closing, so whoever takes
 //     the lock of an ended node knows that of its descendants too.
 //   - A foreign parent (a cancellable context that is not a node) is not asked
@@ -26,6 +28,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/sameerr"
 )
 
 // A node's state is one of these phases, plus the expired bit.
@@ -226,7 +229,7 @@ func (n *Base) Cause() error {
 // Echoes reports whether err only repeats that n has ended: it is n's Err or cause.
 func (n *Base) Echoes(err error) bool {
 	ended := n.Err()
-	return ended != nil && (errors.Is(err, ended) || errors.Is(err, n.cause))
+	return ended != nil && (errors.Is(err, ended) || sameerr.Is(err, n.cause))
 }
 
 // Ended reports whether n has ended. Unlike Err it asks no foreign parent, so
