@@ -217,6 +217,10 @@ func (g *Graph) awaitedButOutside() bool {
 func (a *ask) handOver(r *run) {
 	_ = a.graph.pool.Group(withoutDeadline(a.ctx), func(_ context.Context, g *bobbin.Group) error {
 		g.Go(func(ctx context.Context) error {
+			// With a context of its own, the wait leaves r to a free worker. Were it to
+			// run r, the asker could not leave the group before that had ended.
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
 			if r.phase() == queued {
 				_ = r.future.Wait(ctx)
 			}

@@ -27,6 +27,30 @@ func gatedChain(g *graph.Graph, gate <-chan struct{}) (q *graph.Query[int, int])
 	return q
 }
 
+func TestGetFromAGroupWithNoPoolGivesUpWhileAWorkerIsFree(t *testing.T) {
+	for range 20 { // the waiting task and the workers race for the key
+		onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+			q := define(g, func(context.Context, int) (int, error) { time.Sleep(time.Minute); return 0, nil })
+			start := time.Now()
+			_, err := bobbin.Submit(t.Context(), p, func(ctx context.Context) (int, error) {
+				return 0, bobbin.RunGroup(ctx, func(_ context.Context, group *bobbin.Group) error {
+					group.Go(func(ctx context.Context) error {
+						ctx, cancel := context.WithTimeout(ctx, time.Second)
+						defer cancel()
+						_, err := q.Get(ctx, 0)
+						return err
+					})
+					return nil
+				})
+			}).Wait(t.Context())
+			if took := time.Since(start); took != time.Second || !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("got %v after %v, want the deadline after a second", err, took)
+			}
+			time.Sleep(time.Minute)
+		})
+	}
+}
+
 // SpiceDB 925: those who shared a computation got the cancellation of its first asker.
 func TestOthersGetTheValueWhenTheFirstAskerGivesUp(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
