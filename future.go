@@ -3,7 +3,7 @@ package bobbin
 // Invariants:
 //   - Whoever takes a job from the scheduler settles it: a worker, a waiter, its
 //     cancellation or a drop. A job that is refused is settled by Submit.
-//   - A future's result is written once, before it settles.
+//   - A future's result does not change once it has settled.
 //
 // promise.mu is a leaf lock.
 
@@ -163,6 +163,8 @@ func (j *job) settle(err error) *promise {
 }
 
 func (f *Future[T]) call(ctx context.Context) (err error) {
+	var zero T
+	f.value = zero // or an attempt that panics would leave the value of the one before
 	f.value, err = f.task(ctx)
 	return err
 }

@@ -231,6 +231,20 @@ func TestPolicyThatCrashesEndsItsTask(t *testing.T) {
 	}
 }
 
+func TestAttemptThatPanicsLeavesNoValueOfTheOneBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tried := false
+		value, err := bobbin.Submit(bg, poolOf(t, 1), func(context.Context) (int, error) {
+			if tried = !tried; tried {
+				return 7, errBoom
+			}
+			panic(errOther)
+		}, retryAfter(0, 2)).Wait(bg)
+		wantErr(t, err, errOther)
+		wantEqual(t, "value", value, 0)
+	})
+}
+
 func TestEndlessRetriesUseConstantMemoryAndLetOthersRun(t *testing.T) {
 	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
 		p, left, before := poolOf(t, 1), scaled(30_000), liveHeap()
