@@ -39,7 +39,7 @@ func (f *bareFuture) call(ctx context.Context) error { return f.task(ctx) }
 func (f *bareFuture) Wait(ctx context.Context) error {
 	if j := f.job.Load(); j != nil && f.edges == nil && j.pool.owner.watch == nil {
 		c := caller.Current()
-		if r := j.pool.runnerIn(c); r != nil && !j.offers(ctx, c) && j.runOn(ctx, r) {
+		if r := j.pool.runnerIn(c); r != nil && j.runOn(ctx, r, j.offers(ctx, c)) {
 			f.unseen = !r.shows && !watch.Looking()
 		}
 	}

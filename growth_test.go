@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -105,6 +106,45 @@ func BenchmarkGrowthOfOpenGroups(b *testing.B) {
 	atTwoSizes(b, func(b *testing.B, n int) {
 		p := benchPool(b, bg, bobbin.Config{Workers: 1})
 		crowd(b, p, n, func() { benchCheck(b, p.Group(bg, running(succeed))) })
+		benchCheck(b, p.Close())
+	})
+}
+
+func BenchmarkGrowthOfGroupsWhoseWorkersAreStarting(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		var starting, returned sync.WaitGroup
+		var workers atomic.Int64
+		starting.Add(n - 1)
+		p := benchPool(b, bg, bobbin.Config{Workers: n, WorkerInit: func(context.Context) (any, func() error, error) {
+			if workers.Add(1) > 1 {
+				starting.Done()
+				starting.Wait()
+			}
+			return nil, nil, nil
+		}})
+		for range n {
+			returned.Go(func() {
+				benchCheck(b, p.Group(bg, running(func(context.Context) error { starting.Wait(); return nil })))
+			})
+		}
+		returned.Wait()
+		benchCheck(b, p.Close())
+	})
+}
+
+func BenchmarkGrowthOfNestedFuturesWithContextsOfTheirOwn(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p := benchPool(b, bg, bobbin.Config{Workers: 2})
+		var descend func(context.Context) error
+		descend = func(ctx context.Context) error {
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			if n--; n == 0 {
+				return nil
+			}
+			return awaitWith(ctx, submit(ctx, p, descend))
+		}
+		benchCheck(b, descend(bg))
 		benchCheck(b, p.Close())
 	})
 }

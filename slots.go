@@ -24,6 +24,14 @@ type Slots interface {
 
 func (w *worker) turnIsOver() bool { return w.slot != nil && time.Since(w.slotSince) >= slotTurn }
 
+// takeTurns is called by a waiter, before and after each task that it runs. w may be nil.
+func (w *worker) takeTurns() {
+	if w != nil && w.turnIsOver() {
+		w.park()
+		w.resume()
+	}
+}
+
 // acquireSlot takes a slot, unless wanted ends or that fails.
 func (w *worker) acquireSlot(wanted context.Context) {
 	p := w.pool

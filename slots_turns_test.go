@@ -27,6 +27,32 @@ var longWork = map[string]func(p *bobbin.Pool, n int, task func(context.Context)
 	"nested group": func(p *bobbin.Pool, n int, task func(context.Context) error) error {
 		return await(submit(bg, p, func(ctx context.Context) error { return p.Group(ctx, repeating(n, task)) }))
 	},
+	"chain of futures": chain(func(ctx context.Context, p *bobbin.Pool, next func(context.Context) error) error {
+		return awaitWith(ctx, submit(ctx, p, next))
+	}),
+	"chain of groups": chain(func(ctx context.Context, p *bobbin.Pool, next func(context.Context) error) error {
+		return p.Group(ctx, running(next))
+	}),
+	"chain of timed waits": chain(func(ctx context.Context, p *bobbin.Pool, next func(context.Context) error) error {
+		timed, cancel := context.WithTimeout(bg, 1000*time.Hour)
+		defer cancel()
+		return awaitWith(timed, submit(ctx, p, next))
+	}),
+}
+
+// chain returns long work in which no task ends before the last, as each calls the next.
+func chain(call func(context.Context, *bobbin.Pool, func(context.Context) error) error) func(*bobbin.Pool, int, func(context.Context) error) error {
+	return func(p *bobbin.Pool, n int, task func(context.Context) error) error {
+		var link func(context.Context) error
+		link = func(ctx context.Context) error {
+			err := task(ctx)
+			if n--; n == 0 || err != nil {
+				return err
+			}
+			return call(ctx, p, link)
+		}
+		return call(bg, p, link)
+	}
 }
 
 func TestPoolsThatShareSlotsTakeTurns(t *testing.T) {

@@ -32,6 +32,9 @@ func newWait(ctx context.Context, c *caller.Caller, r *runner, kind caller.Kind,
 
 // step runs one task, or else parks until there may be news or a channel is ready.
 func (w *wait) step(ready, quit <-chan struct{}) sched.Step {
+	if w.runner != nil {
+		w.runner.worker.takeTurns()
+	}
 	step := w.Step(&w.task, ready, quit)
 	if step == sched.Claimed {
 		defer w.Runner.Finish(&w.task)
@@ -45,7 +48,7 @@ func (j *job) await(ctx context.Context, p *promise) error {
 	c := caller.Current()
 	r, f := j.pool.runnerIn(c), c.Frame()
 	offer := r != nil && j.offers(ctx, c)
-	if r != nil && !offer && j.runOn(ctx, r) {
+	if r != nil && j.runOn(ctx, r, offer) {
 		return nil
 	}
 	done := p.channel()
@@ -78,10 +81,10 @@ func (j *job) offers(ctx context.Context, c *caller.Caller) bool {
 	return j.pool.cfg.Workers == Unlimited || endsApart(ctx, c.Frame().Ctx)
 }
 
-// runOn has r, which waits for j, run it if it could start at once.
-func (j *job) runOn(ctx context.Context, r *runner) bool {
+// runOn has r, which waits for j, run it if it could start at once and, with offer, no worker is free.
+func (j *job) runOn(ctx context.Context, r *runner, offer bool) bool {
 	var t sched.Task
-	if ctx.Err() != nil || !r.sched.ClaimJob(&j.sched, &t) {
+	if r.worker.takeTurns(); ctx.Err() != nil || !r.sched.ClaimJob(&j.sched, &t, offer) {
 		return false
 	}
 	defer r.sched.Finish(&t)
@@ -156,6 +159,9 @@ func (g *group) join(r *runner, help bool) {
 		closed = true
 		return
 	}
+	if r != nil {
+		r.worker.takeTurns()
+	}
 	for {
 		var claimed bool
 		switch claimed, closed = g.backlog.Join(&t, r != nil); {
@@ -195,6 +201,14 @@ func (g *group) step(w *wait) {
 
 // Rated implements [groupctx.Group].
 func (g *group) Rated() bool { return g.pool != nil && g.pool.cfg.Rate != nil && !g.backlog.Unrated }
+
+// Width implements [groupctx.Group].
+func (g *group) Width() int {
+	if g.pool == nil || g.pool.cfg.Workers == Unlimited {
+		return g.backlog.Limit()
+	}
+	return min(g.backlog.Limit(), g.pool.sched.MaxWorkers())
+}
 
 // Node implements [groupctx.Group].
 func (g *group) Node() *groupctx.Node { return &g.node }

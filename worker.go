@@ -163,9 +163,8 @@ func (w *worker) left(f *caller.Frame) {
 		pprof.SetGoroutineLabels(w.labels)
 		w.labelledIn = nil
 	}
-	if helped && w.turnIsOver() {
-		w.park()
-		w.resume()
+	if helped {
+		w.takeTurns()
 	}
 }
 

@@ -142,6 +142,7 @@ func (r *runner) begin() bool {
 
 // end leaves what is unclaimed in the runner's share to a new runner.
 func (r *runner) end() {
+	live := r.share.node.Err() == nil
 	r.mu.Lock()
 	r.running--
 	unfinished := !r.share.empty()
@@ -149,7 +150,7 @@ func (r *runner) end() {
 		r.share.below, r.unowned = r.unowned, r.share
 	}
 	r.dismissSpares(r.share.node)
-	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && r.share.node.Err() == nil)
+	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && live)
 }
 
 // dismissSpares keeps a loop whose items have all ended from waiting for a busy

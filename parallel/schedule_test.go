@@ -424,3 +424,24 @@ func TestLoopThatItsLimitHoldsBackIsNotQueued(t *testing.T) {
 		}
 	})
 }
+
+func TestCallThatWaitsForTheRateOnceGivesWayToTasksThatEachDo(t *testing.T) {
+	for _, workers := range []int{1, 4} {
+		synctest.Test(t, func(t *testing.T) {
+			p, _ := newRatedPool(t, workers)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var ran atomic.Int64
+			err := viaReduce(ctx, p, 1000, func(context.Context, int) error {
+				if ran.Add(1) == 10 {
+					wantErr(t, p.Go(ctx, func(context.Context) { cancel() }), nil)
+				}
+				time.Sleep(time.Second)
+				return nil
+			})
+			if wantErr(t, err, context.Canceled); ran.Load() > int64(10+6*workers) {
+				t.Errorf("%d items ran before the other task", ran.Load())
+			}
+		})
+	}
+}

@@ -45,7 +45,7 @@ type stream[T, R any] struct {
 func (st stage[T, R]) stream(ctx context.Context, yield func(R, error) bool) {
 	s := &stream[T, R]{stage: st, yield: yield, token: cancellation.New(ctx)}
 	defer s.token.Cancel(nil)
-	s.window.init(st.windowSize(), st.unordered, s.process)
+	s.window.init(st.unordered, s.process)
 	if err := bobbin.RunGroup(s.token, s.run, bobbin.Name(st.Name+" input")); err != nil {
 		s.finish(err) // does nothing unless the body never ran
 	}
@@ -56,11 +56,7 @@ const (
 	unlimitedWindow = 4096
 )
 
-func (pl plan) windowSize() uint64 {
-	workers := pl.Limit
-	if pl.pool != nil {
-		workers = min(workers, pl.pool.Stats().MaxWorkers)
-	}
+func windowSize(workers int) uint64 {
 	if workers == bobbin.Unlimited {
 		return unlimitedWindow
 	}
@@ -73,6 +69,7 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 	outer := groupctx.Of(ctx)
 	err := s.group(ctx, func(ctx context.Context, g *bobbin.Group) error {
 		s.ctx, s.tasks = groupctx.Of(ctx), g
+		s.window.size = windowSize(s.ctx.Width())
 		defer s.closeTasks()
 		feeders.Go(func(context.Context) error {
 			watch(func() { s.feed(outer) }, s.inputPanicked.Store)
@@ -147,24 +144,18 @@ func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 			s.window.fail(it, bobbin.ErrGoexit)
 		}
 	})
-	if s.settle(it, result, err) {
-		return nil
-	}
+	s.settle(it, result, err)
 	return err
 }
 
-// settle finishes an item, and reports true, unless err ends the stream. Such an
-// error is the group's to return.
-func (s *stream[T, R]) settle(it *item[T, R], result R, err error) bool {
+// settle finishes an item, unless err ends the stream. Such an error is the group's to return.
+func (s *stream[T, R]) settle(it *item[T, R], result R, err error) {
 	switch {
 	case err == nil:
 		s.window.finish(it, result, nil)
 	case s.KeepGoing && !s.ctx.Node().Echoes(err):
 		s.window.fail(it, err)
-	default:
-		return false
 	}
-	return true
 }
 
 // yieldNext yields what is at the head of the window, which is ready.

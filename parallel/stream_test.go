@@ -314,3 +314,13 @@ func TestInputThatWaitsForRoomIsNotBusyInATrace(t *testing.T) {
 		}
 	})
 }
+
+func TestItemsThatFailInAStreamThatKeepsGoingCountAsFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		wantErr(t, viaStream(t.Context(), p, 100, func(context.Context, int) error { return errBoom }, bobbin.KeepGoing()), errBoom)
+		if failed := p.Stats().Failed; failed != 100 {
+			t.Errorf("%d tasks failed, want 100", failed)
+		}
+	})
+}

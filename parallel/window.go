@@ -25,7 +25,7 @@ import (
 )
 
 type window[T, R any] struct {
-	size      uint64
+	size      uint64 // set before the first push
 	unordered bool
 	process   func(context.Context, *item[T, R]) error
 	wake      chan struct{} // to the consumer: the head is ready
@@ -68,8 +68,8 @@ const (
 	endOfInput
 )
 
-func (w *window[T, R]) init(size uint64, unordered bool, process func(context.Context, *item[T, R]) error) {
-	w.size, w.unordered, w.process = size, unordered, process
+func (w *window[T, R]) init(unordered bool, process func(context.Context, *item[T, R]) error) {
+	w.unordered, w.process = unordered, process
 	w.wake, w.room = make(chan struct{}, 1), make(chan struct{}, 1)
 	w.head = new(cell[T, R])
 	w.spare, w.tail, w.firstEmpty = w.head, w.head, w.head

@@ -19,6 +19,9 @@ type Group interface {
 	// Rated reports whether each of the group's tasks waits for its pool's Rate.
 	Rated() bool
 
+	// Width returns the most tasks that the group's Limit and its pool's Workers let run at once.
+	Width() int
+
 	// Await receives one value from ready, or reports false once the context
 	// has ended. In the group's body, inside a pool's task, it meanwhile runs the
 	// group's tasks and those of all the pool's groups that were opened below it.

@@ -54,6 +54,7 @@ type Backlog struct {
 	taken     int64
 	len       int
 	running   int
+	offered   int             // tasks that could start, as of the last refresh
 	joiner    chan struct{}   // wakes the opener
 	crowd     list.List[Wait] // waiting for room
 	searching bool            // a call of Serve is on its way
@@ -249,8 +250,12 @@ func (b *Backlog) wakeAll() {
 
 // refresh acts on a change to b, and reports whether that made it ready.
 func (b *Backlog) refresh() (fresh bool) {
-	l := b.lane
+	l, offered := b.lane, 0
 	if b.startable() {
+		offered = min(b.len, b.limit-b.running)
+	}
+	l.startable += offered - b.offered
+	if b.offered = offered; offered > 0 {
 		if fresh = !b.link.Listed(); fresh {
 			l.ready.PushBack(&b.link, b)
 		}

@@ -192,6 +192,13 @@ func (s *Scheduler) Hire(n int) {
 	}
 }
 
+// MaxWorkers returns the most workers, spares aside.
+func (s *Scheduler) MaxWorkers() int {
+	s.lock()
+	defer s.unlockUnchanged()
+	return s.crew.limit
+}
+
 // Resize sets the most workers.
 func (s *Scheduler) Resize(workers int) {
 	s.lock()

@@ -149,13 +149,13 @@ func (g *groupJobs) poke() {
 	g.review()
 }
 
-func (g *groupJobs) runnable(*Scheduler, int) int {
+func (g *groupJobs) runnable(*Scheduler) int {
 	g.review()
 	return g.ready.Len() - g.limited
 }
 
 func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
-	for g.runnable(s, 1) > 0 {
+	for g.runnable(s) > 0 {
 		e := g.ready.Next()
 		if g.ready.Served(e); s.start(e.Value.(*Job), t) {
 			return true

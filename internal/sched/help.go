@@ -38,7 +38,7 @@ func (d *demand) hasWork() bool {
 
 // claimDemanded claims for w a job that d needs.
 func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
-	if g := d.group; g != nil && g.runnable(s, 1) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
+	if g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
 		return true
 	}
 	permits := func(j *Job) bool { return j.Plan == nil && !j.queued() || s.permits(w, j.backlog()) }

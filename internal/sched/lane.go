@@ -4,9 +4,9 @@ package sched
 // its opener runs through costs the scheduler's lock nothing.
 //
 // Invariants:
-//   - A backlog is in its lane's ready list exactly while one of its tasks could start.
-//   - Whoever changes a lane without Scheduler.mu leaves through Lane.unlock, which
-//     tells the scheduler what it needs to know.
+//   - A backlog with no jobs is in its lane's ready list exactly while one of its tasks could start.
+//   - Whoever changes which tasks could start, without Scheduler.mu, leaves through
+//     Lane.unlock, which tells the scheduler what it needs to know.
 //
 // Lock order: Scheduler.mu, then Lane.mu.
 
@@ -27,12 +27,13 @@ var anyLane = new(Lane)
 type Lane struct {
 	*listing // nil with no scheduler
 
-	mu       sync.Mutex // guards the rest, and the backlogs
-	woken    signals
-	ready    list.List[Backlog]
-	queued   int
-	losing   int // calls of Flush whose tasks have yet to be told of
-	accepted uint64
+	mu        sync.Mutex // guards the rest, and the backlogs
+	woken     signals
+	ready     list.List[Backlog]
+	queued    int
+	startable int // the sum of Backlog.offered
+	losing    int // calls of Flush whose tasks have yet to be told of
+	accepted  uint64
 }
 
 // A listing is a lane's place in a scheduler.
@@ -57,7 +58,7 @@ func (l *Lane) init(s *Scheduler, awaited, rotating bool) {
 func (l *Lane) counts() (accepted uint64, queued, startable int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.accepted, l.queued, l.startable(Unlimited)
+	return l.accepted, l.queued, l.startable
 }
 
 // isQuiet reports whether l, listed or not, has no task that is being lost and, unless
@@ -67,14 +68,6 @@ func (l *Lane) isQuiet(paused bool) bool {
 	defer l.mu.Unlock()
 	l.inquired = l.losing > 0 || l.queued > 0 && !paused
 	return !l.inquired
-}
-
-// startable requires l.mu. It may stop at enough.
-func (l *Lane) startable(enough int) (n int) {
-	for at := l.ready.Front(); at != nil && n < enough; at = l.ready.Next(at) {
-		n += min(at.Value.len, at.Value.limit-at.Value.running)
-	}
-	return n
 }
 
 // unlock unlocks l, in which b may have changed.
@@ -141,21 +134,20 @@ func (l *Lane) leave(s *Scheduler) {
 	l.mu.Unlock()
 }
 
-func (l *Lane) runnable(s *Scheduler, enough int) int {
+func (l *Lane) runnable(s *Scheduler) int {
 	l.mu.Lock()
 	defer l.leave(s)
-	return l.startable(enough)
+	return l.startable
 }
 
 func (l *Lane) claim(s *Scheduler, t *Task) bool {
 	l.mu.Lock()
-	if l.ready.Empty() {
-		l.leave(s)
-		return false
+	defer l.leave(s)
+	some := !l.ready.Empty()
+	if some {
+		l.claimNext(t)
 	}
-	l.claimNext(t)
-	l.leave(s)
-	return true
+	return some
 }
 
 // claimNext requires l.mu, and a backlog that is ready.

@@ -2,11 +2,13 @@ package sched
 
 // What holds all of a scheduler's tasks at once: a pause, and a rate.
 //
+// A permit is the rate's leave to start one task. A scheduler has at most one.
+//
 // Invariants:
-//   - With a rate, each claim from Scheduler.ready spends the one permit, and none
+//   - With a rate, each claim from Scheduler.ready spends the permit, and none
 //     is made without Scheduler.mu.
-//   - The rate is asked by one goroutine at a time, and only when a task and a worker
-//     or waiter are ready, or were until others took the task's share.
+//   - One call of Config.Ask is under way at a time. It is made only when a task and a worker
+//     or waiter are ready, or were until others took the task's share or the worker.
 //
 // Unexported methods here require Scheduler.mu.
 
@@ -22,16 +24,17 @@ import (
 // pace is what a scheduler needs once it has a rate, or has been paused or waited
 // for. Scheduler.mu guards it.
 type pace struct {
-	paused  stall
-	asking  stall
-	either  stall
-	cancel  context.CancelFunc // while asking
-	permit  bool
-	spent   uint64               // permits
-	missed  list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
-	starved int                  // waiters that lack only a permit
-	unrated rank.Queue[source]   // the sources that need none
-	quiet   chan struct{}        // if someone waits for that
+	paused   stall
+	asking   stall
+	either   stall
+	cancel   context.CancelFunc // while asking
+	permit   bool
+	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
+	spent    uint64               // permits
+	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
+	starved  int                  // waiters that lack only a permit
+	unrated  rank.Queue[source]   // the sources that need none
+	quiet    chan struct{}        // if someone waits for that
 }
 
 // A stall adds up the time for which something has been so.
@@ -133,14 +136,14 @@ func (s *Scheduler) keepPace() {
 		switch {
 		case p.asking.on && !work && !starved:
 			p.cancel() // a standard context of our own, so no user code of ours runs
-		case !p.asking.on && (starved || work && s.hasFreeWorker()):
+		case !p.asking.on && (starved || work && (p.bypassed || s.hasFreeWorker())):
 			var ctx context.Context
 			ctx, p.cancel = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
 			p.set(&p.asking, true, time.Since(s.epoch))
 			s.cfg.Ask(ctx)
 		}
 	}
-	if p.quiet != nil && s.isQuiet() {
+	if p.bypassed = false; p.quiet != nil && s.isQuiet() {
 		close(p.quiet)
 		p.quiet = nil
 	}

@@ -115,7 +115,7 @@ func (q *queue) pop(s *Scheduler, t *Task) bool {
 	return q.ring.Load().Pop(&t.Entry)
 }
 
-func (q *queue) runnable(s *Scheduler, _ int) int {
+func (q *queue) runnable(s *Scheduler) int {
 	aborted := s.cfg.Owner.Node.Ended() // then the tasks are Drop's to take
 	n := q.listed()
 	if n == 0 || aborted {
@@ -129,7 +129,7 @@ func (q *queue) runnable(s *Scheduler, _ int) int {
 }
 
 func (q *queue) claim(s *Scheduler, t *Task) bool {
-	for q.runnable(s, 1) > 0 {
+	for q.runnable(s) > 0 {
 		if q.pop(s, t) {
 			return true
 		}

@@ -32,7 +32,7 @@ func (s *Scheduler) removeRunner(r *Runner) {
 	s.crew.completed += completed
 	s.crew.accepted += accepted
 	s.crew.runners.Remove(&r.link)
-	r.lane.runnable(s, 1) // delists it
+	r.lane.runnable(s) // delists it
 }
 
 // AddCaller makes r the runner of a task whose verdict was [RunHere].

@@ -97,8 +97,8 @@ type Scheduler struct {
 // A source is somewhere that tasks wait. Its methods require Scheduler.mu, and
 // delist it if they find nothing.
 type source interface {
-	// runnable counts the tasks that could start. It may stop at enough.
-	runnable(s *Scheduler, enough int) int
+	// runnable counts the tasks that could start.
+	runnable(s *Scheduler) int
 	// claim moves the next of them to t.
 	claim(s *Scheduler, t *Task) bool
 }
@@ -223,7 +223,7 @@ func (s *Scheduler) hasListed() bool {
 // hasWorkIn reports whether one of sources has a task. If not, none is left listed.
 func (s *Scheduler) hasWorkIn(sources *rank.Queue[source]) bool {
 	for sources.Len() > 0 {
-		if sources.Highest().Value.runnable(s, 1) > 0 {
+		if sources.Highest().Value.runnable(s) > 0 {
 			return true
 		}
 	}
@@ -236,7 +236,7 @@ func (s *Scheduler) hasWorkFor(n int) bool {
 		n--
 	}
 	for src := range s.lanes.All() {
-		if n -= src.runnable(s, max(n, 1)); n <= 0 {
+		if n -= src.runnable(s); n <= 0 {
 			break
 		}
 	}
@@ -248,13 +248,20 @@ func (s *Scheduler) claim(t *Task) bool {
 	if s.halted() {
 		return false
 	}
-	return !s.lacksPermit() && s.spend(s.claimIn(&s.ready, t), nil) || s.lanes != &s.ready && s.claimIn(s.lanes, t)
+	if !s.lacksPermit() && s.spend(s.claimIn(&s.ready, t), nil) {
+		return true
+	}
+	if s.lanes == &s.ready || !s.claimIn(s.lanes, t) {
+		return false
+	}
+	s.pace.bypassed = true
+	return true
 }
 
 func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 	for sources.Len() > 0 {
 		e := sources.Next()
-		if sources.Mixed() && (e.Value.runnable(s, 1) == 0 || e != sources.Next()) {
+		if sources.Mixed() && (e.Value.runnable(s) == 0 || e != sources.Next()) {
 			continue // a source with nothing to start must not use up a turn
 		}
 		if sources.Served(e); e.Value.claim(s, t) {

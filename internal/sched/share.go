@@ -229,7 +229,7 @@ func (l *shareLine) review() (next *Job) {
 	return next
 }
 
-func (l *shareLine) runnable(*Scheduler, int) int {
+func (l *shareLine) runnable(*Scheduler) int {
 	if l.review() == nil {
 		return 0
 	}

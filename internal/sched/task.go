@@ -67,7 +67,7 @@ func (t *Task) Fill(j *Job) {
 	}
 }
 
-func (j *Job) runnable(*Scheduler, int) int { return 1 }
+func (j *Job) runnable(*Scheduler) int { return 1 }
 
 func (j *Job) claim(s *Scheduler, t *Task) bool {
 	if j.Plan != nil {

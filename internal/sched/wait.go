@@ -102,8 +102,6 @@ func (w *Wait) End() {
 	}
 	if w.linked {
 		w.In.unpark(w)
-	}
-	if w.linked {
 		w.In.unlink(w)
 	} else if w.demand != nil {
 		w.jobs.s.unlink(w)
@@ -218,10 +216,11 @@ func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
 }
 
 // ClaimJob claims j for r, whose task awaits it, if j has no plan and could start.
-func (r *Runner) ClaimJob(j *Job, t *Task) bool {
+// With offer, it leaves j to a worker if one is free.
+func (r *Runner) ClaimJob(j *Job, t *Task, offer bool) bool {
 	r.s.lock()
 	defer r.s.unlock()
-	return r.s.cfg.Ask == nil && r.mayClaim(j) && r.claimJob(j, t)
+	return r.s.cfg.Ask == nil && r.mayClaim(j) && !(offer && r.leavesFreeWorker()) && r.claimJob(j, t)
 }
 
 func (r *Runner) mayClaim(j *Job) bool {
