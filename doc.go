@@ -29,7 +29,8 @@
 //
 // That promise does not cover a receive from [Future.Done], waits on goroutines
 // that a task starts, a task run under [CallerRuns] that waits for its own
-// submitter, or cycles between pools, such as two that close each other.
+// submitter, a wait for a task with a [Key] when PerKey is above 1, or cycles
+// between pools, such as two that close each other.
 //
 // # Scheduling
 //
