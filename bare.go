@@ -26,7 +26,7 @@ type bareFuture struct {
 }
 
 func (f *bareFuture) Submit(values context.Context, pool any, name string) {
-	p, j, q := pool.(*Pool), &f.own, &request{spared: true}
+	p, j, q := pool.(*Pool), &f.own, &request{exempt: true}
 	j.future, j.sched.Name, j.target.Reusable = f, name, true
 	p.fillJob(j, &f.promise, q)
 	j.prepare(values, p)

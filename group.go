@@ -6,9 +6,9 @@ package bobbin
 // Invariants:
 //   - Once a group's node has ended, whatever is queued is flushed by its hook, or
 //     by the Go that came after it.
-//   - Arming a node costs as much as the rest of a small group. So it is left unarmed
-//     while whoever could tell the difference polls it: its tasks, Stats, and an opener
-//     that is in no task.
+//   - Arming its node, which registers that with a standard parent, costs as much as the
+//     rest of a small group. So it is left unarmed while whoever could tell the difference
+//     polls it: its tasks, Stats, and an opener that is in no task.
 //
 // group.mu is a leaf lock.
 

@@ -1,7 +1,7 @@
 package bobbin
 
-// The goroutines of RunGroup. Plain tasks are run by those that the backlog starts, and
-// tasks with a plan by the workers of a scheduler of the group's own.
+// The goroutines of RunGroup. Its backlog starts them until a task has a plan. From
+// then on they are the workers of a scheduler of the group's own.
 //
 // Invariant: the group waits for each of them to find that no task is left.
 
@@ -66,7 +66,7 @@ func (s *privateScheduler) spawn(w *sched.Worker) {
 	go r.Do(func() {
 		var t sched.Task
 		defer s.exited.Done()
-		defer w.End(false)
+		defer s.End(w, false)
 		defer w.Finish(&t)
 		for w.Next(&t, false) == sched.Run {
 			r.run(&t)

@@ -274,3 +274,21 @@ func TestTasksOfOneGroupMayShareAKeyOrAResource(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupWhoseTasksAllNeedWhatItsOpenerHasIsACycle(t *testing.T) {
+	for name, exclusive := range exclusives {
+		for _, through := range []string{"directly", "through RunGroup"} {
+			bubble(t, name+"/"+through, func(t *testing.T) {
+				p, need := poolOf(t, 2), exclusive(1)
+				open := func(ctx context.Context) error { return p.Group(ctx, repeating(3, mustNotRun(t), need)) }
+				err := await(submit(bg, p, func(ctx context.Context) error {
+					if through == "directly" {
+						return open(ctx)
+					}
+					return bobbin.RunGroup(ctx, running(open))
+				}, need, bobbin.Name("opener")))
+				wantCycleThrough(t, err, "opener")
+			})
+		}
+	}
+}

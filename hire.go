@@ -106,13 +106,13 @@ func (w *worker) prepare() error {
 		w.state, w.cleanup = state, cleanup
 	}
 	if p.cfg.Thread != nil || p.cfg.WorkerInit != nil {
-		w.sched.Started()
+		p.sched.Started()
 	}
 	return nil
 }
 
 func (w *worker) failedToStart(err error) {
-	hopeless := w.sched.FailedToStart()
+	hopeless := w.pool.sched.FailedToStart(w.sched)
 	w.pool.logError(w.pool.context(), "worker failed to start", "worker", w.Name, "error", err)
 	if hopeless {
 		w.pool.Abort(err)
@@ -122,7 +122,7 @@ func (w *worker) failedToStart(err error) {
 func (w *worker) exit(started bool) {
 	p := w.pool
 	end := func() {
-		w.sched.End(started)
+		p.sched.End(w.sched, started)
 		p.exited.Done()
 	}
 	defer func() {
@@ -137,9 +137,9 @@ func (w *worker) exit(started bool) {
 		}()
 	}()
 	w.releaseSlot()
-	w.sched.Leave(w.cleanup != nil)
+	p.sched.Leave(w.sched, w.cleanup != nil)
 	if w.cleanup != nil {
-		defer time.AfterFunc(cleanupGrace, w.sched.StandAside).Stop()
+		defer time.AfterFunc(cleanupGrace, func() { p.sched.StandAside(w.sched) }).Stop()
 		guard("the cleanup of "+w.Name, w.cleanup, p.noteCleanup)
 	}
 }

@@ -25,7 +25,7 @@ type request struct {
 	sole    [1]option.Uses // its first, until there is another: Schedule would allocate
 	after   []dependant
 	onDone  []func(error)
-	spared  bool   // DropOldest may not take it
+	exempt  bool   // DropOldest may not take it
 	holding string // the name of one that needs a queue to hold the task
 	shares  bool   // it has a Uses of its own
 	planned bool   // some option needs a plan
@@ -178,7 +178,7 @@ func (q *request) needsTerms(traced bool) bool {
 // plan gives j the plan for q on the scheduler in, which is that of p unless p is
 // nil. It fills in t, which may be nil unless q.needsTerms.
 func (q *request) plan(j *sched.Job, plan *sched.Plan, t *terms, p *Pool, in *sched.Scheduler, traced bool) {
-	j.Plan, plan.Priority, plan.Spared = plan, q.Priority, q.spared
+	j.Plan, plan.Priority, plan.Exempt = plan, q.Priority, q.exempt
 	if t == nil {
 		return
 	}
@@ -268,7 +268,7 @@ func (r *runner) again(task *sched.Task, wait time.Duration) {
 		own, task.Job.Queued = &g.attached, g.tracing().now()
 	}
 	switch task.Queued = task.Job.Queued; {
-	case !r.sched.Again(task, wait):
+	case !termsOf(task).in.Again(task, wait):
 		loss, cause := own.loss()
 		lose(r.pool, task, loss, cause)
 	case own.Ended():

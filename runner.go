@@ -189,11 +189,11 @@ func (r *runner) leave(j *job, outcome Outcome, err error) {
 func (r *runner) settle(j *job, err error) {
 	outermost := r.worker != nil && r.Top() == nil
 	if outermost {
-		r.worker.sched.Vacate()
+		r.pool.sched.Vacate(r.worker.sched)
 	}
 	if p := j.settle(err); p != nil {
 		if outermost && err != nil {
-			r.worker.sched.Occupy() // skipping the dependants runs user code
+			r.pool.sched.Occupy(r.worker.sched) // skipping the dependants runs user code
 		}
 		p.tell()
 	}

@@ -1,7 +1,7 @@
 package bobbin
 
-// Timing tasks, for traces and for Go's execution tracer. Everything here
-// belongs to the goroutine of one runner.
+// Timing tasks, for traces and for Go's execution tracer. Spans and their clock
+// belong to the goroutine of one runner.
 
 import (
 	"context"

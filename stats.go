@@ -1,6 +1,6 @@
 package bobbin
 
-// Stats describes a pool at one moment. The pool keeps no shared counter, so
+// Stats describes a pool at one moment. Its workers count for themselves, so
 // while tasks come and go its figures may be a moment apart from each other.
 type Stats struct {
 	// Name is the full name: the pool's scopes, and its own.

@@ -84,7 +84,7 @@ func (j *job) offers(ctx context.Context, c *caller.Caller) bool {
 // runOn has r, which waits for j, run it if it could start at once and, with offer, no worker is free.
 func (j *job) runOn(ctx context.Context, r *runner, offer bool) bool {
 	var t sched.Task
-	if r.worker.takeTurns(); ctx.Err() != nil || !r.sched.ClaimJob(&j.sched, &t, offer) {
+	if r.worker.takeTurns(); ctx.Err() != nil || !j.pool.sched.ClaimJob(r.sched, &j.sched, &t, offer) {
 		return false
 	}
 	defer r.sched.Finish(&t)

@@ -1,6 +1,6 @@
 package bobbin
 
-// A worker's loop. Only the worker's own goroutine uses its fields.
+// A worker's loop. Only the worker's own goroutine changes its fields.
 
 import (
 	"context"
@@ -171,7 +171,7 @@ func (w *worker) left(f *caller.Frame) {
 // park is called as w is about to block in a bobbin call.
 func (w *worker) park() {
 	if w.Top() == nil {
-		w.sched.StandAside() // its cleanup may be waiting for a task that needs its place
+		w.pool.sched.StandAside(w.sched) // its cleanup may be waiting for a task that needs its place
 	}
 	w.slotOwed = w.releaseSlot()
 }

@@ -2,8 +2,11 @@ package bobbin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -176,5 +179,92 @@ func TestFailuresOfWorkerInitThatEachTakeLongStillAbortThePool(t *testing.T) {
 			return errBoom
 		})
 		wantErr(t, await(submit(within(t, bg, 6*time.Hour), p, mustNotRun(t))), errBoom)
+	})
+}
+
+func TestWorkerInitIsRetriedWithBackoffWhileWorkWaits(t *testing.T) {
+	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
+		const failures = 5
+		var attempts []time.Time
+		ledger := initLedger{before: func(call int32) error {
+			if call == 1 {
+				return nil
+			}
+			if attempts = append(attempts, time.Now()); len(attempts) <= failures {
+				return errWorkerInit
+			}
+			return nil
+		}}
+		var logged strings.Builder
+		p := newPool(t, t.Context(), bobbin.Config{
+			Workers: 2, Thread: thread, WorkerInit: ledger.init, Logger: slog.New(slog.NewTextHandler(&logged, nil)),
+		})
+		onEachWorker(t, p, 2, func(context.Context, int) {})
+		closeWorkers(t, p)
+
+		ledger.want(t, failures+2, 0)
+		first, last := attempts[1].Sub(attempts[0]), attempts[failures].Sub(attempts[failures-1])
+		if first <= 0 || last <= first {
+			t.Errorf("the pauses went from %v to %v", first, last)
+		}
+		if !strings.Contains(logged.String(), errWorkerInit.Error()) {
+			t.Errorf("the log lacks the failure: %q", logged.String())
+		}
+	})
+}
+
+// laterInitsFail returns a pool whose first worker is the only one that starts.
+func laterInitsFail(t *testing.T, cfg bobbin.Config) (*bobbin.Pool, *initLedger) {
+	ledger := &initLedger{before: func(call int32) error {
+		if call > 1 {
+			return errWorkerInit
+		}
+		return nil
+	}}
+	cfg.WorkerInit = ledger.init
+	return newPool(t, t.Context(), cfg), ledger
+}
+
+func TestWorkerInitIsNotRetriedOnceTheWorkIsDone(t *testing.T) {
+	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
+		p, ledger := laterInitsFail(t, bobbin.Config{Workers: 4, IdleTimeout: bobbin.Forever, Thread: thread})
+		for range 3 {
+			mustGo(t, p, func(context.Context) { time.Sleep(time.Second) })
+		}
+		time.Sleep(4 * time.Second)
+		calls := ledger.calls.Load()
+		time.Sleep(time.Hour)
+		ledger.want(t, calls, 1)
+		closeWorkers(t, p)
+		if stats := p.Stats(); stats.Completed != 3 || calls < 3 {
+			t.Errorf("after %d calls of WorkerInit: %+v", calls, stats)
+		}
+	})
+}
+
+func TestWorkerInitBackoffDoesNotDelayClose(t *testing.T) {
+	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
+		const length = time.Minute + time.Nanosecond
+		p, _ := laterInitsFail(t, bobbin.Config{Workers: 2, Thread: thread})
+		start := time.Now()
+		mustGo(t, p, func(context.Context) { time.Sleep(length) })
+		mustGo(t, p, func(context.Context) {})
+		closeWorkers(t, p)
+		if took := time.Since(start); took != length {
+			t.Errorf("Close took %v, and the work %v", took, length)
+		}
+	})
+}
+
+func TestWorkerInitFailureWithNoWorkerLeftAbortsThePool(t *testing.T) {
+	bothWorkerKinds(t, func(t *testing.T, thread *bobbin.ThreadConfig) {
+		p, _ := laterInitsFail(t, bobbin.Config{Workers: 2, IdleTimeout: time.Second, Thread: thread})
+		time.Sleep(time.Minute) // the good worker retires
+		_, waitErr := bobbin.Submit(t.Context(), p, func(context.Context) (int, error) { return 1, nil }).Wait(t.Context())
+		for _, err := range []error{waitErr, p.Close()} {
+			if !errors.Is(err, errWorkerInit) || !errors.Is(err, bobbin.ErrDropped) {
+				t.Errorf("got %v, want the failure and ErrDropped", err)
+			}
+		}
 	})
 }

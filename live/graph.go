@@ -252,7 +252,7 @@ func (g *graph) job(ref sched.Ref) *node {
 		return &t.node
 	}
 	return g.node(ref.Job, func(n *node) {
-		if v := ref.View(); v.Queued {
+		if v := ref.In.View(ref.Job); v.Queued {
 			g.fillQueued(n, ref.In, ref.Job, v)
 		}
 	})

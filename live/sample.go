@@ -58,7 +58,7 @@ func (t *task) job() *sched.Job {
 // jobView returns the zero view for a task that is no job.
 func (t *task) jobView() (v sched.JobView) {
 	if j := t.job(); j != nil {
-		v = sched.Ref{In: t.in, Job: j}.View()
+		v = t.in.View(j)
 	}
 	return v
 }

@@ -15,8 +15,8 @@ import (
 
 // Defer adds a cleanup to a scope, or reports false if its cleanups have begun.
 func (o *Owner) Defer(cleanup func() error) bool {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if !o.cleaned {
 		o.cleanups = append(o.cleanups, cleanup)
 	}
@@ -27,7 +27,7 @@ func (o *Owner) Defer(cleanup func() error) bool {
 // must be called from the set-up that [Owner.Start] runs.
 func (o *Owner) DelayCleanups(body chan struct{}) { o.body = body }
 
-// beginEnding requires family.
+// beginEnding requires mu.
 func (o *Owner) beginEnding() {
 	if o.state == drained {
 		o.state = ending
@@ -69,23 +69,23 @@ func (o *Owner) joinMembers() {
 		<-o.body
 	}
 	for {
-		o.family.Lock()
+		o.mu.Lock()
 		newest := o.members.Back()
 		if newest == nil {
-			o.family.Unlock()
+			o.mu.Unlock()
 			return
 		}
 		newest.Value.beginEnding()
-		o.family.Unlock()
+		o.mu.Unlock()
 		<-newest.Value.done
 	}
 }
 
 func (o *Owner) cleanUp() (errs []error) {
-	o.family.Lock()
+	o.mu.Lock()
 	cleanups := o.cleanups
 	o.cleanups, o.cleaned = nil, true
-	o.family.Unlock()
+	o.mu.Unlock()
 	for _, cleanup := range slices.Backward(cleanups) {
 		var err error
 		o.Hook(func() { err = cleanup() })
@@ -98,8 +98,8 @@ func (o *Owner) cleanUp() (errs []error) {
 
 // leave is an owner's last act.
 func (o *Owner) leave(report Report) {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.state, o.ledger.Report = over, report
 	if scope := o.parent; scope != nil {
 		scope.members.Remove(&o.link)
@@ -151,8 +151,8 @@ func (o *Owner) Shutdown(ctx context.Context) (self, stuck bool) {
 
 // nextLull returns a channel that is closed when nothing below o is active.
 func (o *Owner) nextLull() chan struct{} {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if o.lull == nil {
 		o.lull = make(chan struct{})
 	}

@@ -2,7 +2,7 @@ package lifetime
 
 // What a shutdown has to report. An owner that is over is forgotten, but if it
 // has something to report, its ledger stays with its scope's until one of the two
-// is reported. Owner.family guards every ledger of a tree.
+// is reported. Owner.mu guards every ledger of a tree.
 
 import "github.com/bobbin/bobbin/internal/list"
 
@@ -60,8 +60,8 @@ func (l *ledger) settle() {
 // Report covers an owner that is over, and those of its members, past or present,
 // whose own reports nobody has asked for.
 func (o *Owner) Report() Report {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.ledger.settle()
 	return o.ledger.Report
 }

@@ -14,7 +14,7 @@ package lifetime
 //     moves between its pools, and zero is final.
 //   - An owner that has drained takes no new member, and all its members have drained.
 //
-// Lock order: a pool's own lock, then Owner.family, the one lock of a whole tree.
+// Lock order: a pool's own lock, then Owner.mu, the one lock of a whole tree.
 
 import (
 	"context"
@@ -60,11 +60,11 @@ type Owner struct {
 	stopping chan struct{}
 	done     chan struct{}
 	ledger   *ledger
-	family   *sync.Mutex
+	mu       *sync.Mutex // shared by the whole tree
 
 	dropping atomic.Bool // somebody has called the pool's Drop
 
-	// Guarded by family.
+	// Guarded by mu.
 	state    state
 	stopped  bool // it was itself stopped, as against a scope above it
 	gated    bool // a Stop of it has reached every pool below
@@ -97,7 +97,7 @@ var (
 func (o *Owner) Init(ctx context.Context, scope *Owner, name string, pool Pool, last func()) bool {
 	o.Name, o.pool, o.last, o.load = name, pool, last, oneCall
 	o.stopping, o.done = make(chan struct{}), make(chan struct{})
-	o.family, o.ledger = new(sync.Mutex), new(ledger)
+	o.mu, o.ledger = new(sync.Mutex), new(ledger)
 	if scope == nil {
 		o.Node.InitOwner(ctx, nil)
 		return o.Node.Err() == nil
@@ -108,8 +108,8 @@ func (o *Owner) Init(ctx context.Context, scope *Owner, name string, pool Pool, 
 
 // adopt adds a member, unless o is stopping and c is not a task below it.
 func (o *Owner) adopt(member *Owner, c *caller.Caller) bool {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	gate := o.gate()
 	if o.state >= drained || gate != nil && !c.WorksBelow(&gate.Owner) {
 		return false
@@ -118,7 +118,7 @@ func (o *Owner) adopt(member *Owner, c *caller.Caller) bool {
 		member.name = o.names.take(member.Name)
 		member.Name = member.name.String()
 	}
-	member.parent, member.Parent, member.family, member.Name = o, &o.Owner, o.family, o.Name+"-"+member.Name
+	member.parent, member.Parent, member.mu, member.Name = o, &o.Owner, o.mu, o.Name+"-"+member.Name
 	o.members.PushBack(&member.link, member)
 	if gate != nil {
 		member.beginDraining()
@@ -127,7 +127,7 @@ func (o *Owner) adopt(member *Owner, c *caller.Caller) bool {
 	return true
 }
 
-// gate returns the innermost stopped owner at or above o, or nil. It requires family.
+// gate returns the innermost stopped owner at or above o, or nil. It requires mu.
 func (o *Owner) gate() *Owner {
 	for o != nil && !o.stopped {
 		o = o.parent
@@ -145,9 +145,9 @@ func (o *Owner) Start(setUp func()) {
 		}
 		o.AddLoad(lessCall)
 	}()
-	o.family.Lock()
+	o.mu.Lock()
 	gate := o.gate()
-	o.family.Unlock()
+	o.mu.Unlock()
 	if gate != nil && o.pool != nil {
 		o.pool.Gate(&gate.Owner)
 	}
@@ -171,7 +171,7 @@ func (o *Owner) Done() <-chan struct{} { return o.done }
 func (o *Owner) Hook(f func()) { caller.Hook(&o.Owner, f) }
 
 // walk visits o and those below it, parents first, but none below an owner for
-// which visit returns false. It requires family.
+// which visit returns false. It requires mu.
 func (o *Owner) walk(visit func(*Owner) bool) {
 	if visit(o) {
 		for member := range o.members.All() {
@@ -183,8 +183,8 @@ func (o *Owner) walk(visit func(*Owner) bool) {
 // pools lists the pools at or below o, leaving out the subtrees for which skip,
 // if not nil, returns true.
 func (o *Owner) pools(skip func(*Owner) bool) (pools []*Owner) {
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.walk(func(at *Owner) bool {
 		if skip != nil && skip(at) {
 			return false
@@ -208,21 +208,21 @@ func (o *Owner) Pools() (pools []Pool) {
 // Stop starts to drain o. No call returns while a pool below still takes outside
 // work, and once one has returned the rest cost nothing.
 func (o *Owner) Stop() {
-	o.family.Lock()
+	o.mu.Lock()
 	o.stopped = true
 	if o.state == drained {
 		o.beginEnding() // now, and not in its turn: the caller may be what that turn waits for
 	}
 	o.addLoad(oneCall)
-	o.family.Unlock()
+	o.mu.Unlock()
 
 	for _, at := range o.pools(func(at *Owner) bool { return at.gated }) {
 		yield.Point()
 		at.pool.Gate(&o.Owner)
 	}
 
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.walk(func(at *Owner) bool {
 		at.beginDraining()
 		return !at.gated
@@ -231,7 +231,7 @@ func (o *Owner) Stop() {
 	o.addLoad(lessCall)
 }
 
-// beginDraining requires family.
+// beginDraining requires mu.
 func (o *Owner) beginDraining() {
 	if o.state == open {
 		o.state = draining
@@ -259,13 +259,13 @@ func (o *Owner) aborted(error) {
 // AddLoad changes the load of o and of the owners above it.
 func (o *Owner) AddLoad(change Load) {
 	yield.Point()
-	o.family.Lock()
-	defer o.family.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.addLoad(change)
 }
 
 // addLoad also sets off the end of the outermost owner that has drained. It
-// requires family.
+// requires mu.
 func (o *Owner) addLoad(change Load) {
 	var outermost *Owner
 	for ; o != nil; o = o.parent {

@@ -3,8 +3,9 @@
  * tasks to a backlog that fills, workers claim them within a Limit, and the body
  * joins them. With CANCELS, its context ends at any moment.
  *
- *   group.go  group.add, Ended
- *   wait.go   group.join, addWhenRoom
+ *   group.go     group.Ended
+ *   groupadd.go  group.add, addWhenRoom
+ *   wait.go      group.join
  *
  * Besides what endless.pml asks, the group closes only when each task has ended,
  * and a cancelled group's backlog empties with no worker's help.

@@ -2,7 +2,7 @@
  * Resize from two workers to one and back, while tasks come from the queue or,
  * with FIRST_MEMBER=1, from a group.
  *
- *   crew.go  Scheduler.Resize, Worker.End
+ *   crew.go  Scheduler.Resize, Scheduler.End
  *
  * A task that is submitted after the pool has shrunk starts alone, unless the pool
  * has grown again. The surplus worker ends unless its task does not. Besides,

@@ -123,7 +123,7 @@ inline reviewLines() {
 
 inline lock() { race(); !mu[p] -> mu[p] = true }
 
-/* Scheduler.unlock, and shareLine.tell with the unlock of its own, and so on. */
+/* Scheduler.unlock, and Scheduler.hearOf with the unlock of its own, and so on. */
 inline unlock() {
 	do
 	::	reviewLines();

@@ -61,7 +61,7 @@ end_asleep:
 			:: else -> search(); when(task == 0, break)
 			od;
 			if
-			:: exits -> /* Worker.End */
+			:: exits -> /* Scheduler.End */
 				lock();
 				state[me] = 0; exits = false;
 #ifdef SILENT_END /* planted: a place that comes free is not offered to the work that waits */

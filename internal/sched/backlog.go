@@ -183,7 +183,7 @@ func (b *Backlog) Next(t *Task, stride *Stride) bool { return b.lane.next(b, t, 
 func (b *Backlog) Flush(lose func([]Task)) {
 	switch lost, jobs := b.lane.flush(b); {
 	case jobs != nil:
-		jobs.flush(lose)
+		jobs.s.flushGroup(jobs, lose)
 	case len(lost) > 0:
 		defer b.lane.finishFlush(b)
 		yield.Point()

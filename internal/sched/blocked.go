@@ -5,7 +5,7 @@ package sched
 //
 // Invariants:
 //   - They are admitted in order by whoever makes room, so none wakes to find its
-//     place taken. Meanwhile the ring is sealed and has no credit.
+//     place taken. While the queue's line has any, nothing enters or leaves the ring without the lock.
 //   - One that is in the queue's line has a place in its key.
 //   - Each gets exactly one verdict, under Scheduler.mu.
 

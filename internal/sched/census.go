@@ -90,7 +90,7 @@ func (s *Scheduler) queuedJobs(most int) iter.Seq[*Job] {
 					return
 				}
 			}
-			first(most-ps.droppable.Len(), ps.spared.All())(yield)
+			first(most-ps.droppable.Len(), ps.exempt.All())(yield)
 		}
 	}
 }
@@ -158,12 +158,15 @@ func (l *Lane) stateOf(b *Backlog, most int) backlogState {
 // Census returns the first tasks of b, and how many it has.
 func (b *Backlog) Census(most int) (tasks []Glimpse, total int) {
 	st := b.lane.stateOf(b, most)
-	g, places := st.jobs, st.places
-	if g == nil {
+	if st.jobs == nil {
 		return st.tasks, st.len
 	}
-	g.s.lock()
-	defer g.s.unlockUnchanged()
+	return st.jobs.s.countGroup(st.jobs, most, st.places)
+}
+
+func (s *Scheduler) countGroup(g *groupJobs, most, places int) (tasks []Glimpse, total int) {
+	s.lock()
+	defer s.unlockUnchanged()
 	for j := range first(most, g.roll.All()) {
 		t := j.glimpse()
 		if t.Stage == Ready {

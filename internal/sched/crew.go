@@ -3,12 +3,12 @@ package sched
 // How many workers there are: starting, summoning, retiring and ending them.
 //
 // Invariants:
-//   - A worker counts against the limit until it has ended or stands aside, so
-//     what workers hold, such as threads, does not outnumber the limit.
-//   - One timer serves all idle workers, and is set only while there is a worker
+//   - A worker counts against the limit, plus the spares, until it has ended or stands
+//     aside. So what workers hold, such as threads, does not outnumber those.
+//   - One timer serves all idle workers. It is set again only if there is a worker
 //     to retire or a ring to shrink.
 //
-// Unexported methods here require Scheduler.mu, except those that a timer calls.
+// Unexported methods here require Scheduler.mu, except beforeParking and those that a timer calls.
 
 import (
 	"math"
@@ -209,9 +209,8 @@ func (s *Scheduler) Resize(workers int) {
 	}
 }
 
-// Started records that w, which might have failed to, is able to work.
-func (w *Worker) Started() {
-	s := w.s
+// Started records that a worker which might have failed to start is able to work.
+func (s *Scheduler) Started() {
 	s.lock()
 	defer s.unlock()
 	s.crew.backoff, s.crew.failures = 0, 0
@@ -219,8 +218,8 @@ func (w *Worker) Started() {
 
 // FailedToStart holds off the next attempt, and reports whether all hope of having
 // a worker is lost.
-func (w *Worker) FailedToStart() (hopeless bool) {
-	s, c := w.s, &w.s.crew
+func (s *Scheduler) FailedToStart(w *Worker) (hopeless bool) {
+	c := &s.crew
 	s.lock()
 	defer s.unlock()
 	s.setState(w, leaving)
@@ -247,8 +246,7 @@ func (s *Scheduler) retry() {
 }
 
 // Leave records that w will claim no more tasks, and whether it has a cleanup to run.
-func (w *Worker) Leave(cleanup bool) {
-	s := w.s
+func (s *Scheduler) Leave(w *Worker, cleanup bool) {
 	s.lock()
 	defer s.unlock()
 	if s.setState(w, leaving); cleanup {
@@ -261,18 +259,17 @@ func (w *Worker) Leave(cleanup bool) {
 
 // StandAside lets another worker take the place of w, if that is cleaning up. Any
 // goroutine may call it.
-func (w *Worker) StandAside() {
-	w.s.lock()
-	defer w.s.unlock()
+func (s *Scheduler) StandAside(w *Worker) {
+	s.lock()
+	defer s.unlock()
 	if w.state == cleaning {
-		w.s.setState(w, aside)
+		s.setState(w, aside)
 	}
 }
 
 // End frees the place of a worker that has left. Any goroutine may call it. If
 // replace is set, the scheduler keeps up its MinWorkers.
-func (w *Worker) End(replace bool) {
-	s := w.s
+func (s *Scheduler) End(w *Worker, replace bool) {
 	s.lock()
 	defer s.unlock()
 	s.setState(w, gone)

@@ -1,7 +1,7 @@
 package sched
 
 // One timer and a heap serve all of a scheduler's delays. The timer is set exactly
-// while the heap has a job. Everything but fire requires Scheduler.mu.
+// while the heap has a job. Everything but fire and releaseDue requires Scheduler.mu.
 
 import (
 	"math"

@@ -4,7 +4,7 @@ package sched
 // jobs, and it is a source of its own, ranked by the best of them. Its lane still
 // counts them, so that waits for the group need not know.
 //
-// Unexported methods here require Scheduler.mu. Those of Lane take Lane.mu.
+// Unexported methods here require Scheduler.mu, unless they say otherwise. Those of Lane take Lane.mu.
 
 import (
 	"github.com/bobbin/bobbin/internal/caller"
@@ -142,10 +142,10 @@ func (g *groupJobs) review() {
 	}
 }
 
-// poke acts on a change that was made under Lane.mu alone. The caller must hold no lock.
-func (g *groupJobs) poke() {
-	g.s.lock()
-	defer g.s.unlock()
+// pokeGroup acts on a change that was made to g under Lane.mu alone. The caller must hold no lock.
+func (s *Scheduler) pokeGroup(g *groupJobs) {
+	s.lock()
+	defer s.unlock()
 	g.review()
 }
 
@@ -164,9 +164,8 @@ func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 	return false
 }
 
-// flush is [Backlog.Flush]. The caller must hold no lock.
-func (g *groupJobs) flush(lose func([]Task)) {
-	s := g.s
+// flushGroup is [Backlog.Flush]. The caller must hold no lock.
+func (s *Scheduler) flushGroup(g *groupJobs, lose func([]Task)) {
 	s.lock()
 	g.flushed = true
 	lost := s.withdrawAll(&g.roll, make([]Task, 0, g.roll.Len()))

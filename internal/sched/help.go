@@ -2,8 +2,8 @@ package sched
 
 // Running the jobs of a demand on its waiters.
 //
-// Invariant: a demand with a job that a parked helper could start is in plans.stirred.
-// Each Scheduler.unlock wakes the helpers of one such, and those unlock in their turn.
+// Invariant: a demand with a job that a parked waiter could start is in plans.stirred.
+// Each Scheduler.unlock wakes the waiters of one such, and those unlock in their turn.
 // So a share that comes free wakes few of those who wait for it.
 //
 // Everything here requires Scheduler.mu.

@@ -79,9 +79,8 @@ type JobView struct {
 	Ahead *Job            // if it is InLine, a queued one that must start first
 }
 
-// View describes the job.
-func (r Ref) View() JobView {
-	s, j := r.In, r.Job
+// View describes j, which is a job of s.
+func (s *Scheduler) View(j *Job) JobView {
 	s.lock()
 	defer s.unlockUnchanged()
 	v := JobView{Glimpse: j.glimpse(), Queued: j.queued(), Backlog: j.backlog()}
@@ -174,11 +173,14 @@ func (b *Backlog) View(most int) (v BacklogView) {
 		}
 		return v
 	}
-	g.s.lock()
-	defer g.s.unlockUnchanged()
-	v.In, v.Jobs = g.s, slices.Collect(first(most, g.roll.All()))
-	v.Full, v.More = v.Full && g.roll.Len() >= BacklogSize, len(v.Jobs) < g.roll.Len()
-	return v
+	return g.s.viewGroup(g, most, v.Full)
+}
+
+func (s *Scheduler) viewGroup(g *groupJobs, most int, wasFull bool) BacklogView {
+	s.lock()
+	defer s.unlockUnchanged()
+	jobs := slices.Collect(first(most, g.roll.All()))
+	return BacklogView{In: s, Jobs: jobs, Full: wasFull && g.roll.Len() >= BacklogSize, More: len(jobs) < g.roll.Len()}
 }
 
 // A RoomView is what has the places in a queue.
@@ -265,9 +267,14 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 	if !ok || v.In == nil {
 		return v, ok
 	}
-	v.In.lock()
-	defer v.In.unlockUnchanged()
-	ok = task.Still(func(w *caller.Wait) {
+	return v.In.completeView(task, v)
+}
+
+// completeView adds to v what Scheduler.mu guards.
+func (s *Scheduler) completeView(task *caller.Sighting, v WaitView) (WaitView, bool) {
+	s.lock()
+	defer s.unlockUnchanged()
+	ok := task.Still(func(w *caller.Wait) {
 		switch in := w.Record.(type) {
 		case *Wait:
 			v.Loose = v.Loose || in.Runner != nil && in.listedIn == nil

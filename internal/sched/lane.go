@@ -70,12 +70,23 @@ func (l *Lane) isQuiet(paused bool) bool {
 	return !l.inquired
 }
 
+// lockToClaim locks l for the goroutine whose stride that is.
+func (l *Lane) lockToClaim(stride *Stride) {
+	if !l.mu.TryLock() {
+		if stride.collided(); !l.mu.TryLock() {
+			l.mu.Lock()
+			stride.restart() // that wait was no task's
+		}
+	}
+	stride.tasks++
+}
+
 // unlock unlocks l, in which b may have changed.
 func (l *Lane) unlock(b *Backlog) {
 	fresh := b.refresh()
 	woken := l.woken.take()
 	if g := b.jobs; g != nil {
-		defer g.poke()
+		defer g.s.pokeGroup(g)
 	}
 	if l.listing == nil {
 		spawn := b.link.Listed() && !b.searching
@@ -185,7 +196,7 @@ func (l *Lane) claimBelow(target *caller.Target, t *Task) bool {
 // serve finishes t, unless that is zero, and claims the lane's next task if a
 // worker may without the scheduler's lock.
 func (l *Lane) serve(t *Task, stride *Stride) (claimed bool) {
-	stride.lock(&l.mu)
+	l.lockToClaim(stride)
 	b := t.Backlog
 	if b != nil {
 		b.running--
@@ -215,7 +226,7 @@ func (l *Lane) serve(t *Task, stride *Stride) (claimed bool) {
 
 // serveSame is serve, but changes nothing unless the next task is of t's own backlog.
 func (l *Lane) serveSame(t *Task, stride *Stride) bool {
-	stride.lock(&l.mu)
+	l.lockToClaim(stride)
 	b, solo, first := t.Backlog, l.s.solo.Load(), l.ready.Front()
 	alone := first == nil || first == &b.link && l.ready.Next(first) == nil
 	next := b.len > 0 && b.jobs == nil && b.running <= b.limit // a flush or a refusal counts as running too

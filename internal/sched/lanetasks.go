@@ -37,7 +37,7 @@ func (l *Lane) add(b *Backlog, f func(context.Context) error, origin *Origin, mo
 }
 
 func (l *Lane) next(b *Backlog, t *Task, stride *Stride) bool {
-	stride.lock(&l.mu)
+	l.lockToClaim(stride)
 	if t.Backlog == nil {
 		b.searching = false
 	} else {

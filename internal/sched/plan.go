@@ -1,7 +1,7 @@
 package sched
 
 // The way of a job that has a plan. It waits for its delay and its dependencies,
-// then for its key, then for its shares and a worker. Each of those has a file.
+// then for its key, then for its shares and a worker.
 //
 // Invariants:
 //   - A job's stage says where it is listed, and only Scheduler.move changes it.
@@ -40,7 +40,7 @@ const (
 type Plan struct {
 	Priority int
 	Terms    *Terms // may be nil
-	Spared   bool   // DropOldest may not take it
+	Exempt   bool   // DropOldest may not take it
 
 	// Guarded by Scheduler.mu.
 	stage    Stage
@@ -89,7 +89,7 @@ type plans struct {
 
 	// The rolls of the queued jobs that are in no group. The first of droppable
 	// is the oldest of the lowest priority.
-	droppable, spared rank.Queue[*Job]
+	droppable, exempt rank.Queue[*Job]
 	groups            list.List[groupJobs] // those whose own roll is not empty
 
 	delays heap.Heap[*Job]
@@ -187,8 +187,8 @@ func (s *Scheduler) rollOf(j *Job) *rank.Queue[*Job] {
 	switch b := j.backlog(); {
 	case b != nil:
 		return &b.jobs.roll
-	case j.Plan.Spared || j.Plan.started || !s.cfg.DropOldest:
-		return &s.plans.spared
+	case j.Plan.Exempt || j.Plan.started || !s.cfg.DropOldest:
+		return &s.plans.exempt
 	}
 	return &s.plans.droppable
 }
@@ -359,8 +359,8 @@ func (s *Scheduler) retire(j *Job) {
 
 // Again holds the job t for another attempt, room or not, and clears t. It reports
 // false, and leaves t to be finished, if the job's queue or backlog has been emptied.
-func (r *Runner) Again(t *Task, wait time.Duration) bool {
-	s, j, b := r.s, t.Job, t.Backlog
+func (s *Scheduler) Again(t *Task, wait time.Duration) bool {
+	j, b := t.Job, t.Backlog
 	s.lock()
 	defer s.unlock()
 	if b != nil && b.jobs.flushed || s.stop.aborted {

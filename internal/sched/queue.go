@@ -2,9 +2,11 @@ package sched
 
 // The queue is the source for Go and Submit: a ring of entries, and a list of jobs.
 //
+// With credit, a submit needs no lock. Unless the ring is sealed, nor does a claim.
+//
 // Invariants:
 //   - The ring has credit only while the queue is listed and has that much room.
-//   - The ring is sealed while there are jobs, so the two leave in the order
+//   - The ring is sealed while queue.jobs has any, so the two leave in the order
 //     in which they came.
 //   - A ring that has been replaced stays sealed, with no credit.
 //

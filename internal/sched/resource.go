@@ -1,11 +1,13 @@
 package sched
 
 // Resources, which schedulers share. Each scheduler keeps the jobs that are short
-// of one in a line (see share.go), and the resource serves those lines in order.
+// of one in a line (see share.go), and the resource serves those lines in order. A stock is
+// the state of one resource. It promises a share to a line whose worker is on its way, and
+// keeps one idle for a line or a job that has been unlucky before.
 //
 // Invariants:
 //   - A stock's used never exceeds its size.
-//   - A line that cannot go on is in wants, and holds back every later request but
+//   - A line that cannot go on is in stock.wants, and holds back every later request but
 //     those that pass: the awaited, and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
 //

@@ -97,7 +97,7 @@ func (r *rig) expect(worker int, want ...string) {
 			got = append(got, "sleep")
 		case sched.Exit:
 			got = append(got, "exit")
-			w.End(false)
+			r.End(w.Worker, false)
 		default:
 			r.t.Fatalf("order %v, with no Slots", order)
 		}

@@ -57,21 +57,23 @@ func (s *Scheduler) RemoveCaller(r *Runner) {
 func (r *Runner) Finish(t *Task) {
 	switch {
 	case t.Job != nil && t.Job.Plan != nil:
-		r.s.lock()
-		r.s.retire(t.Job)
-		r.s.unlock()
+		r.s.finish(t.Job)
 	case t.Backlog != nil:
 		t.Backlog.lane.finish(t.Backlog)
 	}
 	*t = Task{}
 }
 
+func (s *Scheduler) finish(j *Job) {
+	s.lock()
+	defer s.unlock()
+	s.retire(j)
+}
+
 // SetParked records whether r's task is parked.
 func (r *Runner) SetParked(parked bool) {
 	if r.parked != parked {
-		r.s.lock()
-		r.setParked(parked)
-		r.s.unlock()
+		r.s.setAway(r, parked, r.blocking)
 	}
 }
 
@@ -79,11 +81,15 @@ func (r *Runner) SetParked(parked bool) {
 // returns what was so before.
 func (r *Runner) SetBlocking(blocking bool) (was bool) {
 	if was = r.blocking; was != blocking {
-		r.s.lock()
-		r.set(r.parked, blocking)
-		r.s.unlock()
+		r.s.setAway(r, r.parked, blocking)
 	}
 	return was
+}
+
+func (s *Scheduler) setAway(r *Runner, parked, blocking bool) {
+	s.lock()
+	defer s.unlock()
+	r.set(parked, blocking)
 }
 
 // leavesFreeWorker reports whether a worker would be free if r parked, since a spare may
@@ -181,7 +187,7 @@ func (s *Scheduler) Stats() Stats {
 	plain := q.ring.Load().Len() // read once, since it changes without the lock
 	queued, runnable := plain+q.counted, plain+q.jobs.Len()+q.ranked
 	if ps := s.plans; ps != nil {
-		st.Queued += ps.queued() - ps.droppable.Len() - ps.spared.Len() // those of groups
+		st.Queued += ps.queued() - ps.droppable.Len() - ps.exempt.Len() // those of groups
 		st.Limit += ps.limited
 		copy(st.In[Delayed:], ps.count[Delayed:])
 		st.In[Short] -= ps.opened

@@ -7,18 +7,22 @@ package sched
 //
 // Invariants:
 //   - Whoever changes what Scheduler.mu guards leaves through Scheduler.unlock,
-//     which acts on the new state. So no change can forget a wake-up. The one
-//     exception is a hand-off, which the next Scheduler.lock settles.
+//     which acts on the new state. So no change can forget a wake-up. The
+//     exceptions are a hand-off, which the next Scheduler.lock settles, and a submit
+//     that goes on to block.
 //   - While a source is listed, no worker can be summoned: one is searching
-//     already, or all are occupied. So adding to a listed source needs no lock,
-//     and adding to any other takes it. Only the lock holder delists a source,
-//     in one step with finding it empty. Scheduler.watching suspends this rule.
-//   - One worker at a time is summoned. When it has claimed a task, its own unlock
-//     summons the next, so a burst costs its submitter one wake-up.
+//     already, all are occupied, or a pause or the rate holds them. So adding to a listed
+//     source needs no lock, and adding to any other takes it. Only the lock holder
+//     delists a source, in one step with finding it empty. Scheduler.watching suspends
+//     this rule while a worker is starting slowly or waits for a slot.
+//   - As a rule one worker at a time is summoned. When it has claimed a task, its own
+//     unlock summons the next, so a burst costs its submitter one wake-up. Slow starts
+//     and Scheduler.handOver add more.
 //   - A worker claims without the lock only from the source of its last task, and
 //     only while publish says that nothing else needs a say.
 //
-// Lock order: Scheduler.mu, then one of Lane.mu, a Caller's lock and an owner's.
+// Lock order: Scheduler.mu, then one of Lane.mu, family.mu, and the locks of a
+// Caller, an owner, a Clock and package context.
 
 import (
 	"context"
@@ -166,7 +170,7 @@ func (s *Scheduler) wakeAndUnlock() {
 	yield.Point()
 	woken.send()
 	for _, l := range others {
-		l.tell()
+		l.s.hearOf(l)
 	}
 }
 

@@ -4,7 +4,7 @@ package sched
 // listed while one of them could take its share. A job takes its shares as it is
 // claimed, so one that lacks a worker has none.
 //
-// Everything here but tell requires Scheduler.mu.
+// Everything here but hearOf requires Scheduler.mu.
 
 import (
 	"github.com/bobbin/bobbin/internal/list"
@@ -280,9 +280,8 @@ func (ps *plans) takeNews() (lines []*shareLine) {
 	return lines
 }
 
-// tell has the scheduler of l review it. The caller must hold no lock.
-func (l *shareLine) tell() {
-	s := l.s
+// hearOf has s review l, which is one of its lines. The caller must hold no lock.
+func (s *Scheduler) hearOf(l *shareLine) {
 	s.lock()
 	s.plans.news = append(s.plans.news, l)
 	s.unlock()

@@ -61,7 +61,7 @@ func (s *Scheduler) Drop() (lost []Task, first bool) {
 	s.refuseBlocked()
 	lost = make([]Task, 0, s.queue.len())
 	if ps := s.plans; ps != nil {
-		lost = s.withdrawAll(&ps.spared, s.withdrawAll(&ps.droppable, lost))
+		lost = s.withdrawAll(&ps.exempt, s.withdrawAll(&ps.droppable, lost))
 	}
 	for t := (Task{}); s.queue.pop(s, &t); {
 		lost = append(lost, t)

@@ -4,10 +4,7 @@ package sched
 // cache line between their cores for each task. So a goroutine that meets another over
 // such tasks spins for a moment, and the two go on in bursts.
 
-import (
-	"sync"
-	"time"
-)
+import "time"
 
 // shortTask is the most that a task and its claim take, if a second core is no gain.
 const shortTask = time.Microsecond
@@ -33,17 +30,6 @@ func (s *Stride) collided() {
 }
 
 func (s *Stride) restart() { s.since, s.tasks = time.Since(processStart), 0 }
-
-// lock locks mu in order to claim a task.
-func (s *Stride) lock(mu *sync.Mutex) {
-	if !mu.TryLock() {
-		if s.collided(); !mu.TryLock() {
-			mu.Lock()
-			s.restart() // that wait was no task's
-		}
-	}
-	s.tasks++
-}
 
 // linger spins, and then reports what found does. That is in vain while the producer
 // is waiting for this very processor, so each miss makes it try less often.

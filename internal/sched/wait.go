@@ -3,13 +3,14 @@ package sched
 // Waiting for a group or future, and helping meanwhile.
 //
 // A waiter runs only tasks that lie below its target, or that a demand there needs.
-// Each of them must end before
-// the waiter can go on anyway, so running it on top adds no wait that was not there.
+// Each of them must end before the waiter can go on anyway, so running it on top adds no
+// wait that was not there. A waiter that would run them is in Scheduler.helpers while it is
+// parked. One that leaves them to a free worker is in Scheduler.offers.
 //
 // Invariants:
 //   - A waiter joins Scheduler.helpers before it looks for a task, and whoever makes
 //     a backlog ready looks at that list afterwards. So one of them sees the other.
-//   - While there are offers, a worker is free or no source is listed.
+//   - While Scheduler.offers has a waiter, a worker is free or no source is listed.
 
 import (
 	"iter"
@@ -217,10 +218,10 @@ func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
 
 // ClaimJob claims j for r, whose task awaits it, if j has no plan and could start.
 // With offer, it leaves j to a worker if one is free.
-func (r *Runner) ClaimJob(j *Job, t *Task, offer bool) bool {
-	r.s.lock()
-	defer r.s.unlock()
-	return r.s.cfg.Ask == nil && r.mayClaim(j) && !(offer && r.leavesFreeWorker()) && r.claimJob(j, t)
+func (s *Scheduler) ClaimJob(r *Runner, j *Job, t *Task, offer bool) bool {
+	s.lock()
+	defer s.unlock()
+	return s.cfg.Ask == nil && r.mayClaim(j) && (!offer || !r.leavesFreeWorker()) && r.claimJob(j, t)
 }
 
 func (r *Runner) mayClaim(j *Job) bool {

@@ -14,7 +14,7 @@ import (
 )
 
 // A Worker is a scheduler's record of one of its goroutines. Only that goroutine
-// may call its methods, except where they say otherwise.
+// may call its methods or pass it to the scheduler's, except where they say otherwise.
 type Worker struct {
 	Runner
 	Serial int // from 1
@@ -57,7 +57,7 @@ func (w *Worker) Next(t *Task, hasSlot bool) Order {
 			return Run
 		}
 	}
-	return w.search(t, hasSlot)
+	return w.s.search(w, t, hasSlot)
 }
 
 // NextInQueue replaces e, a plain task of Go, with the next, if that needs no lock.
@@ -94,7 +94,7 @@ func (w *Worker) NextInBacklog(t *Task) bool {
 func (w *Worker) nextInLane(t *Task) bool {
 	l := t.Backlog.lane
 	if w.s.cfg.QueueSize == 0 {
-		w.Vacate()
+		w.s.Vacate(w)
 		w.Finish(t)
 		return false
 	}
@@ -119,8 +119,7 @@ func (w *Worker) waitForMore(found func() bool) bool {
 	return w.stride.linger(found)
 }
 
-func (w *Worker) search(t *Task, hasSlot bool) Order {
-	s := w.s
+func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 	_ = s.cfg.Owner.Node.Err() // notices at once that the owner's own context has ended
 	last := t.Job
 	*t, w.streak = Task{}, 0
@@ -200,8 +199,8 @@ func (w *Worker) Wanted() context.Context { return w.wanted }
 func (w *Worker) Brisk() bool { return w.streak > 1 }
 
 // Occupy undoes Vacate.
-func (w *Worker) Occupy() {
-	if s := w.s; s.cfg.QueueSize == 0 {
+func (s *Scheduler) Occupy(w *Worker) {
+	if s.cfg.QueueSize == 0 {
 		s.lock()
 		s.setState(w, occupied)
 		s.unlock()
@@ -210,8 +209,7 @@ func (w *Worker) Occupy() {
 
 // Vacate counts w as free before the end of its task is made known. Otherwise a
 // scheduler with no queue could refuse the next task of whoever waited for that.
-func (w *Worker) Vacate() {
-	s := w.s
+func (s *Scheduler) Vacate(w *Worker) {
 	if s.cfg.QueueSize > 0 {
 		return
 	}

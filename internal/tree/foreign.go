@@ -18,9 +18,6 @@ type nodeKey struct{}
 // cancellation from a node must pass such keys to that node.
 func Owns(key any) bool { return key == nodeKey{} || key == stdKey }
 
-// Of returns the node of a context that is known to be backed by a [Node].
-func Of(ctx context.Context) *Node { return ctx.Value(nodeKey{}).(*Node) }
-
 // TokenNode returns the node of a token, and nil for any other context. Package
 // cancellation sets it as it is initialized. A token cannot embed its node: the
 // methods would show, and a user's type that embeds the token would pass for it.

@@ -129,7 +129,7 @@ func TestLookingThroughANode(t *testing.T) {
 	values := context.WithValue(bg, valueKey{}, 1)
 	n := newHooked(values, nil)
 	wrapped := context.WithValue(n, valueKey{}, 2)
-	if Of(wrapped) != &n.Node || n.Value(valueKey{}) != 1 {
+	if wrapped.Value(nodeKey{}) != &n.Node || n.Value(valueKey{}) != 1 {
 		t.Error("a node must answer for itself, and pass other keys on")
 	}
 	for _, ctx := range []context.Context{n, newBase(values)} {
