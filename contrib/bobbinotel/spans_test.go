@@ -162,3 +162,15 @@ func TestTaskCutShortBetweenAttemptsEndsWithAFailedSpan(t *testing.T) {
 		"request > call 0s-0s task.wait.duration=0"+onWorker+" task.outcome=retried error.type=busy Error(the line is busy jus)",
 		"request > call 1s-1s task.wait.duration=0 task.held.duration=1 pool.name=io task.outcome=failed error.type=busy Error(the line is busy jus)")
 }
+
+func TestTaskCutShortBetweenAttemptsHasTheTypeOfItsLastError(t *testing.T) {
+	wantSpans(t, func(ctx context.Context, p *bobbin.Pool) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		<-bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 0, errors.New("the line is busy just now") },
+			bobbin.Name("call"), bobbin.Retry(bobbin.Backoff(2, time.Hour, time.Hour))).Done()
+		return nil
+	},
+		"request > call 0s-0s task.wait.duration=0"+onWorker+" task.outcome=retried error.type=*errors.errorString Error(the line is busy jus)",
+		"request > call 1s-1s task.wait.duration=0 task.held.duration=1 pool.name=io task.outcome=failed error.type=*errors.errorString Error(the line is busy jus)")
+}
