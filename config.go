@@ -74,7 +74,7 @@ type Config struct {
 	// when a task and a worker are ready, and chooses the task afterwards. The
 	// context has no deadline, and is cancelled when no work remains. Any other error
 	// aborts the pool. Wait must be safe for concurrent use: a submitter under CallerRuns
-	// calls it for itself, as do those calls of package parallel that count as one start.
+	// calls it for itself.
 	Rate interface{ Wait(context.Context) error }
 
 	// Spares is how many workers at once stop counting toward Workers while they are

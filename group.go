@@ -210,7 +210,7 @@ func (g *group) runBody(r *runner, body func(context.Context, *Group) error, pub
 		}
 	}()
 	if g.backlog.Unrated && g.pool != nil && g.pool.cfg.Rate != nil {
-		g.pool.awaitRate(g)
+		g.awaitRateOnce()
 	}
 	if err := body(g, public); err != nil {
 		g.fail(-1, err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/option"
 )
 
 // Pause holds the pool's tasks until [Pool.Resume]. Once it has returned, no task
@@ -81,6 +82,22 @@ func (p *Pool) callRate(wanted context.Context) (permit bool) {
 		})
 	})
 	return permit
+}
+
+// awaitRateOnce waits for Rate on behalf of g, whose tasks do not. An empty task does
+// the waiting, so that it goes by priority, gives back its slot and shows in reports.
+func (g *group) awaitRateOnce() {
+	settings := option.Settings{Name: g.name}
+	if g.defaults != nil {
+		settings.Schedule = *g.defaults
+	}
+	err := g.pool.Group(g, func(_ context.Context, first *Group) error {
+		first.Go(func(context.Context) error { return nil })
+		return nil
+	}, settings)
+	if err != nil && g.Err() == nil { // the pool has begun to drain since g opened
+		g.pool.awaitRate(g)
+	}
 }
 
 // awaitRate waits for Rate, on behalf of work that the scheduler does not start,

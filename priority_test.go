@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -193,4 +194,59 @@ func TestDropOldestDropsANewcomerBelowTheHeldTasks(t *testing.T) {
 		mustGo(t, p, nop, bobbin.Name("equal"), bobbin.Priority(1))
 		dropped.want(t, "plain low keyed held")
 	})
+}
+
+func TestGroupWhosePriorityKeepsRisingIsNotStarved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, started := poolOf(t, 1), 0
+		for i := range 1000 {
+			mustGo(t, p, detached(sleepFor(time.Second)), bobbin.Priority([]int{1000, 1000, -1}[i%3]))
+		}
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			for priority := range 30 {
+				g.Go(func(context.Context) error { started++; return nil }, bobbin.Priority(priority))
+				pass(10 * time.Second)
+			}
+			wantBetween(t, "the group's starts among 300", started, 4, 5)
+			return nil
+		}), nil)
+	})
+}
+
+// behindAShare has submit queue tasks on the only worker while that has the one share
+// of a resource. It returns the marks of the tasks, in the order in which they started.
+func behindAShare(t *testing.T, submit func(share bobbin.Option, add func(mark string, n int, opts ...bobbin.TaskOption))) (order string) {
+	synctest.Test(t, func(t *testing.T) {
+		p, share := poolOf(t, 1), bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		mustGo(t, p, detached(sleepFor(time.Second)), share)
+		synctest.Wait()
+		submit(share, func(mark string, n int, opts ...bobbin.TaskOption) {
+			for range n {
+				mustGo(t, p, func(context.Context) { order += mark }, opts...)
+			}
+		})
+		wantErr(t, p.Close(), nil)
+	})
+	return order
+}
+
+func TestLineForAResourceTakesTurnsWithTheQueueAtAnyPriority(t *testing.T) {
+	for _, priority := range []int{-1, 0, 1} {
+		order := behindAShare(t, func(share bobbin.Option, add func(string, int, ...bobbin.TaskOption)) {
+			add("s", 10, bobbin.Priority(priority), share)
+			add("-", 1000, bobbin.Priority(priority))
+		})
+		wantBetween(t, "place of the last with a share", strings.LastIndex(order, "s"), 9, 20)
+	}
+}
+
+func TestLowTaskInLineForAResourceDelaysUrgentOnesByOneStart(t *testing.T) {
+	order := behindAShare(t, func(share bobbin.Option, add func(string, int, ...bobbin.TaskOption)) {
+		for priority := range 20 {
+			add("-", 50, bobbin.Priority(priority))
+		}
+		add("u", 200, bobbin.Priority(100), share)
+		add("l", 10, bobbin.Priority(-100), share)
+	})
+	wantBetween(t, "place of the last urgent task", strings.LastIndex(order, "u"), 200, 220)
 }

@@ -17,8 +17,10 @@ import (
 // all groups together. Equal ones keep their order within one submitter or group.
 //
 // Nothing starves: while tasks that could run are being passed over, every 32nd
-// start goes to one of them, each priority in turn. [DropOldest] drops from the
-// lowest priority, the newcomer included. Priority needs a pool.
+// start goes to one of them, each priority in turn. A group, or the line for a
+// [Resource], takes its turns at the priority of its best task, and shares them out
+// by the same rule. [DropOldest] drops from the lowest priority, the newcomer
+// included. Priority needs a pool.
 func Priority(n int) Option { return option.Priority(n) }
 
 // Delay holds a task until d after it was accepted. A drain waits for it.

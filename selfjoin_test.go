@@ -65,6 +65,19 @@ func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
 	}
 }
 
+func TestShutdownInsideATaskWaitsForWorkersThatWaitForTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate := newRateGate(1)
+		p := newPool(t, bg, bobbin.Config{Workers: 2, Rate: rate})
+		time.AfterFunc(time.Second, func() { rate.answers <- nil })
+		inTask(t, p, func(context.Context) {
+			mustGo(t, p, nop)
+			wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+			wantEqual(t, "Completed", p.Stats().Completed, 1)
+		})
+	})
+}
+
 func TestShutdownInsideATaskWaitsForTheReplacementAfterAGoexit(t *testing.T) {
 	for range 200 {
 		synctest.Test(t, func(t *testing.T) {

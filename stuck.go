@@ -92,5 +92,6 @@ func describeHeld(place string, now sched.Holds) (lines string) {
 	line(now.In[sched.Short], "a resource")
 	line(now.Limit, "a group's limit")
 	line(now.Rate, "the rate")
+	line(now.Slot, "the lack of a slot")
 	return lines
 }

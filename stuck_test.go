@@ -156,3 +156,14 @@ func TestStuckErrorCountsTheHeldTasksOfGroupsWithNoPool(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 	})
 }
+
+func TestStuckErrorCountsTheTasksThatWaitForASlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := newSlotBudget(t, 1)
+		defer budget.hold()()
+		p := newPool(t, bg, bobbin.Config{Slots: budget})
+		mustGo(t, p, nop)
+		mustGo(t, p, nop)
+		wantText(t, p.Shutdown(within(t, bg, time.Second)).Error(), "2 held in pool by the lack of a slot")
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -444,4 +445,40 @@ func TestCallThatWaitsForTheRateOnceGivesWayToTasksThatEachDo(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWholeCallWaitsForTheRateByPriorityAndIsHeldMeanwhile(t *testing.T) {
+	for name, call := range wholeCalls {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p, _ := newRatedPool(t, 4)
+				var calls sync.WaitGroup
+				defer calls.Wait()
+				for range 10 {
+					calls.Go(func() { wantErr(t, call(t.Context(), p, 10, bobbin.Priority(-1)), nil) })
+				}
+				if synctest.Wait(); p.Stats().Held != 10 {
+					t.Errorf("got %+v, want each call held", p.Stats())
+				}
+				defer wantTook(t, time.Now(), time.Second)
+				<-bobbin.Submit(t.Context(), p, func(context.Context) (int, error) { return 0, nil }).Done()
+			})
+		})
+	}
+}
+
+func TestUrgentWholeCallLeavesEvery32ndStartToTasksThatWaitForTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := newRatedPool(t, 1)
+		for range 100 {
+			wantErr(t, p.Go(t.Context(), func(context.Context) {}), nil)
+		}
+		wantErr(t, parallel.Chunks(t.Context(), p, 100, func(context.Context, int, int) error {
+			time.Sleep(time.Second)
+			return nil
+		}, bobbin.Priority(1)), nil)
+		if started := 100 - p.Stats().Queued; started < 1 || started > 4 {
+			t.Errorf("%d tasks started among 100 chunks, want about 3", started)
+		}
+	})
 }

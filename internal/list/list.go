@@ -49,6 +49,15 @@ func (s *List[T]) PushBack(l *Link[T], v *T) {
 	l.prev.next, l.next.prev = l, l
 }
 
+// MoveBefore puts l just ahead of mark. Both must be in the list, and differ.
+func (s *List[T]) MoveBefore(l, mark *Link[T]) {
+	s.Remove(l)
+	l.prev, l.next = mark.prev, mark
+	if l.prev.next, mark.prev = l, l; s.front == mark {
+		s.front = l
+	}
+}
+
 // Remove takes l out of the list. It does nothing if l is in no list.
 func (s *List[T]) Remove(l *Link[T]) {
 	switch l.next {

@@ -134,6 +134,22 @@ func (q *Queue[T]) Remove(e *Entry[T]) {
 	e.prev, e.next, e.level = nil, nil, nil
 }
 
+// Move gives e, which is in q, a priority, unless it has that. If it has both the old and
+// the new one to itself it keeps its turn, or one that often moved would never get any.
+func (q *Queue[T]) Move(e *Entry[T], priority int) {
+	if e.level.priority == priority {
+		return
+	}
+	var follower *list.Link[level[T]]
+	if e.next == e && q.Mixed() {
+		follower = q.levels.turns.Next(&e.level.turn)
+	}
+	q.Remove(e)
+	if q.Push(e, priority); follower != nil && e.next == e {
+		q.levels.turns.MoveBefore(&e.level.turn, follower)
+	}
+}
+
 // Advance moves e, which is in q, ahead of the others of its priority.
 func (q *Queue[T]) Advance(e *Entry[T]) {
 	if l := e.level; l.front != e {

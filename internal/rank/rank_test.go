@@ -142,6 +142,20 @@ func TestNothingStarvesWhileOtherPrioritiesComeAndGo(t *testing.T) {
 	}
 }
 
+func TestEntryThatKeepsMovingKeepsItsTurn(t *testing.T) {
+	for mover := 1; mover <= 3; mover++ {
+		var q rank.Queue[int]
+		entries, turns := fill(&q, 1000, 0, -1, -2), make([]int, 4)
+		for turn := range 6 * rank.Period {
+			q.Move(&entries[mover], 1+turn)
+			turns[serve(&q).Value]++
+		}
+		if !slices.Equal(turns[1:], []int{2, 2, 2}) {
+			t.Errorf("while entry %d moves, the lower ones get %v turns", mover, turns[1:])
+		}
+	}
+}
+
 func TestAllLetsTheLoopRemoveOrStop(t *testing.T) {
 	for _, priorities := range [][]int{{0, 0, 0, 0}, {1, 0, 1, 2}} {
 		for doomed := range 1 << len(priorities) {

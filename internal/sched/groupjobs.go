@@ -128,12 +128,14 @@ func (g *groupJobs) review() {
 	g.full, ps.stirAll = places == 0, ps.stirAll || opened && g.keyed
 	ps.limited += g.ready.Len() - startable - g.limited
 	g.limited = g.ready.Len() - startable
-	if g.entry.Listed() && (startable == 0 || g.entry.Priority() != g.ready.Highest().Priority()) {
+	switch {
+	case startable == 0:
 		sources.Remove(&g.entry)
-	}
-	if startable > 0 && !g.entry.Listed() {
+	case !g.entry.Listed():
 		sources.Push(&g.entry, g.ready.Highest().Priority())
 		opened = true
+	default:
+		sources.Move(&g.entry, g.ready.Highest().Priority())
 	}
 	if d := g.demand; d != nil {
 		if d.relist(ps); opened {

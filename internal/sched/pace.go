@@ -30,6 +30,7 @@ type pace struct {
 	cancel   context.CancelFunc // while asking
 	permit   bool
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
+	passes   int                  // turns in a row that a task with a permit has lost to such tasks
 	spent    uint64               // permits
 	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
 	starved  int                  // waiters that lack only a permit
@@ -67,6 +68,7 @@ func (s *Scheduler) pacing() *pace {
 	return s.pace
 }
 
+func (s *Scheduler) asking() bool { return s.pace != nil && s.pace.asking.on }
 func (s *Scheduler) paused() bool { return s.pace != nil && s.pace.paused.on }
 
 // halted reports whether workers may claim nothing. After an abort, jobs are Drop's to take.
@@ -125,6 +127,21 @@ func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 		s.pace.spent++
 	}
 	return claimed
+}
+
+// claimUnderRate chooses between the tasks that need a permit and those that do not.
+func (s *Scheduler) claimUnderRate(t *Task) bool {
+	p := s.pace
+	outranked := p.permit && p.passes < rank.Period-1 && s.hasWorkIn(&p.unrated) && s.hasWorkIn(&s.ready) &&
+		p.unrated.Highest().Priority() > s.ready.Highest().Priority()
+	if outranked {
+		p.passes++
+	} else if p.permit && s.spend(s.claimIn(&s.ready, t), nil) {
+		p.passes = 0
+		return true
+	}
+	p.bypassed = s.claimIn(&p.unrated, t)
+	return p.bypassed
 }
 
 // keepPace asks the rate or ceases to, and wakes those who wait for quiet.

@@ -92,6 +92,9 @@ type plans struct {
 	droppable, exempt rank.Queue[*Job]
 	groups            list.List[groupJobs] // those whose own roll is not empty
 
+	tiers    shrink.Map[int, *tier] // by priority
+	lastTier *tier                  // the last to empty, for reuse
+
 	delays heap.Heap[*Job]
 	timer  alarm
 
@@ -256,8 +259,7 @@ func (s *Scheduler) listReady(j *Job) {
 		b.jobs.ready.Push(&j.entry, j.Plan.Priority)
 		b.jobs.review()
 	case j.Plan.Priority != 0:
-		s.ready.Push(&j.entry, j.Plan.Priority)
-		s.queue.ranked++
+		s.listInTier(j)
 	default:
 		s.queue.list(s, j)
 	}
@@ -280,8 +282,7 @@ func (s *Scheduler) unlist(j *Job) {
 	case b != nil:
 		b.jobs.ready.Remove(&j.entry)
 	case p.Priority != 0:
-		s.ready.Remove(&j.entry)
-		s.queue.ranked--
+		s.unlistFromTier(j)
 	default:
 		s.queue.jobs.Remove(&j.entry)
 	}

@@ -28,7 +28,7 @@ type queue struct {
 
 	entry    rank.Entry[source]
 	jobs     rank.Queue[source] // those that are ready, and of priority 0
-	ranked   int                // those that are ready, and sources of their own
+	ranked   int                // those that are ready, and of another priority
 	counted  int                // all of them, the held included
 	returned uint64             // jobs that came back for another attempt
 	sealed   bool

@@ -135,6 +135,7 @@ type Holds struct {
 	In    [Ready]int // by stage
 	Limit int
 	Rate  int
+	Slot  int // these do not count as held
 }
 
 // Add adds other to h.
@@ -142,7 +143,7 @@ func (h *Holds) Add(other Holds) {
 	for stage, n := range other.In {
 		h.In[stage] += n
 	}
-	h.Limit, h.Rate = h.Limit+other.Limit, h.Rate+other.Rate
+	h.Limit, h.Rate, h.Slot = h.Limit+other.Limit, h.Rate+other.Rate, h.Slot+other.Slot
 }
 
 // SoloHolds counts the held tasks of b, which is in a [Solo].
@@ -193,7 +194,7 @@ func (s *Scheduler) Stats() Stats {
 		st.In[Short] -= ps.opened
 	}
 	// Beyond the queue's size, a task that a free worker is about to take is not waiting.
-	asking := s.pace != nil && s.pace.asking.on
+	asking := s.asking()
 	switch st.Paused = s.paused(); {
 	case st.Paused, asking:
 		st.Queued += queued
@@ -211,6 +212,9 @@ func (s *Scheduler) Stats() Stats {
 	} else if asking {
 		st.Rate = st.Queued - st.Held - unrated
 		st.Held += st.Rate
+	}
+	if s.cancelAcquire != nil {
+		st.Slot = st.Queued - st.Held
 	}
 	return st
 }

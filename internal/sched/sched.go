@@ -249,17 +249,13 @@ func (s *Scheduler) hasWorkFor(n int) bool {
 
 // claim takes a task from the source whose turn it is.
 func (s *Scheduler) claim(t *Task) bool {
-	if s.halted() {
+	switch {
+	case s.halted():
 		return false
+	case s.cfg.Ask != nil:
+		return s.claimUnderRate(t)
 	}
-	if !s.lacksPermit() && s.spend(s.claimIn(&s.ready, t), nil) {
-		return true
-	}
-	if s.lanes == &s.ready || !s.claimIn(s.lanes, t) {
-		return false
-	}
-	s.pace.bypassed = true
-	return true
+	return s.claimIn(&s.ready, t)
 }
 
 func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {

@@ -211,17 +211,20 @@ func (l *shareLine) review() (next *Job) {
 	} else if !l.inPromised.Listed() {
 		ps.promised.PushBack(&l.inPromised, l)
 	}
+	priority := 0
 	if chance.first {
-		next = head
+		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
 	} else if chance.passer {
-		next = passer
+		next, priority = passer, passer.Plan.Priority
 	}
-	if l.entry.Listed() && (next == nil || next.Plan.Priority != l.entry.Priority()) {
+	switch listed := l.entry.Listed(); {
+	case listed && next == nil:
 		s.ready.Remove(&l.entry)
 		ps.opened--
-	}
-	if next != nil && !l.entry.Listed() {
-		s.ready.Push(&l.entry, next.Plan.Priority)
+	case listed:
+		s.ready.Move(&l.entry, priority)
+	case next != nil:
+		s.ready.Push(&l.entry, priority)
 		ps.opened++
 		ps.stirAll = ps.stirAll || passer != nil
 	}
