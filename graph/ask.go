@@ -218,10 +218,11 @@ func (a *ask) handOver(r *run) {
 	_ = a.graph.pool.Group(withoutDeadline(a.ctx), func(_ context.Context, g *bobbin.Group) error {
 		g.Go(func(ctx context.Context) error {
 			// With a context of its own, the wait leaves r to a free worker. Were it to
-			// run r, the asker could not leave the group before that had ended.
+			// run r, the asker could not leave the group before that had ended. It ends as
+			// r starts, so that one key does not take up two workers.
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			if r.phase() == queued {
+			if r.untilStart(cancel) {
 				_ = r.future.Wait(ctx)
 			}
 			return nil

@@ -102,8 +102,10 @@ func (c *component) release(abandoned []*run) []*run {
 	return c.abandonIfUnwanted(abandoned)
 }
 
+func (c *component) unwanted() bool { return c.deserted && c.wanted == 0 }
+
 func (c *component) abandonIfUnwanted(abandoned []*run) []*run {
-	if c.deserted && c.wanted == 0 {
+	if c.unwanted() {
 		for _, r := range c.members {
 			abandoned = r.abandon(abandoned)
 		}
@@ -172,12 +174,15 @@ func (c *component) settleIfOver() {
 	now := members[0].graph.now()
 	cycles := coverWithCycles(edgesAmong(members))
 	tainted := cycles == nil // a member gave up before it had asked for the next
+	// A whole cycle answers those who still want it, even if a member was given up.
+	// Another try could go the same way for ever.
+	answers := cycles != nil && !c.unwanted()
 	since, until, cutShort := revision(0), now, false
 	for _, r := range members {
 		from, to := r.holds()
 		since, until = max(since, from), min(until, to)
 		tainted = tainted || r.tainted
-		cutShort = cutShort || r.cutShort() || cycles == nil && r.start < now
+		cutShort = cutShort || r.cutShort() && (!answers || r.crashedAt != 0) || cycles == nil && r.start < now
 	}
 	// A run from before an Invalidate and one from after can form a cycle that never existed.
 	if cutShort || since > until {

@@ -177,3 +177,25 @@ func TestCycleThroughAFutureGoesWithItsCause(t *testing.T) {
 		wantValue(t, q, "a", "PLAIN")
 	})
 }
+
+// Key 0 gives up on key 1 before key 2, which another asker wants, closes the cycle.
+func TestCycleWithAKeyThatWasGivenUpIsComputedOnce(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var q *graph.Query[int, int]
+		q = define(g, func(ctx context.Context, n int) (int, error) {
+			ctx, cancel := context.WithTimeout(ctx, []time.Duration{time.Second, time.Hour, time.Hour}[n])
+			defer cancel()
+			if n == 2 {
+				time.Sleep(2 * time.Second)
+			}
+			return q.Get(ctx, (n+1)%3)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		time.AfterFunc(time.Millisecond, func() { _, _ = q.Get(ctx, 2) })
+		_, err := q.Get(ctx, 0)
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || g.Stats().Computed != 3 {
+			t.Errorf("got %v after %d computations, want a cycle after 3", err, g.Stats().Computed)
+		}
+	})
+}

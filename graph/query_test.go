@@ -226,6 +226,26 @@ func TestGetFromAGroupWithNoPoolInAnOrdinaryTask(t *testing.T) {
 	})
 }
 
+func TestGetsFromAGroupWithNoPoolTakeUpOneWorkerEach(t *testing.T) {
+	for _, cfg := range []bobbin.Config{{Workers: 2}, {Workers: 8}, {Workers: 8, Rate: anyRate{}}} {
+		onPool(t, cfg, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+			q := define(g, func(context.Context, int) (int, error) { time.Sleep(time.Minute); return 0, nil })
+			start := time.Now()
+			_, err := bobbin.Submit(t.Context(), p, func(ctx context.Context) (int, error) {
+				return 0, bobbin.RunGroup(ctx, func(_ context.Context, group *bobbin.Group) error {
+					for key := range cfg.Workers {
+						group.Go(func(ctx context.Context) error { _, err := q.Get(ctx, key); return err })
+					}
+					return nil
+				})
+			}).Wait(t.Context())
+			if took := time.Since(start); took != time.Minute || err != nil {
+				t.Errorf("%d keys on as many workers took %v, with %v", cfg.Workers, took, err)
+			}
+		})
+	}
+}
+
 func TestGetFromAnOrdinaryTask(t *testing.T) {
 	onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
 		s := newSheet(g, map[string]string{"a": "b b", "b": "B"})

@@ -67,13 +67,14 @@ type runState struct {
 
 	// Guarded by Graph.mu.
 	wanted    int32
-	shared    bool           // others than its task and first ask may refer to it
-	deserted  bool           // an asker has left it unfinished
-	forsook   bool           // one of its own asks has given up
-	refused   bool           // it never started; its outcome is for the first asker alone
-	waits     list.List[ask] // for it
-	asks      list.List[ask] // by it
-	component *component     // nil unless it is on a cycle
+	onStart   []context.CancelFunc // of standard contexts that no user code sees
+	shared    bool                 // others than its task and first ask may refer to it
+	deserted  bool                 // an asker has left it unfinished
+	forsook   bool                 // one of its own asks has given up
+	refused   bool                 // it never started; its outcome is for the first asker alone
+	waits     list.List[ask]       // for it
+	asks      list.List[ask]       // by it
+	component *component           // nil unless it is on a cycle
 	outcome   *outcome
 	crashedAt uint64 // by Graph.unkept, or zero
 
@@ -181,7 +182,22 @@ func (r *run) begin(ctx *runContext) (old *outcome, unchanged, ok bool) {
 	r.ctx, r.id, r.start = ctx, id, r.graph.now()
 	r.base = r.node.steadySince(r.start)
 	r.setPhase(running)
+	for _, cancel := range r.onStart {
+		cancel()
+	}
+	r.onStart = nil
 	return r.node.last, r.node.last.serves(r.node.readRare().invalidated), true
+}
+
+// untilStart has cancel called as r starts, or reports false if r is no longer queued.
+func (r *run) untilStart(cancel context.CancelFunc) bool {
+	r.graph.mu.Lock()
+	defer r.graph.mu.Unlock()
+	if r.phase() != queued {
+		return false
+	}
+	r.onStart = append(r.onStart, cancel)
+	return true
 }
 
 // depsHold asks again what the last computation asked, and stops at the first
