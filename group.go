@@ -15,7 +15,6 @@ package bobbin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -263,9 +262,13 @@ func (g *group) noteLoss(order int64, loss Outcome, err error) {
 
 // fail records an error of the body or a task.
 func (g *group) fail(order int64, err error) {
-	if g.forget && order >= 0 && !errors.Is(err, ErrGoexit) {
-		return
+	if !g.forget || order < 0 {
+		g.keep(order, err)
 	}
+}
+
+// keep is fail for an error that must not be forgotten.
+func (g *group) keep(order int64, err error) {
 	first, echo := g.Err() == nil, g.Echoes(err)
 	g.note(func(r *report) {
 		if !echo {
@@ -280,7 +283,7 @@ func (g *group) fail(order int64, err error) {
 // crashed records a task's panic, or its Goexit if that is nil.
 func (g *group) crashed(order int64, panicked *PanicError) {
 	if panicked == nil {
-		g.fail(order, ErrGoexit)
+		g.keep(order, ErrGoexit)
 		return
 	}
 	var first bool

@@ -22,11 +22,14 @@ type Slots interface {
 	Acquire(ctx context.Context) (release func(), err error)
 }
 
-func (w *worker) turnIsOver() bool { return w.slot != nil && time.Since(w.slotSince) >= slotTurn }
+// turnIsOver reports whether w, which may be nil, has had its slot for long enough.
+func (w *worker) turnIsOver() bool {
+	return w != nil && w.slot != nil && time.Since(w.slotSince) >= slotTurn
+}
 
-// takeTurns is called by a waiter, before and after each task that it runs. w may be nil.
+// takeTurns is called by a waiter, before it looks for a task and after it has run one. w may be nil.
 func (w *worker) takeTurns() {
-	if w != nil && w.turnIsOver() {
+	if w.turnIsOver() {
 		w.park()
 		w.resume()
 	}

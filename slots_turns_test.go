@@ -97,3 +97,19 @@ func TestWorkerKeepsItsSlotForTensOfMilliseconds(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitThatReturnsAtOnceKeepsItsSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := bobbin.Config{Workers: 1, Slots: newSlotBudget(t, 1)}
+		p, other := newPool(t, bg, cfg), newPool(t, bg, cfg)
+		inTask(t, p, func(ctx context.Context) {
+			mustGo(t, other, detached(sleepFor(time.Hour)))
+			start, expired := time.Now(), within(t, ctx, time.Second)
+			<-expired.Done()
+			wantErr(t, awaitWith(expired, submit(ctx, p, succeed)), context.DeadlineExceeded)
+			wantErr(t, p.Group(ctx, running()), nil)
+			wantEqual(t, "time taken", time.Since(start), time.Second)
+		})
+		wantErr(t, p.Close(), nil)
+	})
+}

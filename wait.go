@@ -84,7 +84,7 @@ func (j *job) offers(ctx context.Context, c *caller.Caller) bool {
 // runOn has r, which waits for j, run it if it could start at once and, with offer, no worker is free.
 func (j *job) runOn(ctx context.Context, r *runner, offer bool) bool {
 	var t sched.Task
-	if r.worker.takeTurns(); ctx.Err() != nil || !j.pool.sched.ClaimJob(r.sched, &j.sched, &t, offer) {
+	if ctx.Err() != nil || r.worker.turnIsOver() || !j.pool.sched.ClaimJob(r.sched, &j.sched, &t, offer) {
 		return false
 	}
 	defer r.sched.Finish(&t)
@@ -159,12 +159,9 @@ func (g *group) join(r *runner, help bool) {
 		closed = true
 		return
 	}
-	if r != nil {
-		r.worker.takeTurns()
-	}
 	for {
 		var claimed bool
-		switch claimed, closed = g.backlog.Join(&t, r != nil); {
+		switch claimed, closed = g.backlog.Join(&t, r != nil && !r.worker.turnIsOver()); {
 		case closed:
 			return
 		case claimed:

@@ -163,6 +163,23 @@ func TestDropPoliciesHandOneTaskToOnDrop(t *testing.T) {
 	}
 }
 
+func TestDropOldestMayTakeATaskThatNeedsAShareWhileAWorkerIsStarting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dropped journal
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 2, QueueSize: 1, WhenFull: bobbin.DropOldest,
+			OnDrop:     func(_ context.Context, d bobbin.Dropped) { dropped.add(d.Name) },
+			WorkerInit: func(context.Context) (any, func() error, error) { time.Sleep(time.Second); return nil, nil, nil },
+		})
+		release, share := occupy(t, p, 1), bobbin.Uses(bobbin.NewResource("disk", 2), 1)
+		mustGo(t, p, nop, share, bobbin.Name("low"), bobbin.Priority(-1))
+		mustGo(t, p, nop, share, bobbin.Name("high"), bobbin.Priority(1))
+		release()
+		wantErr(t, p.Close(), nil)
+		dropped.want(t, "low")
+	})
+}
+
 func TestDroppedFutureFails(t *testing.T) {
 	for victim, policy := range []bobbin.FullPolicy{bobbin.DropOldest, bobbin.DropNewest} {
 		bubble(t, policy, func(t *testing.T) {

@@ -324,3 +324,24 @@ func TestItemsThatFailInAStreamThatKeepsGoingCountAsFailed(t *testing.T) {
 		}
 	})
 }
+
+// An unopenedError must not be unwrapped. Those of a graph can take exponential time.
+type unopenedError struct{ t *testing.T }
+
+func (unopenedError) Error() string { return "unopened" }
+
+func (e unopenedError) Unwrap() error {
+	e.t.Error("an item's error was unwrapped")
+	return nil
+}
+
+func TestStreamThatKeepsGoingDoesNotLookInsideItsItemsErrors(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		fail := func(context.Context, int) (int, error) { return 0, unopenedError{t} }
+		for _, err := range parallel.Stream(t.Context(), s.pool, upTo(3), fail, s.opts(bobbin.KeepGoing())...) {
+			if err == nil {
+				t.Error("an item that failed has no error")
+			}
+		}
+	})
+}

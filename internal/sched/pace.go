@@ -30,7 +30,7 @@ type pace struct {
 	cancel   context.CancelFunc // while asking
 	permit   bool
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
-	passes   int                  // turns in a row that a task with a permit has lost to such tasks
+	passes   int                  // turns in a row that have gone to such tasks for their priority
 	spent    uint64               // permits
 	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
 	starved  int                  // waiters that lack only a permit
@@ -132,11 +132,12 @@ func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 // claimUnderRate chooses between the tasks that need a permit and those that do not.
 func (s *Scheduler) claimUnderRate(t *Task) bool {
 	p := s.pace
-	outranked := p.permit && p.passes < rank.Period-1 && s.hasWorkIn(&p.unrated) && s.hasWorkIn(&s.ready) &&
-		p.unrated.Highest().Priority() > s.ready.Highest().Priority()
-	if outranked {
+	if p.passes < rank.Period-1 && s.hasWorkIn(&p.unrated) && s.hasWorkIn(&s.ready) &&
+		p.unrated.Highest().Priority() > s.ready.Highest().Priority() {
 		p.passes++
-	} else if p.permit && s.spend(s.claimIn(&s.ready, t), nil) {
+		return s.claimIn(&p.unrated, t)
+	}
+	if p.permit && s.spend(s.claimIn(&s.ready, t), nil) {
 		p.passes = 0
 		return true
 	}

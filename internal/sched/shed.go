@@ -34,8 +34,8 @@ func (j *Job) priority() int {
 	return j.Plan.Priority
 }
 
-func anyJob(*Job) bool   { return true }
-func isHeld(j *Job) bool { return j.Plan.stage != Ready }
+func anyJob(*Job) bool        { return true }
+func mayNotStart(j *Job) bool { return j.Plan.stage != Ready || len(j.shares()) > 0 }
 
 // victim chooses among the tasks that have a place: a job, the first in the ring, or none.
 func (s *Scheduler) victim(key *keyLine) (j *Job, inRing bool) {
@@ -45,8 +45,8 @@ func (s *Scheduler) victim(key *keyLine) (j *Job, inRing bool) {
 		return nil, false
 	case key != nil:
 		return key.droppable.First(anyJob), false
-	case q.listed()+q.ranked <= s.freeWorkers(): // the ready ones have no place to give up
-		return roll.First(isHeld), false
+	case s.sureToStart() <= s.freeWorkers(): // those have no place to give up
+		return roll.First(mayNotStart), false
 	}
 	j = roll.First(anyJob)
 	if q.ring.Load().Len() == 0 || j.priority() < 0 || j != nil && j.priority() == 0 && j.Plan.behind <= q.popped() {

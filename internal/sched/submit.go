@@ -124,14 +124,16 @@ func (s *Scheduler) hasRoom() bool {
 	if s.cfg.QueueSize == 0 {
 		return q.listed()+q.ranked < s.freeWorkers()
 	}
-	if q.len() < s.cfg.QueueSize {
-		return true
-	}
-	startable := q.listed() + q.ranked
+	return q.len() < s.cfg.QueueSize || q.len()-min(s.sureToStart(), s.freeWorkers()) < s.cfg.QueueSize
+}
+
+// sureToStart counts the queue's tasks that lack only a worker, and need no share.
+func (s *Scheduler) sureToStart() int {
+	n := s.queue.listed() + s.queue.ranked
 	if s.plans != nil {
-		startable -= s.plans.sharing
+		n -= s.plans.sharing
 	}
-	return q.len()-min(startable, s.freeWorkers()) < s.cfg.QueueSize
+	return n
 }
 
 // overflow applies policy to a task for which there is no room: in its key, if
