@@ -233,10 +233,12 @@ func behindAShare(t *testing.T, submit func(share bobbin.Option, add func(mark s
 func TestLineForAResourceTakesTurnsWithTheQueueAtAnyPriority(t *testing.T) {
 	for _, priority := range []int{-1, 0, 1} {
 		order := behindAShare(t, func(share bobbin.Option, add func(string, int, ...bobbin.TaskOption)) {
+			add("a", 500, bobbin.Priority(priority))
 			add("s", 10, bobbin.Priority(priority), share)
-			add("-", 1000, bobbin.Priority(priority))
+			add("b", 500, bobbin.Priority(priority))
 		})
 		wantBetween(t, "place of the last with a share", strings.LastIndex(order, "s"), 9, 20)
+		wantEqual(t, "place of the first of the later tasks", strings.Index(order, "b"), 510)
 	}
 }
 

@@ -92,8 +92,8 @@ type plans struct {
 	droppable, exempt rank.Queue[*Job]
 	groups            list.List[groupJobs] // those whose own roll is not empty
 
-	tiers    shrink.Map[int, *tier] // by priority
-	lastTier *tier                  // the last to empty, for reuse
+	tiers  shrink.Map[int, *tier] // by priority
+	tiered bool
 
 	delays heap.Heap[*Job]
 	timer  alarm
@@ -176,6 +176,9 @@ func (s *Scheduler) accept(j *Job, delay time.Duration) {
 	ps.serial++
 	j.entry.Value, p.age.Value, p.serial, p.behind = j, j, ps.serial, s.queue.pushed()
 	if t := p.Terms; t != nil {
+		if !ps.tiered && p.Priority != 0 && (t.backlog != nil || len(t.Shares) > 0) {
+			s.formTiers()
+		}
 		p.pending = int32(len(t.After))
 		for i := range t.Shares {
 			sh := &t.Shares[i]
@@ -259,7 +262,8 @@ func (s *Scheduler) listReady(j *Job) {
 		b.jobs.ready.Push(&j.entry, j.Plan.Priority)
 		b.jobs.review()
 	case j.Plan.Priority != 0:
-		s.listInTier(j)
+		s.listRanked(j)
+		s.queue.ranked++
 	default:
 		s.queue.list(s, j)
 	}
@@ -282,7 +286,8 @@ func (s *Scheduler) unlist(j *Job) {
 	case b != nil:
 		b.jobs.ready.Remove(&j.entry)
 	case p.Priority != 0:
-		s.unlistFromTier(j)
+		s.unlistRanked(j)
+		s.queue.ranked--
 	default:
 		s.queue.jobs.Remove(&j.entry)
 	}
