@@ -182,7 +182,7 @@ func (c *component) settleIfOver() {
 		from, to := r.holds()
 		since, until = max(since, from), min(until, to)
 		tainted = tainted || r.tainted
-		cutShort = cutShort || r.cutShort() && (!answers || r.crashedAt != 0) || cycles == nil && r.start < now
+		cutShort = cutShort || r.cutShort() && (!answers || r.crashedAt != 0 || r.strayed) || cycles == nil && r.start < now
 	}
 	// A run from before an Invalidate and one from after can form a cycle that never existed.
 	if cutShort || since > until {

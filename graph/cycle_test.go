@@ -180,22 +180,55 @@ func TestCycleThroughAFutureGoesWithItsCause(t *testing.T) {
 
 // Key 0 gives up on key 1 before key 2, which another asker wants, closes the cycle.
 func TestCycleWithAKeyThatWasGivenUpIsComputedOnce(t *testing.T) {
-	onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
-		var q *graph.Query[int, int]
-		q = define(g, func(ctx context.Context, n int) (int, error) {
-			ctx, cancel := context.WithTimeout(ctx, []time.Duration{time.Second, time.Hour, time.Hour}[n])
-			defer cancel()
-			if n == 2 {
-				time.Sleep(2 * time.Second)
+	for _, knownBefore := range []bool{false, true} {
+		onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+			var q *graph.Query[int, int]
+			open := knownBefore
+			q = define(g, func(ctx context.Context, n int) (int, error) {
+				ctx, cancel := context.WithTimeout(ctx, []time.Duration{time.Second, time.Hour, time.Hour}[n])
+				defer cancel()
+				if n == 2 && open {
+					return 0, nil
+				} else if n == 2 {
+					time.Sleep(2 * time.Second)
+				}
+				return q.Get(ctx, (n+1)%3)
+			})
+			if knownBefore {
+				wantValue(t, q, 0, 0)
+				open = false
+				q.Invalidate(0, 2)
 			}
-			return q.Get(ctx, (n+1)%3)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			time.AfterFunc(time.Millisecond, func() { _, _ = q.Get(ctx, 2) })
+			start := time.Now()
+			_, err := q.Get(ctx, 0)
+			if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || time.Since(start) != 2*time.Second {
+				t.Errorf("got %v after %v, want a cycle after one round", err, time.Since(start))
+			}
 		})
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		time.AfterFunc(time.Millisecond, func() { _, _ = q.Get(ctx, 2) })
-		_, err := q.Get(ctx, 0)
-		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || g.Stats().Computed != 3 {
-			t.Errorf("got %v after %d computations, want a cycle after 3", err, g.Stats().Computed)
-		}
+	}
+}
+
+func TestFallbackOfAKeyThatWasGivenUpMakesNoCycleForOthers(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var q *graph.Query[string, int]
+		gate := make(chan struct{})
+		q = define(g, func(ctx context.Context, key string) (int, error) {
+			if key == "user" {
+				time.Sleep(2 * time.Second)
+				return q.Get(ctx, "slow")
+			}
+			if pass(ctx, gate) != nil {
+				return q.Get(context.WithoutCancel(ctx), "user")
+			}
+			return 42, nil
+		})
+		hasty, patient := ask(t, q, "slow"), ask(t, q, "user")
+		hasty.giveUp(errBored)
+		time.Sleep(time.Minute)
+		close(gate)
+		patient.want(t, 42, nil)
 	})
 }

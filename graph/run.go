@@ -71,6 +71,7 @@ type runState struct {
 	shared    bool                 // others than its task and first ask may refer to it
 	deserted  bool                 // an asker has left it unfinished
 	forsook   bool                 // one of its own asks has given up
+	strayed   bool                 // it has asked for a key since it was abandoned, perhaps only for that reason
 	refused   bool                 // it never started; its outcome is for the first asker alone
 	waits     list.List[ask]       // for it
 	asks      list.List[ask]       // by it
@@ -216,6 +217,10 @@ func (r *run) depsHold(ctx context.Context) bool {
 		a.answerAll()
 		for i, s := range slots {
 			if s.got.changed > deps[i].seen {
+				if ctx.Err() != nil { // Compute will not be called, and a cycle needs these edges
+					r.record(slots, nil)
+					return false
+				}
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				r.inputs = inputs{}

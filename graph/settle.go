@@ -9,6 +9,7 @@ import "context"
 func (a *ask) want(r *run) {
 	if a.wants++; a.wants == 1 && a.by != nil {
 		a.by.asks.PushBack(&a.byLink, a)
+		a.by.strayed = a.by.strayed || a.by.abandoned.Load()
 	}
 	if r.wanted++; r.component != nil && !a.by.sharesCycleWith(r) {
 		r.component.wanted++
