@@ -78,6 +78,19 @@ func TestShutdownInsideATaskWaitsForWorkersThatWaitForTheRate(t *testing.T) {
 	})
 }
 
+func TestShutdownInsideATaskDoesNotWaitForTheRateOfAParkedWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rate := newRateGate(2)
+		p := newPool(t, bg, bobbin.Config{Workers: 2, Rate: rate})
+		inTask(t, p, func(context.Context) {
+			mustGo(t, p, func(ctx context.Context) { wantErr(t, awaitWith(ctx, submit(ctx, p, succeed)), nil) })
+			wantErr(t, p.Close(), bobbin.ErrSelfJoin)
+		})
+		rate.allow(1)
+		wantErr(t, p.Close(), nil)
+	})
+}
+
 func TestShutdownInsideATaskWaitsForTheReplacementAfterAGoexit(t *testing.T) {
 	for range 200 {
 		synctest.Test(t, func(t *testing.T) {

@@ -113,3 +113,16 @@ func TestWaitThatReturnsAtOnceKeepsItsSlot(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 	})
 }
+
+func TestWaitThatEndsWhileItsWorkerLacksASlotLeavesItsTaskAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := bobbin.Config{Workers: 1, Slots: newSlotBudget(t, 1)}
+		p, other := newPool(t, bg, cfg), newPool(t, bg, cfg)
+		inTask(t, p, func(ctx context.Context) {
+			mustGo(t, other, detached(sleepFor(time.Minute)))
+			time.Sleep(time.Second)
+			wantErr(t, awaitWith(within(t, ctx, time.Second), submit(ctx, p, succeed)), context.DeadlineExceeded)
+		})
+		wantErr(t, p.Close(), nil)
+	})
+}

@@ -78,7 +78,8 @@ func (s *Scheduler) report() {
 	if running > 0 || s.stop.debts > 0 || s.groups.Load() > 0 || s.queue.len() > 0 {
 		now.Busy = 1
 	}
-	if running > c.parked || c.count[starting]+c.count[searching]+c.count[leaving] > 0 && s.hasWork() || s.asking() {
+	coming := c.count[starting]+c.count[searching]+c.count[leaving] > 0
+	if running > c.parked || coming && s.hasWork() || s.asking() && s.hasFreeWorker() {
 		now.Active = 1
 	}
 	if was := s.stop.reported; now != was {
