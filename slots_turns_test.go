@@ -43,6 +43,7 @@ var longWork = map[string]func(p *bobbin.Pool, n int, task func(context.Context)
 // chain returns long work in which no task ends before the last, as each calls the next.
 func chain(call func(context.Context, *bobbin.Pool, func(context.Context) error) error) func(*bobbin.Pool, int, func(context.Context) error) error {
 	return func(p *bobbin.Pool, n int, task func(context.Context) error) error {
+		n = min(n, 400) // under purego each call costs as much as the stack is deep
 		var link func(context.Context) error
 		link = func(ctx context.Context) error {
 			err := task(ctx)
