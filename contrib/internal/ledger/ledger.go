@@ -119,12 +119,8 @@ func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 
 // ran reports whether task is the end of an attempt.
 func ran(task bobbin.TaskInfo) bool {
-	return !CutShort(task) && task.Outcome != bobbin.OutcomeSkipped && task.Outcome != bobbin.OutcomeDropped
-}
-
-// CutShort reports whether task was ended between two attempts.
-func CutShort(task bobbin.TaskInfo) bool {
-	return task.Outcome == bobbin.OutcomeFailed && task.Worker == nil && task.Run == 0
+	cutShortBetweenAttempts := task.Outcome == bobbin.OutcomeFailed && task.Worker == nil && task.Run == 0
+	return !cutShortBetweenAttempts && task.Outcome != bobbin.OutcomeSkipped && task.Outcome != bobbin.OutcomeDropped
 }
 
 // Snapshot returns a series for each label, in no order.
