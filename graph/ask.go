@@ -101,17 +101,22 @@ func (a *ask) answerAll() {
 		return
 	}
 	// A known value takes no wait, but the critical path may still lead through it.
-	trace.Ask(func() (tasks []trace.ID) {
+	trace.Ask(func() []trace.ID {
 		a.fill()
-		a.graph.mu.Lock()
-		defer a.graph.mu.Unlock()
-		for _, s := range a.slots {
-			if task := s.node.readRare().task; task != 0 {
-				tasks = append(tasks, task)
-			}
-		}
-		return tasks
+		return a.graph.tasksOf(a.slots)
 	})
+}
+
+// tasksOf returns the profiled tasks that computed the keys of slots.
+func (g *Graph) tasksOf(slots []slot) (tasks []trace.ID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, s := range slots {
+		if task := s.node.readRare().task; task != 0 {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
 }
 
 func (a *ask) fill() {
@@ -133,7 +138,7 @@ func (a *ask) compute() {
 	answered := false
 	defer func() {
 		if !answered { // a panic or a Goexit is passing through
-			a.leave()
+			g.leave(a)
 		}
 	}()
 
@@ -147,7 +152,7 @@ func (a *ask) compute() {
 	a.giveUpIfEnded()
 	for i := range slots {
 		if slots[i].got == nil {
-			a.step(&slots[i], false)
+			g.step(a, &slots[i], false)
 		}
 	}
 
@@ -170,14 +175,14 @@ func (a *ask) endsWithAsker() bool { return a.by != nil && a.ctx == context.Cont
 
 // await answers s.
 func (a *ask) await(s *slot) {
-	unexplained := false
+	g, unexplained := a.graph, false
 	for s.got == nil {
-		r := a.step(s, true)
+		r := g.step(a, s, true)
 		if r == nil {
 			return
 		}
 		r.submitting.Wait()
-		if r.phase() == queued && a.graph.awaitedButOutside() {
+		if r.phase() == queued && g.awaitedButOutside() {
 			a.handOver(r)
 		}
 		err := r.future.Wait(withoutDeadline(a.ctx))
@@ -187,18 +192,18 @@ func (a *ask) await(s *slot) {
 		a.giveUpIfEnded()
 		select {
 		case <-r.future.Done():
-			r.lose(r.future.Wait(context.Background()))
+			g.lose(r, r.future.Wait(context.Background()))
 			continue
 		default:
 		}
-		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || a.ctx.Err() != nil || a.closeCycle(r) {
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || a.ctx.Err() != nil || g.closeCycle(a, r) {
 			continue
 		}
 		// Either the cycle has just come apart, or it passes through a wait that the
 		// graph does not know of. Another try tells which.
 		if unexplained {
 			a.fail(s, err)
-			a.step(s, false)
+			g.step(a, s, false)
 		}
 		unexplained = true
 	}
@@ -222,7 +227,7 @@ func (a *ask) handOver(r *run) {
 			// r starts, so that one key does not take up two workers.
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			if r.untilStart(cancel) {
+			if a.graph.untilStart(r, cancel) {
 				_ = r.future.Wait(ctx)
 			}
 			return nil
@@ -231,10 +236,9 @@ func (a *ask) handOver(r *run) {
 	}, bobbin.Name("graph.Get")) // the asker's own wait meets any error again
 }
 
-// step answers s, or else sees to it that its key has a run. If wait is set, it
-// returns what the caller must then wait for.
-func (a *ask) step(s *slot, wait bool) (target *run) {
-	g := a.graph
+// step answers s, a slot of a, or else sees to it that its key has a run. If wait is
+// set, it returns what the caller must then wait for.
+func (g *Graph) step(a *ask, s *slot, wait bool) (target *run) {
 	var fresh *run
 	g.mu.Lock()
 	a.endWait()
@@ -266,7 +270,7 @@ func (a *ask) step(s *slot, wait bool) (target *run) {
 	if spent {
 		old.recycle()
 	}
-	cancel(abandoned)
+	g.cancel(abandoned)
 	if fresh != nil {
 		fresh.submit(a.detachedValues())
 	}
@@ -315,16 +319,19 @@ func (a *ask) endWait() {
 
 func (a *ask) giveUpIfEnded() {
 	if a.ctx.Err() != nil {
-		a.giveUp(nil)
+		a.graph.giveUp(a)
 	}
 }
 
-// giveUp cancels the runs that nobody else wants. Any goroutine may call it.
-func (a *ask) giveUp(error) {
-	a.graph.mu.Lock()
+// giveUp is [Graph.giveUp] as a callback of a's context.
+func (a *ask) giveUp(error) { a.graph.giveUp(a) }
+
+// giveUp cancels the runs that nobody but a wants. Any goroutine may call it.
+func (g *Graph) giveUp(a *ask) {
+	g.mu.Lock()
 	abandoned := a.releaseAll(nil)
-	a.graph.mu.Unlock()
-	cancel(abandoned)
+	g.mu.Unlock()
+	g.cancel(abandoned)
 }
 
 // releaseAll is the part of giveUp that requires Graph.mu.
@@ -342,11 +349,11 @@ func (a *ask) releaseAll(abandoned []*run) []*run {
 }
 
 // leave ends an ask that will not return.
-func (a *ask) leave() {
-	a.graph.mu.Lock()
+func (g *Graph) leave(a *ask) {
+	g.mu.Lock()
 	a.endWait()
-	a.graph.mu.Unlock()
-	a.giveUp(nil)
+	g.mu.Unlock()
+	g.giveUp(a)
 }
 
 // detachedValues returns the values of the asker's context.

@@ -52,15 +52,15 @@ func (c *component) unfinished() *run {
 
 // closeCycle is called when the pool has refused a's wait for target. It joins the
 // runs on that cycle, and reports whether it found them.
-func (a *ask) closeCycle(target *run) bool {
+func (g *Graph) closeCycle(a *ask, target *run) bool {
 	var abandoned []*run
-	a.graph.mu.Lock()
+	g.mu.Lock()
 	path := chainOfWaits(target, a.by)
 	if path != nil {
 		abandoned = join(path).abandonIfUnwanted(nil)
 	}
-	a.graph.mu.Unlock()
-	cancel(abandoned)
+	g.mu.Unlock()
+	g.cancel(abandoned)
 	return path != nil
 }
 
@@ -211,9 +211,7 @@ func (c *component) settleIfOver() {
 		for i := range r.deps {
 			r.deps[i].seen = min(r.deps[i].seen, until)
 		}
-		r.mu.Lock()
-		r.tainted = tainted
-		r.mu.Unlock()
+		r.setTainted(tainted)
 		r.publish()
 	}
 }

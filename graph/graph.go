@@ -55,6 +55,12 @@ func New(p *bobbin.Pool) *Graph {
 	return g
 }
 
+func (g *Graph) addTable(t keySet) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tables = append(g.tables, t)
+}
+
 func (g *Graph) now() revision { return revision(g.revision.Load()) }
 
 // Stats says how much a graph holds, and how much it has done since [New].
@@ -112,12 +118,8 @@ func (g *Graph) Prune() {
 		for _, e := range n.deps {
 			keep(e.to)
 		}
-		if r := n.run; r != nil {
-			r.mu.Lock()
-			for _, e := range r.deps {
-				keep(e.to)
-			}
-			r.mu.Unlock()
+		if n.run != nil {
+			n.run.eachDep(keep)
 		}
 	}
 	for _, t := range g.tables {

@@ -49,9 +49,7 @@ func Define[K comparable, V any](g *Graph, rule Rule[K, V]) *Query[K, V] {
 	}
 	q := &Query[K, V]{graph: g, rule: rule}
 	q.table.init()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.tables = append(g.tables, &q.table)
+	g.addTable(&q.table)
 	return q
 }
 

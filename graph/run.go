@@ -129,24 +129,24 @@ func (r *run) submit(values context.Context) {
 	r.values, r.name = values, r.node.typed.name(r.node)
 	r.future.Submit(values, r.graph.pool, r.name)
 	if r.submitted.Store(true); r.abandoned.Load() {
-		cancel([]*run{r}) // an earlier call may have come too soon
+		r.graph.cancel([]*run{r}) // an earlier call may have come too soon
 	}
 }
 
 // task returns the key's error only so that the pool can count and report it.
 func (r *run) task(own context.Context) error {
-	ctx := &runContext{Context: own}
-	old, unchanged, ok := r.begin(ctx)
+	g, ctx := r.graph, &runContext{Context: own}
+	old, unchanged, ok := g.begin(r, ctx)
 	if !ok {
 		return nil
 	}
 	ctx.run.Store(r)
 	defer ctx.cancel()
-	defer r.noteCrash()
+	defer g.noteCrash(r)
 
 	// The pool must take ctx for the task's own, or a wait with it would first offer its
 	// key to another worker. OnPanic gets the original back, since ctx has ended by then.
-	frame := caller.Current().InTask(r.graph.owner).Top()
+	frame := caller.Current().InTask(g.owner).Top()
 	defer func(original context.Context) { frame.Ctx = original }(frame.Ctx)
 	frame.Ctx = ctx
 
@@ -161,26 +161,20 @@ func (r *run) task(own context.Context) error {
 		o, transient = r.compute(ctx, old)
 	}
 	err := o.failure.error()
-	transient = transient || ctx.Err() != nil
-	idle := r.close()
-
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
-	r.shared = r.shared || !idle
-	r.end(o, transient)
+	g.finish(r, o, transient || ctx.Err() != nil)
 	return err
 }
 
-// begin returns the key's last outcome, and whether that stands if its
-// dependencies do. It reports false if the run has been given up.
-func (r *run) begin(ctx *runContext) (old *outcome, unchanged, ok bool) {
+// begin starts r. It returns the key's last outcome, and whether that stands if its
+// dependencies do. It reports false if r has been given up.
+func (g *Graph) begin(r *run, ctx *runContext) (old *outcome, unchanged, ok bool) {
 	id := trace.Running()
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	if r.phase() != queued {
 		return nil, false, false
 	}
-	r.ctx, r.id, r.start = ctx, id, r.graph.now()
+	r.ctx, r.id, r.start = ctx, id, g.now()
 	r.base = r.node.steadySince(r.start)
 	r.setPhase(running)
 	for _, cancel := range r.onStart {
@@ -191,9 +185,9 @@ func (r *run) begin(ctx *runContext) (old *outcome, unchanged, ok bool) {
 }
 
 // untilStart has cancel called as r starts, or reports false if r is no longer queued.
-func (r *run) untilStart(cancel context.CancelFunc) bool {
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
+func (g *Graph) untilStart(r *run, cancel context.CancelFunc) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	if r.phase() != queued {
 		return false
 	}
@@ -275,18 +269,38 @@ func (r *run) record(slots []slot, failed *failure) {
 	crowded := r.batches > 1 && len(r.deps) > 2*int(r.distinct)+1024
 	r.mu.Unlock()
 	if crowded {
-		r.dropRepeats()
+		r.graph.dropRepeats(r)
 	}
 }
 
 // dropRepeats bounds the memory of a computation that asks for the same keys in a loop.
+func (g *Graph) dropRepeats(r *run) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r.dropRepeats()
+}
+
+// dropRepeats requires Graph.mu, which guards the marks on the nodes.
 func (r *run) dropRepeats() {
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.phase() == running {
 		r.deps = withoutRepeats(r.deps)
 		r.distinct = int32(len(r.deps))
 	}
+}
+
+// eachDep calls f, with r.mu held, for each key that r has had an answer from.
+func (r *run) eachDep(f func(*node)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.deps {
+		f(e.to)
+	}
+}
+
+func (r *run) setTainted(tainted bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tainted = tainted
 }

@@ -17,7 +17,7 @@ func (a *ask) want(r *run) {
 }
 
 // release undoes want. It appends to abandoned the runs that nobody wants now,
-// which the caller must pass to cancel.
+// which the caller must pass to [Graph.cancel].
 func (a *ask) release(r *run, abandoned []*run) []*run {
 	if a.wants--; a.wants == 0 && a.by != nil {
 		a.by.asks.Remove(&a.byLink)
@@ -47,7 +47,7 @@ func (r *run) abandon(abandoned []*run) []*run {
 }
 
 // cancel cancels the tasks of runs, and of those that only they wanted. No lock may be held.
-func cancel(runs []*run) {
+func (g *Graph) cancel(runs []*run) {
 	for ; len(runs) > 0; runs = runs[1:] {
 		r := runs[0]
 		if !r.submitted.Load() {
@@ -56,36 +56,45 @@ func cancel(runs []*run) {
 		if r.future.Cancel(); r.ctx != nil { // no task begins once it is abandoned
 			r.ctx.cancel()
 		}
-		r.graph.mu.Lock()
+		g.mu.Lock()
 		for a := range r.asks.All() {
 			if a.endsWithAsker() {
 				runs = a.releaseAll(runs)
 			}
 		}
-		r.graph.mu.Unlock()
+		g.mu.Unlock()
 	}
 }
 
-// noteCrash is deferred by the task, and lets any panic go on to the pool.
-func (r *run) noteCrash() {
+// finish ends r, whose task is about to return.
+func (g *Graph) finish(r *run, o *outcome, transient bool) {
+	idle := r.close()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r.shared = r.shared || !idle
+	r.end(o, transient)
+}
+
+// noteCrash is deferred by the task of r, and lets any panic go on to the pool.
+func (g *Graph) noteCrash(r *run) {
 	if r.phase() == over {
 		return
 	}
 	r.close()
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	r.shared = true
 	r.setPhase(crashed)
-	r.crashedAt = r.graph.unkept.Add(1) // a call that begins after now must try again
+	r.crashedAt = g.unkept.Add(1) // a call that begins after now must try again
 	if r.abandoned.Load() {
 		r.abandon(nil)
 	}
 }
 
-// lose ends a run whose future has settled with err, unless it has ended.
-func (r *run) lose(err error) {
-	r.graph.mu.Lock()
-	defer r.graph.mu.Unlock()
+// lose ends r, whose future has settled with err, unless it has ended.
+func (g *Graph) lose(r *run, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	switch r.phase() {
 	case queued:
 		// A stopped pool refuses some askers and not others, so each tries for itself.

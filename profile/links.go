@@ -19,38 +19,40 @@ func (p *Profiler) waitEnd(w edge.Wait) {
 	if w.Owner != "" {
 		l.owner = cleanName(w.Owner)
 	}
-	s := &p.shards[spread(uint64(w.Waiter), len(p.shards))]
+	p.shards[spread(uint64(w.Waiter), len(p.shards))].addWait(p, &l, w.Asked)
+}
+
+// addWait notes l, or else a link like it to each of the tasks that were asked for.
+func (s *shard) addWait(p *Profiler, l *link, asked []edge.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(w.Asked) == 0 {
-		p.addLink(s, &l)
+	if len(asked) == 0 {
+		s.addLink(p, l)
 	}
-	for i, id := range w.Asked {
+	for i, id := range asked {
 		l.target, l.asked, l.sameWait = id, true, i > 0
-		p.addLink(s, &l)
+		s.addLink(p, l)
 	}
 }
 
 // addHoldLinks notes the tasks that held one which ended at the given time. The
 // caller holds s.mu.
-func (p *Profiler) addHoldLinks(s *shard, task *edge.Task, end time.Duration) {
+func (s *shard) addHoldLinks(p *Profiler, task *edge.Task, end time.Duration) {
 	for _, id := range task.Hold.After {
-		p.addLink(s, &link{waiter: task.ID, target: id, end: end, via: viaAfter})
+		s.addLink(p, &link{waiter: task.ID, target: id, end: end, via: viaAfter})
 	}
 	if task.Hold.Ahead != 0 {
-		p.addLink(s, &link{waiter: task.ID, target: task.Hold.Ahead, end: end, via: viaKey})
+		s.addLink(p, &link{waiter: task.ID, target: task.Hold.Ahead, end: end, via: viaKey})
 	}
 }
 
 // addLink requires s.mu.
-func (p *Profiler) addLink(s *shard, l *link) {
+func (s *shard) addLink(p *Profiler, l *link) {
 	if s.stopped {
 		return
 	}
 	if s.links = append(s.links, *l); len(s.links) == batchSize {
-		p.mu.Lock()
-		s.flushLinks(p.ledger)
-		p.mu.Unlock()
+		p.withLedger(s.flushLinks)
 	}
 }
 

@@ -79,11 +79,16 @@ func Start(ctx context.Context, opts Options) (context.Context, *Profiler) {
 // locked makes a hook that calls f with p.mu held, unless p has stopped.
 func locked[Info any](p *Profiler, f func(l *ledger, info Info, now time.Duration)) func(Info) {
 	return func(info Info) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.ledger != nil {
-			f(p.ledger, info, time.Since(p.start))
-		}
+		p.withLedger(func(l *ledger) { f(l, info, time.Since(p.start)) })
+	}
+}
+
+// withLedger calls f with p.mu held, unless p has stopped.
+func (p *Profiler) withLedger(f func(*ledger)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ledger != nil {
+		f(p.ledger)
 	}
 }
 
@@ -102,7 +107,7 @@ func (p *Profiler) Stop() *Profile { return p.take(true) }
 
 func (p *Profiler) take(stop bool) *Profile {
 	for i := range p.shards {
-		p.shards[i].mu.Lock()
+		p.shards[i].freeze()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -111,11 +116,7 @@ func (p *Profiler) take(stop bool) *Profile {
 		d = p.draft()
 	}
 	for i := range p.shards {
-		s := &p.shards[i]
-		if stop {
-			s.stopped, s.loose, s.links, s.batch.holds = true, nil, nil, nil
-		}
-		s.mu.Unlock()
+		p.shards[i].thaw(stop)
 	}
 	switch {
 	case d == nil:

@@ -66,37 +66,45 @@ func (p *Profiler) taskStart(task *bobbin.TaskInfo) {
 		w = p.borrow(task.Worker, edge.In(task).StartedAfter(p.start))
 	}
 	if w == nil {
-		p.looseStart(task)
+		o, s := p.loose(task)
+		s.looseStart(o)
 		return
 	}
 	depth := w.depth()
 	if depth == len(w.stack) {
-		w.shard.mu.Lock()
-		w.stack = append(w.stack, frame{})
-		w.shard.mu.Unlock()
+		w.shard.growStack(w)
 	}
 	w.stack[depth].task = task
 	w.started.Add(1)
 }
 
+func (s *shard) growStack(w *liveWorker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.stack = append(w.stack, frame{})
+}
+
 func (p *Profiler) taskEnd(task *bobbin.TaskInfo) {
-	w := p.workers.find(task.Worker)
-	if w == nil {
-		p.looseEnd(task)
-		return
+	switch w := p.workers.find(task.Worker); {
+	case w == nil:
+		o, s := p.loose(task)
+		s.looseEnd(p, task, o)
+	case w.depth() > 0: // else the worker came to be followed while the task ran
+		w.gauge.poll(w.info.Pool, w.shard.pop(p, w, task))
 	}
-	s, top := w.shard, w.depth()-1
-	if top < 0 {
-		return // the worker came to be followed while the task ran
-	}
+}
+
+// pop ends task, which is the innermost of w, and returns when it did.
+func (s *shard) pop(p *Profiler, w *liveWorker, task *bobbin.TaskInfo) (end time.Duration) {
+	top := w.depth() - 1
 	s.mu.Lock()
 	w.ended++
 	if w.stack[top] = (frame{}); top > 0 {
 		w.stack[top-1].nested += task.Run
 	}
-	end := p.add(s, task, w.index, false)
+	end = s.add(p, task, w.index, false)
 	s.mu.Unlock()
-	w.gauge.poll(w.info.Pool, end)
+	return end
 }
 
 // loose returns the origin and shard of a task with no liveWorker. The start
@@ -110,8 +118,7 @@ func (p *Profiler) loose(task *bobbin.TaskInfo) (o origin, s *shard) {
 	return o, &p.shards[spread(uint64(o.start), len(p.shards))]
 }
 
-func (p *Profiler) looseStart(task *bobbin.TaskInfo) {
-	o, s := p.loose(task)
+func (s *shard) looseStart(o origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {
@@ -123,8 +130,7 @@ func (p *Profiler) looseStart(task *bobbin.TaskInfo) {
 	s.loose[o]++
 }
 
-func (p *Profiler) looseEnd(task *bobbin.TaskInfo) {
-	o, s := p.loose(task)
+func (s *shard) looseEnd(p *Profiler, task *bobbin.TaskInfo, o origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	alike := s.loose[o]
@@ -136,11 +142,11 @@ func (p *Profiler) looseEnd(task *bobbin.TaskInfo) {
 	default:
 		delete(s.loose, o)
 	}
-	p.add(s, task, o.worker, unstarted)
+	s.add(p, task, o.worker, unstarted)
 }
 
 // add notes a task that has ended, and returns when it did. The caller holds s.mu.
-func (p *Profiler) add(s *shard, task *bobbin.TaskInfo, worker int, unstarted bool) (end time.Duration) {
+func (s *shard) add(p *Profiler, task *bobbin.TaskInfo, worker int, unstarted bool) (end time.Duration) {
 	if s.stopped {
 		return 0
 	}
@@ -150,14 +156,23 @@ func (p *Profiler) add(s *shard, task *bobbin.TaskInfo, worker int, unstarted bo
 	edges := edge.In(task)
 	if n.group, n.items = edges.Group, edges.Items; edges.Hold != nil {
 		b.addHold(edges.Hold)
-		p.addHoldLinks(s, edges, end)
+		s.addHoldLinks(p, edges, end)
 	}
 	if b.len == batchSize || end-b.notes[0].start > batchAge {
-		p.mu.Lock()
-		b.flush(p.ledger)
-		p.mu.Unlock()
+		p.withLedger(b.flush)
 	}
 	return end
+}
+
+// freeze keeps the hooks from s until thaw.
+func (s *shard) freeze() { s.mu.Lock() }
+
+// thaw undoes freeze. After one with stop, s notes nothing more.
+func (s *shard) thaw(stop bool) {
+	if stop {
+		s.stopped, s.loose, s.links, s.batch.holds = true, nil, nil, nil
+	}
+	s.mu.Unlock()
 }
 
 // appendRunning appends a note for each loose task that is running.
