@@ -3,6 +3,7 @@ package bobbin
 // The futures of package graph: see internal/bare, and future.go for the invariants.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/bobbin/bobbin/internal/bare"
@@ -13,6 +14,19 @@ import (
 
 func init() {
 	bare.New = func(task func(context.Context) error) bare.Future { return &bareFuture{task: task} }
+	bare.Values = func(ctx context.Context, pool any) context.Context { return pool.(*Pool).bareValues(ctx) }
+}
+
+func (p *Pool) bareValues(ctx context.Context) context.Context {
+	d := p.detach(ctx)
+	for {
+		c, ok := d.values.(bare.Context)
+		if !ok {
+			return valuesOf(&d)
+		}
+		outer := p.detach(c.TaskContext())
+		d.values, d.phase = outer.values, cmp.Or(d.phase, outer.phase)
+	}
 }
 
 type bareFuture struct {

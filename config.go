@@ -129,8 +129,8 @@ const (
 	// Reject returns ErrFull.
 	Reject
 	// CallerRuns runs the task on the submitter, which is then inside a task and
-	// delays Shutdown. Such tasks nest 64 deep, and past that go beyond QueueSize.
-	// It cannot be used with Thread, WorkerInit or Slots.
+	// delays Shutdown. Such tasks nest 64 deep on one goroutine, and past that go
+	// beyond QueueSize. It cannot be used with Thread, WorkerInit or Slots.
 	CallerRuns
 	// DropNewest accepts the task and drops it. With OnDrop, that makes a custom
 	// rejection handler.

@@ -55,8 +55,8 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 		switch c := ctx.(type) {
 		case *detached:
 			ctx, phase = c.values, c.phase
-		case *dropped:
-			ctx = c.submitter
+		case *valuesOnly:
+			ctx = c.from
 		case *timed:
 			ctx = c.task
 		case *scopeContext:
@@ -73,18 +73,18 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 	}
 }
 
-// A dropped context is for the hooks that hear of a dropped task of Go. It has the
-// submitter's values and never ends. Unlike [context.WithoutCancel], detach sees through it.
-type dropped struct {
+// A valuesOnly context has the values of another, and never ends. Unlike
+// [context.WithoutCancel], detach sees through it.
+type valuesOnly struct {
 	context.Context
-	submitter context.Context
+	from context.Context
 }
 
-func droppedFrom(submitter context.Context) *dropped {
-	if again, ok := submitter.(*dropped); ok {
+func valuesOf(ctx context.Context) *valuesOnly {
+	if again, ok := ctx.(*valuesOnly); ok {
 		return again
 	}
-	return &dropped{context.WithoutCancel(submitter), submitter}
+	return &valuesOnly{context.WithoutCancel(ctx), ctx}
 }
 
 // context returns the context for the pool's own hooks.

@@ -57,7 +57,7 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 		if p.cfg.OnDrop == nil && p.owner.tracing() == nil {
 			return
 		}
-		ctx := droppedFrom(t.Ctx)
+		ctx := valuesOf(t.Ctx)
 		if p.cfg.OnDrop != nil {
 			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
 			defer p.hook(func() { p.cfg.OnDrop(ctx, d) })

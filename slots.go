@@ -27,12 +27,15 @@ func (w *worker) turnIsOver() bool {
 	return w != nil && w.slot != nil && time.Since(w.slotSince) >= slotTurn
 }
 
-// takeTurns is called by a waiter, before it looks for a task and after it has run one. w may be nil.
-func (w *worker) takeTurns() {
-	if w.turnIsOver() {
+// takeTurns is called by a waiter, before it looks for a task and after it has run one.
+// It reports whether w, which may be nil, has let others have its slot.
+func (w *worker) takeTurns() bool {
+	over := w.turnIsOver()
+	if over {
 		w.park()
 		w.resume()
 	}
+	return over
 }
 
 // acquireSlot takes a slot, unless wanted ends or that fails.

@@ -32,10 +32,8 @@ func newWait(ctx context.Context, c *caller.Caller, r *runner, kind caller.Kind,
 
 // step runs one task, or else parks until there may be news or a channel is ready.
 func (w *wait) step(ready, quit <-chan struct{}) sched.Step {
-	if w.runner != nil && w.runner.worker.turnIsOver() {
-		if w.runner.worker.takeTurns(); isClosed(quit) { // getting a slot again can take long
-			return sched.Changed
-		}
+	if w.runner != nil && w.runner.worker.takeTurns() && isClosed(quit) { // getting a slot again can take long
+		return sched.Changed
 	}
 	step := w.Step(&w.task, ready, quit)
 	if step == sched.Claimed {

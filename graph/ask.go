@@ -18,6 +18,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/bare"
 	"github.com/bobbin/bobbin/internal/caller"
 	trace "github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/list"
@@ -362,6 +363,8 @@ func (a *ask) detachedValues() context.Context {
 	case a.values != nil:
 	case a.endsWithAsker():
 		a.values = a.by.values // or a lookup would take a step for each key above
+	case a.ctx.Value(runKey{}) != nil:
+		a.values = bare.Values(a.ctx, a.graph.pool) // or each would keep the one before
 	default:
 		a.values = context.WithoutCancel(a.ctx)
 	}

@@ -94,4 +94,7 @@ func (c *runContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
+// TaskContext implements bare.Context.
+func (c *runContext) TaskContext() context.Context { return c.Context }
+
 func (c *runContext) String() string { return "graph computation" }

@@ -76,23 +76,47 @@ func TestGraphHoldsNeitherContextsNorPrunedValues(t *testing.T) {
 	runtime.KeepAlive(q)
 }
 
+func liveHeap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+func TestTaskThatAComputationResubmitsTakesNoMemory(t *testing.T) {
+	type request struct{}
+	p := newPool(t, bobbin.Config{Workers: 1})
+	var again bobbin.Task
+	q := define(graph.New(p), func(ctx context.Context, _ int) (int, error) { return 0, p.Go(ctx, again) })
+	before, left := liveHeap(), 5000
+	again = func(ctx context.Context) {
+		if left--; left == 0 {
+			if grown, value := liveHeap()-before, ctx.Value(request{}); grown > 200<<10 || value != "first" {
+				t.Errorf("the heap grew by %d bytes, and the first submitter's value is %v", grown, value)
+			}
+			return
+		}
+		q.Invalidate(0)
+		if _, err := q.Get(ctx, 0); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := errors.Join(p.Go(context.WithValue(t.Context(), request{}, "first"), again), p.Close()); err != nil || left != 0 {
+		t.Errorf("%d rounds are left, with error %v", left, err)
+	}
+}
+
 func TestAskingInALoopTakesNoMemory(t *testing.T) {
 	g := graph.New(newPool(t, bobbin.Config{}))
 	s := newSheet(g, map[string]string{"x": "X"})
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	grown, err := define(g, func(ctx context.Context, times int) (int64, error) {
-		before := heap()
+		before := liveHeap()
 		for range times {
 			if _, err := s.Get(ctx, "x"); err != nil {
 				return 0, err
 			}
 		}
-		return heap() - before, nil
+		return liveHeap() - before, nil
 	}).Get(t.Context(), 100_000)
 	if grown > 1<<20 || err != nil {
 		t.Errorf("the heap grew by %d bytes, with error %v", grown, err)

@@ -23,3 +23,11 @@ type Future interface {
 
 // New returns a future for task. Package bobbin sets it.
 var New func(task func(context.Context) error) Future
+
+// A Context stands in for that of a future's task, and has no values of the user's.
+type Context interface{ TaskContext() context.Context }
+
+// Values is like [context.WithoutCancel], for a submit to a *bobbin.Pool. It leaves out
+// the contexts of tasks, tokens and scopes that ctx is made of, and each [Context]. Package
+// bobbin sets it.
+var Values func(ctx context.Context, pool any) context.Context
