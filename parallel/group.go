@@ -37,9 +37,9 @@ func (pl plan) group(ctx context.Context, body func(context.Context, *bobbin.Gro
 	return pl.pool.Group(ctx, body, pl.Settings)
 }
 
-// watch calls f. If f does not return, watch tells interrupted whether it
+// try calls f. If f does not return, try tells interrupted whether it
 // panicked or called runtime.Goexit, and lets that go on.
-func watch(f func(), interrupted func(panicked bool)) {
+func try(f func(), interrupted func(panicked bool)) {
 	returned := false
 	defer func() {
 		if returned {

@@ -121,7 +121,7 @@ func (l *loop) run(context.Context) (err error) {
 		return nil
 	}
 	defer r.end()
-	watch(func() { err = r.work() }, func(bool) { r.fail(bobbin.ErrGoexit) })
+	try(func() { err = r.work() }, func(bool) { r.fail(bobbin.ErrGoexit) })
 	return err
 }
 

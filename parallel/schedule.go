@@ -53,7 +53,7 @@ func (s *stream[T, R]) schedule(it *item[T, R]) {
 		panicked, failed bool
 	)
 	s.tasks.Go(func(ctx context.Context) (err error) {
-		watch(func() { result, err = s.f(ctx, it.input) }, func(p bool) { panicked = p })
+		try(func() { result, err = s.f(ctx, it.input) }, func(p bool) { panicked = p })
 		failed = err != nil && !s.ctx.Node().Echoes(err)
 		return err
 	}, bobbin.OnDone(func(err error) {

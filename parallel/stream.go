@@ -72,7 +72,7 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 		s.window.size = windowSize(s.ctx.Width())
 		defer s.closeTasks()
 		feeders.Go(func(context.Context) error {
-			watch(func() { s.feed(outer) }, s.inputPanicked.Store)
+			try(func() { s.feed(outer) }, s.inputPanicked.Store)
 			return nil
 		})
 		for s.yield != nil && s.window.await(s.ctx, outer) {
@@ -139,7 +139,7 @@ func (s *stream[T, R]) process(ctx context.Context, it *item[T, R]) error {
 		result R
 		err    error
 	)
-	watch(func() { result, err = s.f(ctx, it.input) }, func(panicked bool) {
+	try(func() { result, err = s.f(ctx, it.input) }, func(panicked bool) {
 		if s.KeepGoing && !panicked {
 			s.window.fail(it, bobbin.ErrGoexit)
 		}

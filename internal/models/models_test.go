@@ -72,7 +72,7 @@ var models = map[string]map[string]string{
 	"share": {
 		"TRUST_FIRST_LOOK":  "inUse",
 		"TELL_NOBODY":       "ended[",
-		"NEVER_DECLINE":     "promised",
+		"NEVER_DECLINE":     "reserved",
 		"SILENT_REVIEW":     "ended[",
 		"KEEP_WHILE_PAUSED": "kept",
 	},

@@ -18,31 +18,31 @@
 #define TASKS 2 /* of each pool */
 
 /* Guarded by family.mu: the stock, and what it knows of each pool's line. */
-byte used, promised, kept;
+byte used, reserved, kept;
 chan wants = [2] of { byte };
-byte need[2], promise[2];
+byte need[2], reservation[2];
 bool turn[2], isKept[2], snubbed[2], unable[2];
 
 /* Guarded by each Scheduler.mu. A task is the amount that it uses. */
 bool mu[2];
 chan ready[2] = [TASKS] of { byte };
 chan lineOf[2] = [TASKS] of { byte };
-bool listed[2], inPromised[2], occupied[2], paused[2];
+bool listed[2], inReserved[2], occupied[2], paused[2];
 
 byte ended[2], inUse;
 
 /* p is the pool whose lock it has, and news is for the lines of both. */
 #define LOCALS byte n, l, task; bool ok, news[2]
 
-#define free (SIZE - used - promised - kept)
+#define free (SIZE - used - reserved - kept)
 #define waiting (wants??[eval(p)])
 #define isFirst (len(wants) == 0 || turn[p] || wants?[eval(p)])
-#define allowsLine(amount) (amount <= promise[p] && amount <= SIZE - used || amount > promise[p] && isFirst && amount <= free + promise[p])
+#define allowsLine(amount) (amount <= reservation[p] && amount <= SIZE - used || amount > reservation[p] && isFirst && amount <= free + reservation[p])
 #define allowsNew(amount) (len(wants) == 0 && amount <= free)
 
 inline giveTurn(line) {
 	turn[line] = true;
-	when(!unable[line], promise[line] = need[line]; promised = promised + need[line])
+	when(!unable[line], reservation[line] = need[line]; reserved = reserved + need[line])
 }
 
 inline wake() {
@@ -57,12 +57,12 @@ inline wake() {
 	l = 0
 }
 
-inline unpromise() {
+inline unreserve() {
 	if
-	:: isKept[p] -> kept = kept - promise[p]
-	:: else -> promised = promised - promise[p]
+	:: isKept[p] -> kept = kept - reservation[p]
+	:: else -> reserved = reserved - reservation[p]
 	fi;
-	promise[p] = 0; isKept[p] = false
+	reservation[p] = 0; isKept[p] = false
 }
 
 #ifdef KEEP_WHILE_PAUSED /* planted: a share is kept for a pool that will not come for it */
@@ -77,8 +77,8 @@ inline review() {
 	race();
 	need[p] = n; unable[p] = !mayWait;
 	listed[p] = n > 0 && allowsLine(n);
-	ok = !listed[p] && promise[p] > 0; /* something was freed */
-	when(!listed[p], unpromise(); turn[p] = false);
+	ok = !listed[p] && reservation[p] > 0; /* something was freed */
+	when(!listed[p], unreserve(); turn[p] = false);
 	if
 	:: waiting && (listed[p] || n == 0) ->
 		wants??eval(p);
@@ -90,22 +90,22 @@ inline review() {
 #ifndef SILENT_REVIEW /* planted: a line that leaves the front does not pass its turn on */
 	when(ok, wake());
 #endif
-	inPromised[p] = promise[p] > 0;
+	inReserved[p] = reservation[p] > 0;
 	ok = false; n = 0
 }
 
 inline decline() {
 	race();
-	n = promise[p];
+	n = reservation[p];
 	if
 	:: n == 0 || isKept[p] && mayWait
 	:: else ->
-		unpromise();
-		when(snubbed[p] && mayWait, promise[p] = n; isKept[p] = true; kept = kept + n);
+		unreserve();
+		when(snubbed[p] && mayWait, reservation[p] = n; isKept[p] = true; kept = kept + n);
 		snubbed[p] = true;
 		wake()
 	fi;
-	inPromised[p] = isKept[p]; n = 0
+	inReserved[p] = isKept[p]; n = 0
 }
 
 inline reviewLines() {
@@ -114,8 +114,8 @@ inline reviewLines() {
 		:: news[p] -> news[p] = false; review()
 		:: else -> break
 		od;
-#ifndef NEVER_DECLINE /* planted: a promise stands though no worker is coming */
-		when(inPromised[p] && (occupied[p] || paused[p]), decline());
+#ifndef NEVER_DECLINE /* planted: a reservation stands though no worker is coming */
+		when(inReserved[p] && (occupied[p] || paused[p]), decline());
 #endif
 		when(!news[p], break)
 	od
@@ -170,7 +170,7 @@ inline startShort() {
 		if
 		:: allowsLine(task) -> /* stock.take */
 			used = used + task;
-			unpromise();
+			unreserve();
 			when(waiting, wants??eval(p));
 			turn[p] = false; snubbed[p] = false;
 			wake();
@@ -257,5 +257,5 @@ init {
 	}
 	timeout;
 	assert(ended[0] == TASKS && (ended[1] == TASKS || paused[1]));
-	assert(used + promised + kept == 0)
+	assert(used + reserved + kept == 0)
 }

@@ -79,7 +79,7 @@ func (s *Scheduler) setState(w *Worker, to state) {
 	s.crew.count[from]--
 	s.crew.count[to]++
 	if w.state = to; from == starting || to == starting {
-		s.watch()
+		s.updateCounting()
 	}
 }
 

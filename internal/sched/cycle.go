@@ -49,7 +49,7 @@ func (s *Scheduler) cycle(w *Wait) []caller.Label {
 	for stuck, grown := s.stuck(), true; grown; {
 		grown = false
 		for _, lack := range stuck {
-			if h, ok := k.held[lack.of]; ok && k.reach(lack.watch, h.holder) {
+			if h, ok := k.held[lack.of]; ok && k.reach(lack.dj, h.holder) {
 				grown = true
 			}
 		}
@@ -75,12 +75,12 @@ func (k *walk) spread() {
 			for _, sh := range j.shares() {
 				k.hold(sh.stock, sh.N)
 			}
-			for w := range j.watches.All() {
-				k.reach(w, k.visited)
+			for dj := range j.inDemands.All() {
+				k.reach(dj, k.visited)
 			}
 			if front := j.heldUp(); front != nil {
-				for w := range front.watches.All() { // these may not watch j yet
-					k.reach(w, k.visited)
+				for dj := range front.inDemands.All() { // these may not have j yet
+					k.reach(dj, k.visited)
 				}
 			}
 		}
@@ -96,14 +96,14 @@ func (k *walk) hold(of any, amount int64) {
 
 // reach adds the waiters of w's demand, and reports whether that is new. The job of
 // w is, or else waits for, the task at index at.
-func (k *walk) reach(w *watch, at int) bool {
-	d := w.demand
+func (k *walk) reach(dj *demanded, at int) bool {
+	d := dj.demand
 	if _, ok := k.reached[d]; ok || d.failed {
 		return false
 	}
-	for ; w != nil; w = w.by {
-		if w.job.queued() {
-			at = k.AddQueued(caller.Label{Name: w.job.Name, PC: w.job.PC}, at)
+	for ; dj != nil; dj = dj.by {
+		if dj.job.queued() {
+			at = k.AddQueued(caller.Label{Name: dj.job.Name, PC: dj.job.PC}, at)
 		}
 	}
 	if k.reached == nil {
@@ -114,10 +114,10 @@ func (k *walk) reach(w *watch, at int) bool {
 	return true
 }
 
-// A lack is something that a watched job cannot get.
+// A lack is something that a demanded job cannot get.
 type lack struct {
-	watch *watch
-	of    any // a key of walk.held
+	dj *demanded
+	of any // a key of walk.held
 }
 
 // stuck returns the demands that wait for something which only stuck tasks could free.
@@ -139,7 +139,7 @@ func (s *Scheduler) stuck() map[*demand]lack {
 		for d := range stuck {
 			stuck[d] = k.lackOf(d)
 		}
-		maps.DeleteFunc(stuck, func(_ *demand, l lack) bool { return l.watch == nil })
+		maps.DeleteFunc(stuck, func(_ *demand, l lack) bool { return l.dj == nil })
 	}
 	return stuck
 }
@@ -149,10 +149,10 @@ func (k *walk) lackOf(d *demand) lack {
 	if d.ready.len > len(k.held) && !d.ready.mayLack(k.held) {
 		return lack{}
 	}
-	for w := range d.ready.all() {
-		for of, room := range w.job.contended {
+	for dj := range d.ready.all() {
+		for of, room := range dj.job.contended {
 			if k.held[of].amount > room {
-				return lack{w, of}
+				return lack{dj, of}
 			}
 		}
 	}

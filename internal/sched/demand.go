@@ -4,7 +4,7 @@ package sched
 // dependencies, and the jobs that have their keys. A waiter may run those, they pass
 // others in line for a resource, and a cycle may lead through them.
 //
-// Invariant: once Scheduler.updateWatches has run, a demand watches exactly the jobs
+// Invariant: once Scheduler.updateDemands has run, a demand has exactly the jobs
 // that its target cannot end without, less those in line ahead of them. So each step
 // of a wait costs what changed. Only for a line in plans.moved may it lag behind.
 //
@@ -21,11 +21,11 @@ import (
 type demand struct {
 	on    *caller.Target
 	group *groupJobs // or else
-	root  *watch     // of the future's job
+	root  *demanded  // of the future's job
 
-	watches   shrink.Map[*Job, *watch]
+	jobs      shrink.Map[*Job, *demanded]
 	ready     readyJobs
-	running   list.List[watch]
+	running   list.List[demanded]
 	waits     list.List[Wait]
 	link      list.Link[demand] // in plans.helpable
 	inStirred list.Link[demand]
@@ -33,71 +33,71 @@ type demand struct {
 	standing  bool // it lasts until its job ends, waited for or not
 }
 
-// A watch says that a demand needs a job.
-type watch struct {
+// A demanded is a demand's record of one of its jobs.
+type demanded struct {
 	demand *demand
 	job    *Job
-	by     *watch   // one that needs it, or nil
-	needs  []*watch // what its job waits for
+	by     *demanded   // one that needs it, or nil
+	needs  []*demanded // what its job waits for
 	refs   int
 	own    bool // the job is a held one of the demand's group, which counts in refs
 	stale  bool
 
-	onJob    list.Link[watch]
-	inDemand list.Link[watch] // in its class, or else in demand.running
-	class    *class           // nil unless it is in demand.ready
-	bySize   rank.Entry[*watch]
+	onJob    list.Link[demanded]
+	inDemand list.Link[demanded] // in its class, or else in demand.running
+	class    *class              // nil unless it is in demand.ready
+	bySize   rank.Entry[*demanded]
 }
 
 // awaited reports whether a running task waits for j.
 func (j *Job) awaited() bool {
 	b, f := j.backlog(), j.heldUp()
-	return !j.watches.Empty() || b != nil && b.jobs.demand != nil || f != nil && !f.watches.Empty()
+	return !j.inDemands.Empty() || b != nil && b.jobs.demand != nil || f != nil && !f.inDemands.Empty()
 }
 
-// changed tells those who watch j that it has moved.
+// changed tells the demands that have j that it has moved.
 func (s *Scheduler) changed(j *Job) {
 	if b := j.backlog(); b != nil && b.jobs.demand != nil && j.Plan.stage < Ready {
-		w := s.watchFor(b.jobs.demand, j, nil)
-		if w.own {
-			w.refs--
+		dj := s.addDemanded(b.jobs.demand, j, nil)
+		if dj.own {
+			dj.refs--
 		}
-		w.own = true
+		dj.own = true
 	}
-	if !j.watches.Empty() {
-		for w := range j.watches.All() {
-			s.markStale(w)
+	if !j.inDemands.Empty() {
+		for dj := range j.inDemands.All() {
+			s.markStale(dj)
 		}
 	}
 }
 
-func (s *Scheduler) markStale(w *watch) {
-	if !w.stale {
-		w.stale = true
-		s.plans.stale = append(s.plans.stale, w)
+func (s *Scheduler) markStale(dj *demanded) {
+	if !dj.stale {
+		dj.stale = true
+		s.plans.stale = append(s.plans.stale, dj)
 	}
 }
 
-// watchFor returns a reference to d's watch of j.
-func (s *Scheduler) watchFor(d *demand, j *Job, by *watch) *watch {
-	w := d.watches.Get(j)
-	if w == nil {
-		w = &watch{demand: d, job: j, by: by}
-		d.watches.Set(j, w)
-		j.watches.PushBack(&w.onJob, w)
-		s.markStale(w)
+// addDemanded returns a reference to d's record of j.
+func (s *Scheduler) addDemanded(d *demand, j *Job, by *demanded) *demanded {
+	dj := d.jobs.Get(j)
+	if dj == nil {
+		dj = &demanded{demand: d, job: j, by: by}
+		d.jobs.Set(j, dj)
+		j.inDemands.PushBack(&dj.onJob, dj)
+		s.markStale(dj)
 	}
-	w.refs++
-	return w
+	dj.refs++
+	return dj
 }
 
-func (s *Scheduler) unwatch(w *watch) {
-	if w.refs--; w.refs == 0 {
-		s.markStale(w)
+func (s *Scheduler) dropDemanded(dj *demanded) {
+	if dj.refs--; dj.refs == 0 {
+		s.markStale(dj)
 	}
 }
 
-func (s *Scheduler) updateWatches() {
+func (s *Scheduler) updateDemands() {
 	const keptStale = 256
 	ps := s.plans
 	for i := 0; i < len(ps.stale); i++ { // it grows meanwhile
@@ -109,55 +109,55 @@ func (s *Scheduler) updateWatches() {
 	ps.stale = ps.stale[:0]
 }
 
-func (s *Scheduler) update(w *watch) {
-	d, j, needed := w.demand, w.job, w.needs
+func (s *Scheduler) update(dj *demanded) {
+	d, j, needed := dj.demand, dj.job, dj.needs
 	stage := claimed
 	if j.Plan != nil {
 		stage = j.Plan.stage
 	} else if j.queued() {
 		stage = Ready
 	}
-	if w.stale, w.needs = false, nil; w.own && stage >= Ready {
-		w.own = false
-		w.refs--
+	if dj.stale, dj.needs = false, nil; dj.own && stage >= Ready {
+		dj.own = false
+		dj.refs--
 	}
-	if d.standing && w == d.root && stage >= withdrawn {
+	if d.standing && dj == d.root && stage >= withdrawn {
 		d.standing = false
 		s.dropIfUnwanted(d)
 	}
 	var ready, running bool
 	switch {
-	case w.refs == 0:
-		d.watches.Delete(j)
-		j.watches.Remove(&w.onJob)
-		w.by = nil
+	case dj.refs == 0:
+		d.jobs.Delete(j)
+		j.inDemands.Remove(&dj.onJob)
+		dj.by = nil
 	case stage == Ready, stage == Short:
 		ready = true
 	case stage == claimed:
 		running = true
 	case stage == InLine && s.cfg.PerKey == 1:
 		if ahead := j.Plan.key.ahead(j); ahead != nil {
-			w.needs = append(w.needs, s.watchFor(d, ahead, w))
+			dj.needs = append(dj.needs, s.addDemanded(d, ahead, dj))
 		}
 	case stage < InLine && j.Plan.Terms != nil:
 		for _, dependency := range j.Plan.Terms.After {
 			if dependency != nil {
-				w.needs = append(w.needs, s.watchFor(d, dependency, w))
+				dj.needs = append(dj.needs, s.addDemanded(d, dependency, dj))
 			}
 		}
 	}
 	// A cycle can lead only through a job that runs, or that lacks what running jobs have.
-	alert := running && !w.inDemand.Listed() || ready && j.contends()
+	alert := running && !dj.inDemand.Listed() || ready && j.contends()
 	switch {
 	case ready:
-		d.ready.put(w)
+		d.ready.put(dj)
 	case running:
-		w.listRunning()
+		dj.listRunning()
 	default:
-		w.unlist()
+		dj.unlist()
 	}
 	for _, old := range needed {
-		s.unwatch(old)
+		s.dropDemanded(old)
 	}
 	if d.relist(s.plans); ready {
 		s.stir(d)
@@ -181,20 +181,20 @@ func (j *Job) limited() bool {
 	return b != nil && b.limit != Unlimited
 }
 
-func (w *watch) listRunning() {
-	if w.class != nil {
-		w.unlist()
+func (dj *demanded) listRunning() {
+	if dj.class != nil {
+		dj.unlist()
 	}
-	if !w.inDemand.Listed() {
-		w.demand.running.PushBack(&w.inDemand, w)
+	if !dj.inDemand.Listed() {
+		dj.demand.running.PushBack(&dj.inDemand, dj)
 	}
 }
 
-func (w *watch) unlist() {
-	if w.class != nil {
-		w.demand.ready.remove(w)
+func (dj *demanded) unlist() {
+	if dj.class != nil {
+		dj.demand.ready.remove(dj)
 	} else {
-		w.demand.running.Remove(&w.inDemand)
+		dj.demand.running.Remove(&dj.inDemand)
 	}
 }
 
@@ -211,7 +211,7 @@ func (d *demand) relist(ps *plans) {
 // demandFor adds w, which is a task's wait, to the demand of its job.
 func (s *Scheduler) demandFor(w *Wait) {
 	d := s.demandOf(w.Job, w.On)
-	s.updateWatches()
+	s.updateDemands()
 	d.add(w)
 }
 
@@ -220,7 +220,7 @@ func (s *Scheduler) demandOf(j *Job, on *caller.Target) *demand {
 	d := demands.Get(j)
 	if d == nil {
 		d = &demand{on: on}
-		d.root = s.watchFor(d, j, nil)
+		d.root = s.addDemanded(d, j, nil)
 		demands.Set(j, d)
 	}
 	return d
@@ -251,6 +251,6 @@ func (s *Scheduler) leaveDemand(w *Wait) {
 func (s *Scheduler) dropIfUnwanted(d *demand) {
 	if d.root != nil && d.waits.Empty() && !d.standing {
 		s.plans.demands.Delete(d.root.job)
-		s.unwatch(d.root)
+		s.dropDemanded(d.root)
 	}
 }

@@ -42,14 +42,14 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 		return true
 	}
 	permits := func(j *Job) bool { return j.Plan == nil && !j.queued() || s.permits(w, j.backlog()) }
-	for watch := d.ready.next(permits); watch != nil; watch = d.ready.next(permits) {
-		switch j := watch.job; {
+	for dj := d.ready.next(permits); dj != nil; dj = d.ready.next(permits) {
+		switch j := dj.job; {
 		case j.Plan == nil && !j.queued():
-			watch.listRunning()
+			dj.listRunning()
 		case s.spend(j.claim(s, t), j.backlog()):
 			return true
 		default:
-			d.ready.put(watch) // it has turned out to lack a share
+			d.ready.put(dj) // it has turned out to lack a share
 		}
 	}
 	d.relist(s.plans)

@@ -126,8 +126,8 @@ func (s *Scheduler) Helped(j *Job, b *Backlog) bool {
 
 // mayHelpWith reports whether a parked waiter may run j for a demand. It requires Scheduler.mu.
 func (s *Scheduler) mayHelpWith(j *Job) bool {
-	for w := range j.watches.All() {
-		if s.mayHelpBelow(w.demand.on) {
+	for dj := range j.inDemands.All() {
+		if s.mayHelpBelow(dj.demand.on) {
 			return true
 		}
 	}

@@ -5,7 +5,7 @@ package sched
 //
 // Invariants:
 //   - A line exists exactly while a job or a blocked submitter refers to it.
-//   - The demands in a line watch its holder, unless the line is in plans.moved. It stays
+//   - The demands in a line have its holder, unless the line is in plans.moved. It stays
 //     there only while their waiters have nothing to do about the holder. So as a rule a
 //     key moves on at one cost however many tasks wait for it.
 //
@@ -125,7 +125,7 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 	s.makeReady(j)
 }
 
-// catchUp has the demands in k's line watch its holder.
+// catchUp gives k's holder to the demands in its line.
 func (k *keyLine) catchUp(s *Scheduler) {
 	if f := k.front; f != nil && f.inMoved.Listed() {
 		s.plans.moved.Remove(&f.inMoved)
@@ -149,10 +149,10 @@ func (s *Scheduler) catchUpLines(claiming int) {
 
 // forget has the demands in a line let go of j, which was its holder.
 func (f *front) forget(s *Scheduler, j *Job) {
-	for w := range j.watches.All() {
-		if by := w.demand.watches.Get(&f.Job); by != nil && slices.Contains(by.needs, w) {
+	for dj := range j.inDemands.All() {
+		if by := dj.demand.jobs.Get(&f.Job); by != nil && slices.Contains(by.needs, dj) {
 			by.needs = nil
-			s.unwatch(w)
+			s.dropDemanded(dj)
 		}
 	}
 }
@@ -186,7 +186,7 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 
 // ahead returns what j, which is in line, waits for, or nil. It requires a PerKey of 1.
 // All wait for k.front, and that for the holder. So a demand's size does not depend on
-// the line's, and it has one watch to update when the key moves on.
+// the line's, and it has one record to update when the key moves on.
 func (k *keyLine) ahead(j *Job) *Job {
 	if k.front == nil {
 		k.front = &front{Job: Job{Plan: &Plan{stage: InLine, key: k}}}

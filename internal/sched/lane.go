@@ -104,7 +104,7 @@ func (l *Lane) unlock(b *Backlog) {
 	l.mu.Unlock()
 	yield.Point()
 	woken.send()
-	if fresh = fresh && l.awaited; news || l.s.watching.Load() || fresh && l.s.helping.Load() > 0 {
+	if fresh = fresh && l.awaited; news || l.s.counting.Load() || fresh && l.s.helping.Load() > 0 {
 		l.s.announce(b, fresh)
 	}
 }

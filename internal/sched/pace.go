@@ -175,7 +175,7 @@ func (s *Scheduler) Answer(permit bool) {
 	p.cancel()
 	p.set(&p.asking, false, time.Since(s.epoch))
 	if p.permit, p.cancel = permit, nil; permit && !p.missed.Empty() {
-		p.missed.Front().Value.review() // it can be promised its share now
+		p.missed.Front().Value.review() // its share can be reserved now
 	}
 	for w := range s.helpers.All() {
 		if w.starved {

@@ -100,18 +100,18 @@ type plans struct {
 
 	keys       shrink.Map[any, *keyLine]
 	keyBlocked list.List[submitter]
-	moved      list.List[keyLine]                  // whose demands may watch an earlier holder
+	moved      list.List[keyLine]                  // whose demands may have an earlier holder
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
 	opened   int                  // lines that are listed
-	promised list.List[shareLine] // lines that are being kept a share
+	reserved list.List[shareLine] // lines for which a share is reserved
 	keepers  list.List[Job]       // jobs that may be being kept one
 	news     []*shareLine         // lines to review, of any scheduler
 
 	demands  shrink.Map[*Job, *demand]
 	helpable list.List[demand]
-	stale    []*watch
+	stale    []*demanded
 	stirred  list.List[demand] // those of helpable whose parked waiters may have work
 	stirAll  bool              // so may any other's
 }

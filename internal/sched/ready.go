@@ -4,7 +4,7 @@ package sched
 // are kept in classes by what they lack, so that looking for one that could start does
 // not visit the many that cannot.
 //
-// Invariant: a class exists exactly while it has a watch.
+// Invariant: a class exists exactly while it has a job.
 //
 // Everything here requires Scheduler.mu.
 
@@ -30,9 +30,9 @@ type classKey struct {
 
 type class struct {
 	classKey
-	watches list.List[watch]   // oldest first
-	bySize  rank.Queue[*watch] // smallest first, if they lack a share
-	link    list.Link[class]
+	jobs   list.List[demanded]   // oldest first
+	bySize rank.Queue[*demanded] // smallest first, if they lack a share
+	link   list.Link[class]
 }
 
 // A contention sums up the jobs that need a resource, or a place under a limit.
@@ -63,13 +63,13 @@ func classOf(j *Job) (key classKey) {
 	return key
 }
 
-// put lists w in the class that its job is of now.
-func (r *readyJobs) put(w *watch) {
-	key := classOf(w.job)
-	if w.class != nil && w.class.classKey == key {
+// put lists dj in the class that its job is of now.
+func (r *readyJobs) put(dj *demanded) {
+	key := classOf(dj.job)
+	if dj.class != nil && dj.class.classKey == key {
 		return
 	}
-	w.unlist()
+	dj.unlist()
 	c := r.byKey.Get(key)
 	if c == nil {
 		c = &class{classKey: key}
@@ -77,11 +77,11 @@ func (r *readyJobs) put(w *watch) {
 		r.classes.PushBack(&c.link, c)
 	}
 	r.len++
-	w.class, w.bySize.Value = c, w
-	if c.watches.PushBack(&w.inDemand, w); key.lacks != nil {
-		c.bySize.Push(&w.bySize, w.job.smallestFirst(key.lacks))
+	dj.class, dj.bySize.Value = c, dj
+	if c.jobs.PushBack(&dj.inDemand, dj); key.lacks != nil {
+		c.bySize.Push(&dj.bySize, dj.job.smallestFirst(key.lacks))
 	}
-	for of, room := range w.job.contended {
+	for of, room := range dj.job.contended {
 		sum := r.contended.Get(of)
 		if sum.jobs > 0 {
 			room = min(room, sum.room)
@@ -90,16 +90,16 @@ func (r *readyJobs) put(w *watch) {
 	}
 }
 
-func (r *readyJobs) remove(w *watch) {
-	c := w.class
+func (r *readyJobs) remove(dj *demanded) {
+	c := dj.class
 	r.len--
-	w.class = nil
-	c.bySize.Remove(&w.bySize)
-	if c.watches.Remove(&w.inDemand); c.watches.Empty() {
+	dj.class = nil
+	c.bySize.Remove(&dj.bySize)
+	if c.jobs.Remove(&dj.inDemand); c.jobs.Empty() {
 		r.byKey.Delete(c.classKey)
 		r.classes.Remove(&c.link)
 	}
-	for of := range w.job.contended {
+	for of := range dj.job.contended {
 		if sum := r.contended.Get(of); sum.jobs > 1 {
 			r.contended.Set(of, contention{sum.jobs - 1, sum.room})
 		} else {
@@ -108,11 +108,11 @@ func (r *readyJobs) remove(w *watch) {
 	}
 }
 
-func (r *readyJobs) all() iter.Seq[*watch] {
-	return func(yield func(*watch) bool) {
+func (r *readyJobs) all() iter.Seq[*demanded] {
+	return func(yield func(*demanded) bool) {
 		for c := range r.classes.All() {
-			for w := range c.watches.All() {
-				if !yield(w) {
+			for dj := range c.jobs.All() {
+				if !yield(dj) {
 					return
 				}
 			}
@@ -120,24 +120,24 @@ func (r *readyJobs) all() iter.Seq[*watch] {
 	}
 }
 
-// next returns a watch whose job is not known to lack a share or a place, or nil.
+// next returns a job that is not known to lack a share or a place, or nil.
 // It asks permits, unless that is nil, about each such job.
-func (r *readyJobs) next(permits func(*Job) bool) *watch {
+func (r *readyJobs) next(permits func(*Job) bool) *demanded {
 	for c := range r.classes.All() {
-		if w := c.next(); w != nil && (permits == nil || permits(w.job)) {
-			return w
+		if dj := c.next(); dj != nil && (permits == nil || permits(dj.job)) {
+			return dj
 		}
 	}
 	return nil
 }
 
-// next returns the oldest watch if its job could start, else the smallest if that could.
-func (c *class) next() *watch {
-	fits := func(w *watch) bool { return c.lacks == nil || c.lacks.fits(w.job.shareOf(c.lacks).N) }
+// next returns the oldest job if that could start, else the smallest if that could.
+func (c *class) next() *demanded {
+	fits := func(dj *demanded) bool { return c.lacks == nil || c.lacks.fits(dj.job.shareOf(c.lacks).N) }
 	if c.backlog != nil && c.backlog.jobs.places() == 0 {
 		return nil
 	}
-	oldest := c.watches.Front().Value
+	oldest := c.jobs.Front().Value
 	if fits(oldest) {
 		return oldest
 	}

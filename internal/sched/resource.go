@@ -2,7 +2,7 @@ package sched
 
 // Resources, which schedulers share. Each scheduler keeps the jobs that are short
 // of one in a line (see share.go), and the resource serves those lines in order. A stock is
-// the state of one resource. It promises a share to a line whose worker is on its way, and
+// the state of one resource. It reserves a share for a line whose worker is on its way, and
 // keeps one idle for a line or a job that has been unlucky before.
 //
 // Invariants:
@@ -74,7 +74,7 @@ type stock struct {
 	*family
 	users    int
 	used     int64
-	promised int64 // to lines whose scheduler has a worker on its way
+	reserved int64 // for lines whose scheduler has a worker on its way
 	kept     int64 // for lines and jobs that have been unlucky before
 	wants    list.List[shareLine]
 	passers  list.List[shareLine] // those with an awaited job
@@ -82,15 +82,15 @@ type stock struct {
 
 // A want is a stock's record of a line. family.mu guards it.
 type want struct {
-	need     int64 // of its first job
-	least    int64 // of its awaited jobs
-	turn     bool  // it has come to the front of wants, and has yet to use that
-	promise  int64
-	kept     bool // its promise counts in stock.kept
-	snubbed  bool // it has given up a promise for lack of a worker
-	unable   bool // when last reviewed, it had no worker or no permit to wait for
-	inWants  list.Link[shareLine]
-	inPasser list.Link[shareLine]
+	need        int64 // of its first job
+	least       int64 // of its awaited jobs
+	turn        bool  // it has come to the front of wants, and has yet to use that
+	reservation int64
+	kept        bool // its reservation counts in stock.kept
+	snubbed     bool // it has given up a reservation for lack of a worker
+	unable      bool // when last reviewed, it had no worker or no permit to wait for
+	inWants     list.Link[shareLine]
+	inPasser    list.Link[shareLine]
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -124,29 +124,29 @@ func (k *stock) unbind(key string) {
 // It requires k.mu.
 func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 	free := k.Size - k.used
-	if pass || l != nil && n <= l.promise {
+	if pass || l != nil && n <= l.reservation {
 		return n <= free
 	}
 	first := k.wants.Empty() || l != nil && (l.turn || k.wants.Front().Value == l)
 	if l != nil {
-		free += l.promise
+		free += l.reservation
 	}
-	return first && n <= free-k.promised-k.kept
+	return first && n <= free-k.reserved-k.kept
 }
 
-// wake promises what is free to the lines whose turn it is, and adds to news all
+// wake reserves what is free for the lines whose turn it is, and adds to news all
 // that have reason to look again. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
 	for !k.wants.Empty() {
 		l := k.wants.Front().Value
-		if l.need > k.Size-k.used-k.promised-k.kept {
+		if l.need > k.Size-k.used-k.reserved-k.kept {
 			break
 		}
 		k.wants.Remove(&l.inWants)
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
-	free := k.Size - k.used - k.promised
+	free := k.Size - k.used - k.reserved
 	if free <= 0 {
 		return
 	}
@@ -157,24 +157,24 @@ func (k *stock) wake(news *[]*shareLine) {
 	}
 }
 
-// giveTurn promises l its need, unless it could only give that back: two such lines
+// giveTurn reserves l's need, unless l could only give that back: two such lines
 // would pass it between them for ever. It requires k.mu.
 func (k *stock) giveTurn(l *shareLine) {
 	if l.turn = true; !l.unable {
-		l.promise = l.need
-		k.promised += l.need
+		l.reservation = l.need
+		k.reserved += l.need
 	}
 }
 
-// unpromise reports whether l had a promise to give back. It requires k.mu.
-func (k *stock) unpromise(l *shareLine) bool {
-	n := l.promise
+// unreserve reports whether l had a reservation to give back. It requires k.mu.
+func (k *stock) unreserve(l *shareLine) bool {
+	n := l.reservation
 	if l.kept {
 		k.kept -= n
 	} else {
-		k.promised -= n
+		k.reserved -= n
 	}
-	l.promise, l.kept = 0, false
+	l.reservation, l.kept = 0, false
 	return n > 0
 }
 
@@ -204,7 +204,7 @@ func (k *stock) take(sh *Share, l *shareLine, pass bool, news *[]*shareLine) boo
 		sh.kept = false
 	}
 	if l != nil {
-		k.unpromise(l)
+		k.unreserve(l)
 		k.wants.Remove(&l.inWants)
 		l.turn, l.snubbed = false, false
 		k.wake(news)
@@ -231,7 +231,7 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 // A chance is what a stock has for a line.
 type chance struct {
 	first, passer bool // the share of its first job could be taken, and that of an awaited one
-	promised      bool // it has a promise, which it may have to give up
+	reserved      bool // it has a reservation, which it may have to give up
 	missed        bool // it had its turn, and others have taken what was free
 }
 
@@ -247,7 +247,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	}
 	first, freed := need > 0 && k.allows(l, need, false), false
 	if !first {
-		freed, l.turn = k.unpromise(l), false
+		freed, l.turn = k.unreserve(l), false
 	}
 	switch waiting := l.inWants.Listed(); {
 	case waiting && (first || need == 0):
@@ -261,21 +261,21 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	}
-	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, promised: l.promise > 0, missed: hadTurn && !first}
+	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, reserved: l.reservation > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have
-// what l was promised. After that it is kept, if l may wait, so that a scheduler
+// what was reserved for l. After that it is kept, if l may wait, so that a scheduler
 // which is always busy gets its turn.
 func (k *stock) decline(l *shareLine, mayWait bool, news *[]*shareLine) (kept bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	n := l.promise
+	n := l.reservation
 	if n == 0 || l.kept && mayWait {
 		return l.kept
 	}
-	if k.unpromise(l); l.snubbed && mayWait {
-		l.promise, l.kept = n, true
+	if k.unreserve(l); l.snubbed && mayWait {
+		l.reservation, l.kept = n, true
 		k.kept += n
 	}
 	l.snubbed = true

@@ -13,7 +13,7 @@ package sched
 //   - While a source is listed, no worker can be summoned: one is searching
 //     already, all are occupied, or a pause or the rate holds them. So adding to a listed
 //     source needs no lock, and adding to any other takes it. Only the lock holder
-//     delists a source, in one step with finding it empty. Scheduler.watching suspends
+//     delists a source, in one step with finding it empty. Scheduler.counting suspends
 //     this rule while a worker is starting slowly or waits for a slot.
 //   - As a rule one worker at a time is summoned. When it has claimed a task, its own
 //     unlock summons the next, so a burst costs its submitter one wake-up. Slow starts
@@ -69,7 +69,7 @@ type Scheduler struct {
 	// Written under mu, and read without it.
 	queue    queue
 	solo     atomic.Pointer[Lane] // the lane that workers may keep to, or anyLane, or nil
-	watching atomic.Bool          // every change to a lane must be announced
+	counting atomic.Bool          // every change to a lane must be announced
 	gated    atomic.Bool          // gate is set
 	helping  atomic.Int32         // the length of helpers
 
@@ -199,11 +199,11 @@ func (s *Scheduler) publish() {
 	s.queue.seal(!queueOnly || s.queue.jobs.Len() > 0 || s.stop.aborted)
 }
 
-// watch keeps Scheduler.watching true while the number of runnable tasks matters,
+// updateCounting keeps Scheduler.counting true while the number of runnable tasks matters,
 // and not just whether there are any.
-func (s *Scheduler) watch() {
+func (s *Scheduler) updateCounting() {
 	on := s.crew.count[starting] > 0 || s.cancelAcquire != nil
-	if s.watching.Store(on); on {
+	if s.counting.Store(on); on {
 		s.queue.revoke()
 	}
 }
@@ -275,9 +275,9 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 func (s *Scheduler) updatePlans() {
 	ps := s.plans
 	if s.catchUpLines(0); len(ps.stale) > 0 {
-		s.updateWatches()
+		s.updateDemands()
 	}
-	if len(ps.news) > 0 || !ps.promised.Empty() || !ps.keepers.Empty() {
+	if len(ps.news) > 0 || !ps.reserved.Empty() || !ps.keepers.Empty() {
 		s.reviewLines()
 	}
 	if ps.stirAll || !ps.stirred.Empty() {

@@ -23,7 +23,7 @@ type shareLine struct {
 	jobs       rank.Queue[source]
 	awaited    rank.Queue[*Job] // smallest first
 	entry      rank.Entry[source]
-	inPromised list.Link[shareLine]
+	inReserved list.Link[shareLine]
 	timed      bool  // it has had a job with a Held
 	open       stall // how long it has been timed and listed, and so lacked only a worker
 	inMissed   list.Link[shareLine]
@@ -206,10 +206,10 @@ func (l *shareLine) review() (next *Job) {
 	if chance.missed {
 		l.miss()
 	}
-	if !chance.promised {
-		ps.promised.Remove(&l.inPromised)
-	} else if !l.inPromised.Listed() {
-		ps.promised.PushBack(&l.inPromised, l)
+	if !chance.reserved {
+		ps.reserved.Remove(&l.inReserved)
+	} else if !l.inReserved.Listed() {
+		ps.reserved.PushBack(&l.inReserved, l)
 	}
 	priority := 0
 	if chance.first {
@@ -245,7 +245,7 @@ func (l *shareLine) claim(s *Scheduler, t *Task) bool {
 }
 
 // reviewLines acts on the news for the scheduler's own lines, and gives up the
-// promises that it has no worker for. It leaves the news for other schedulers.
+// reservations that it has no worker for. It leaves the news for other schedulers.
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
@@ -258,10 +258,10 @@ func (s *Scheduler) reviewLines() {
 				l.review()
 			}
 		}
-		if !ps.promised.Empty() && !s.aboutToClaim() {
-			for l := range ps.promised.All() {
+		if !ps.reserved.Empty() && !s.aboutToClaim() {
+			for l := range ps.reserved.All() {
 				if !l.stock.decline(l, l.mayKeep(), &ps.news) {
-					ps.promised.Remove(&l.inPromised)
+					ps.reserved.Remove(&l.inReserved)
 				}
 			}
 		}

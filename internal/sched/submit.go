@@ -112,7 +112,7 @@ func (s *Scheduler) Lose() bool {
 
 // grant lets the next submits do without the lock, if they need nothing of it.
 func (s *Scheduler) grant() {
-	if s.queue.entry.Listed() && s.stop.gate == nil && s.blocked.len == 0 && !s.watching.Load() {
+	if s.queue.entry.Listed() && s.stop.gate == nil && s.blocked.len == 0 && !s.counting.Load() {
 		s.queue.ring.Load().Grant(s.cfg.QueueSize - s.queue.len())
 	}
 }

@@ -43,9 +43,9 @@ type Job struct {
 	ID     uint64         // for whoever traces it
 
 	// Guarded by Scheduler.mu.
-	entry   rank.Entry[source]
-	after   uint64 // how many entries were pushed on the ring before it
-	watches list.List[watch]
+	entry     rank.Entry[source]
+	after     uint64 // how many entries were pushed on the ring before it
+	inDemands list.List[demanded]
 }
 
 // Label returns the label of t.

@@ -156,7 +156,7 @@ func (s *Scheduler) stuckElsewhere(w *Wait) bool {
 // be woken when the move of a job that it needs could change that.
 func (s *Scheduler) deadlocked(w *Wait) bool {
 	if s.plans != nil {
-		s.updateWatches()
+		s.updateDemands()
 	}
 	switch g := w.jobs; {
 	case w.Job != nil:
@@ -169,7 +169,7 @@ func (s *Scheduler) deadlocked(w *Wait) bool {
 		if w.demand == nil {
 			g.demand.add(w)
 		}
-		if g.demand.failed || g.demand.watches.Len() == 0 {
+		if g.demand.failed || g.demand.jobs.Len() == 0 {
 			return false
 		}
 	}
@@ -244,7 +244,7 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 	}
 	// Its own demand may be the last of many.
 	if d := w.demandOn(s); d != nil && !s.cfg.Owner.Node.Ended() {
-		if s.updateWatches(); s.claimDemanded(d, w, t) {
+		if s.updateDemands(); s.claimDemanded(d, w, t) {
 			return true
 		}
 	}
@@ -277,8 +277,8 @@ func (w *Wait) runningFor(s *Scheduler) iter.Seq[*caller.Target] {
 		if d == nil {
 			return
 		}
-		for watch := range d.running.All() {
-			if t := watch.job.Target; t != nil && t != w.On && !yield(t) {
+		for dj := range d.running.All() {
+			if t := dj.job.Target; t != nil && t != w.On && !yield(t) {
 				return
 			}
 		}
@@ -288,7 +288,7 @@ func (w *Wait) runningFor(s *Scheduler) iter.Seq[*caller.Target] {
 // claimBelow claims for w a task that target cannot end without.
 func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 	if ps := s.plans; ps != nil && !s.cfg.Owner.Node.Ended() {
-		s.updateWatches()
+		s.updateDemands()
 		for d := range ps.helpable.All() {
 			if d.on.Within(target) && s.claimDemanded(d, w, t) {
 				return true

@@ -133,8 +133,8 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 	if last != nil && last.Plan != nil {
 		s.retire(last)
 		s.catchUpLines(1)
-		s.updateWatches() // before the next job of its key runs, which would alert their waiters
-		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.watches.Empty() {
+		s.updateDemands() // before the next job of its key runs, which would alert their waiters
+		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.inDemands.Empty() {
 			w.spent = last
 		}
 	}
@@ -160,7 +160,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 	case s.cfg.Slots && !hasSlot:
 		if !spare && s.cancelAcquire == nil && s.hasWork() {
 			w.wanted, s.cancelAcquire = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
-			s.watch()
+			s.updateCounting()
 			return Acquire
 		}
 	case !spare && s.hasSources() && s.claim(t):
@@ -179,7 +179,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 func (s *Scheduler) stopAcquiring(w *Worker) {
 	s.cancelAcquire()
 	s.cancelAcquire, w.wanted = nil, nil
-	s.watch()
+	s.updateCounting()
 }
 
 // Spent returns, once, the job of Go that Next has just finished, if that has terms

@@ -87,14 +87,14 @@ func (p Parent) Foreign() bool { return p.foreign }
 // newProxy returns a node that ends with the foreign context ctx.
 func newProxy(ctx context.Context, above *Base) *Base {
 	n := &Base{values: ctx}
-	n.watchValues(above)
+	n.pollValues(above)
 	return n
 }
 
-// watchValues makes n.values the foreign parent of n. above is the nearest node
+// pollValues makes n.values the foreign parent of n. above is the nearest node
 // beyond it, or nil.
-func (n *Base) watchValues(above *Base) {
-	n.watch = n
+func (n *Base) pollValues(above *Base) {
+	n.polled = n
 	n.traits |= mayExpire
 	if above == nil {
 		return
@@ -131,7 +131,7 @@ func (n *Base) outer() *Base {
 	return nil
 }
 
-// parentEnded asks the foreign parent of n, which watches itself.
+// parentEnded asks the first parent of n, which is foreign.
 func (n *Base) parentEnded() bool {
 	if l := n.readAnnex().lag; l != nil {
 		return l.parent.Err() != nil
@@ -145,38 +145,38 @@ func (n *Base) parentEnded() bool {
 func outerOf(n *Base) *Base {
 	m := n.mirrorIfMade()
 	switch {
-	case m == nil || n.watch == nil || n.awaitShown() != live:
+	case m == nil || n.polled == nil || n.awaitShown() != live:
 		return nil
 	case m.direct():
-		return n.watch.outer()
+		return n.polled.outer()
 	}
 	return n
 }
 
 // hasCustomParent reports whether n is below a foreign context that package
 // context did not make.
-func (n *Base) hasCustomParent() bool { return n.watch != nil && standardOf(n.watch.values) == nil }
+func (n *Base) hasCustomParent() bool { return n.polled != nil && standardOf(n.polled.values) == nil }
 
 // Foreign returns a context whose Err, asked along with [Base.Ended], tells at
 // once whether n has ended. It returns nil if Ended alone does.
 func (n *Base) Foreign() context.Context {
 	switch {
-	case n.watch == nil:
+	case n.polled == nil:
 		return nil
-	case n.watch.outer() != nil:
+	case n.polled.outer() != nil:
 		return n
 	}
-	return n.watch.values
+	return n.polled.values
 }
 
 // poll ends n if a foreign context above it has ended.
 func (n *Base) poll() {
-	if w := n.watch; w != nil && !n.Ended() {
-		if w.outer() != nil {
-			w.pollOuter()
+	if p := n.polled; p != nil && !n.Ended() {
+		if p.outer() != nil {
+			p.pollOuter()
 		}
-		if w.parentEnded() {
-			w.followParent()
+		if p.parentEnded() {
+			p.followParent()
 		}
 	}
 }
@@ -184,19 +184,19 @@ func (n *Base) poll() {
 // pollOuter brings the foreign parent of n up to date.
 func (n *Base) pollOuter() {
 	top := n.outer()
-	for !top.Ended() && !top.watch.parentEnded() {
-		if top = top.watch.outer(); top == nil {
+	for !top.Ended() && !top.polled.parentEnded() {
+		if top = top.polled.outer(); top == nil {
 			return
 		}
 	}
 	path := append(make([]*Base, 0, 8), n.outer())
 	for o := n.outer(); o != top; {
-		o = o.watch.outer()
+		o = o.polled.outer()
 		path = append(path, o)
 	}
 	for _, o := range slices.Backward(path) {
-		if !o.Ended() && o.watch.parentEnded() {
-			o.watch.followParent()
+		if !o.Ended() && o.polled.parentEnded() {
+			o.polled.followParent()
 		}
 		o.awaitShown()
 	}
@@ -228,9 +228,9 @@ func kindOf(err error) uint32 {
 
 // Arm makes the foreign context above n, if any, end n without being polled.
 func (n *Base) Arm() {
-	if w := n.watch; w != nil && w.first.parent == nil { // a proxy is born armed
-		if r := w.rare.Load(); r == nil || !r.armed.Load() {
-			w.arm()
+	if p := n.polled; p != nil && p.first.parent == nil { // a proxy is born armed
+		if r := p.rare.Load(); r == nil || !r.armed.Load() {
+			p.arm()
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (n *Node) prepare(values context.Context, parent, owner *Node, hook *Hook) 
 func (n *Base) descend(p Parent) {
 	n.values = p.values
 	if p.foreign {
-		n.watchValues(p.node)
+		n.pollValues(p.node)
 		return
 	}
 	parent := p.node
@@ -128,8 +128,8 @@ func (n *Base) descend(p Parent) {
 	}
 	n.first.parent = parent
 	n.traits |= parent.traits & inherited
-	if parent.watch != nil {
-		n.watch = parent.watch
+	if parent.polled != nil {
+		n.polled = parent.polled
 	}
 	if parent.annex != nil {
 		n.tighten(parent.annex.limit)

@@ -85,7 +85,7 @@ func (n *Base) needMirror() *mirror {
 
 func (n *Base) makeMirror() *mirror {
 	var std context.Context
-	if n.watch != nil && n.Err() == nil {
+	if n.polled != nil && n.Err() == nil {
 		// A node with further parents must leave them even if nobody polls it.
 		if std = n.directParent(); std == nil || n.others() != nil {
 			n.Arm()
@@ -120,7 +120,7 @@ func (n *Base) directParent() context.Context {
 	if n.is(indirect) {
 		return nil
 	}
-	foreign := n.watch.values
+	foreign := n.polled.values
 	if limit := n.readAnnex().limit; limit != nil {
 		if deadline, ok := foreign.Deadline(); !ok || !deadline.Before(*limit) {
 			return nil

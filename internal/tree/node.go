@@ -84,8 +84,8 @@ type Base struct {
 	transient bool   // guarded by mu: it ends with its last child
 
 	// Set by Init.
-	watch  *Base           // the nearest node, along first parents, whose own is foreign
-	values context.Context // answers Value and Deadline; the foreign parent if watch is this node
+	polled *Base           // the nearest node, along first parents, whose own is foreign
+	values context.Context // answers Value and Deadline; the foreign parent if polled is this node
 	first  edge
 	annex  *annex // nil for most tokens
 
@@ -100,7 +100,7 @@ type annex struct {
 	hook *Hook // guarded by Base.mu
 
 	// Set by Init.
-	lag   *lag       // nil unless the node watches itself, and its foreign parent can lag
+	lag   *lag       // nil unless the node's first parent is foreign, and can lag
 	limit *time.Time // the earliest deadline that the node's values may not know of
 	owner edge       // its parent is the nearest owner, even if the edge is not linked
 }
@@ -198,14 +198,14 @@ func (n *Base) Done() <-chan struct{} { return n.needMirror().done }
 // Err implements [context.Context]. It sees at once the end of any standard
 // context that is above n by way of first parents.
 func (n *Base) Err() error {
-	if n.state.Load() == live && n.watch == nil {
+	if n.state.Load() == live && n.polled == nil {
 		return nil
 	}
 	return n.err()
 }
 
 func (n *Base) err() error {
-	if w := n.watch; w != nil && w.outer() == nil && w.values.Err() == nil && n.state.Load() == live {
+	if w := n.polled; w != nil && w.outer() == nil && w.values.Err() == nil && n.state.Load() == live {
 		return nil // what poll would find, in one call
 	}
 	n.poll()

@@ -46,7 +46,7 @@ type proxy struct {
 // then starts one goroutine for them all.
 func (n *Node) InitShared(s *Shared, values context.Context, parent, owner *Node, hook *Hook) {
 	n.prepare(values, parent, owner, hook)
-	if n.watch != &n.Base {
+	if n.polled != &n.Base {
 		n.link()
 		n.Arm()
 		return
