@@ -51,9 +51,12 @@ func (f *bareFuture) Submit(values context.Context, pool any, name string) {
 func (f *bareFuture) call(ctx context.Context) error { return f.task(ctx) }
 
 func (f *bareFuture) Wait(ctx context.Context) error {
-	if j := f.job.Load(); j != nil && f.edges == nil && j.pool.owner.watch == nil {
-		c := caller.Current()
-		if r := j.pool.runnerIn(c); r != nil && j.runOn(ctx, r, j.offers(ctx, c)) {
+	j, c := &f.own, caller.Current()
+	if r := j.pool.runnerIn(c); r != nil && f.job.Load() != nil {
+		if _, nested := r.Top().Ctx.(bare.Context); !nested {
+			defer r.contexts.rest() // the waiter may go on for long, and has no more use for those values
+		}
+		if f.edges == nil && j.pool.owner.watch == nil && j.runOn(ctx, r, j.offers(ctx, c)) {
 			f.unseen = !r.shows && !watch.Looking()
 		}
 	}

@@ -182,7 +182,8 @@ func (c *component) settleIfOver() {
 		from, to := r.holds()
 		since, until = max(since, from), min(until, to)
 		tainted = tainted || r.tainted
-		cutShort = cutShort || r.cutShort() && (!answers || r.crashedAt != 0 || r.strayed) || cycles == nil && r.start < now
+		doubtful := r.cutShort() && (!answers || r.crashedAt != 0 || r.straysAnew())
+		cutShort = cutShort || doubtful || cycles == nil && r.start < now
 	}
 	// A run from before an Invalidate and one from after can form a cycle that never existed.
 	if cutShort || since > until {
@@ -214,6 +215,16 @@ func (c *component) settleIfOver() {
 		r.setTainted(tainted)
 		r.publish()
 	}
+}
+
+// straysAnew reports whether r has strayed, unless its key has done so before in the
+// call that began r. Then that call's own computations give it up, and would on each try.
+func (r *run) straysAnew() bool {
+	if !r.strayed || r.node.readRare().strayedAt > r.began {
+		return false
+	}
+	r.node.writeRare().strayedAt = r.graph.unkept.Add(1)
+	return true
 }
 
 // edgesAmong returns, for each of runs, the sorted indexes of those that it asked for.

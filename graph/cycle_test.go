@@ -232,3 +232,26 @@ func TestFallbackOfAKeyThatWasGivenUpMakesNoCycleForOthers(t *testing.T) {
 		patient.want(t, 42, nil)
 	})
 }
+
+// Each try goes the same way: one key gives the other up, and that asks for it regardless.
+func TestCycleThatAKeyClosesAfterItWasGivenUpEnds(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 4}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var q *graph.Query[string, int]
+		q = define(g, func(ctx context.Context, key string) (int, error) {
+			if key == "stubborn" {
+				time.Sleep(2 * time.Second)
+				return q.Get(context.WithoutCancel(ctx), "hasty")
+			}
+			brief, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			_, _ = q.Get(brief, "stubborn")
+			return q.Get(ctx, "stubborn")
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := q.Get(ctx, "hasty")
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || g.Stats().Computed != 4 {
+			t.Errorf("got %v after %d computations, want a cycle after 4", err, g.Stats().Computed)
+		}
+	})
+}

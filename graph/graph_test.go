@@ -76,6 +76,22 @@ func TestGraphHoldsNeitherContextsNorPrunedValues(t *testing.T) {
 	runtime.KeepAlive(q)
 }
 
+func TestLongTaskKeepsNoValuesOfAGetThatItRan(t *testing.T) {
+	type request struct{}
+	p := newPool(t, bobbin.Config{Workers: 1})
+	q := define(graph.New(p), func(context.Context, int) (int, error) { return 0, nil })
+	kept, err := bobbin.Submit(t.Context(), p, func(ctx context.Context) (bool, error) {
+		carried := new([1 << 10]byte)
+		held := weak.Make(carried)
+		_, err := q.Get(context.WithValue(ctx, request{}, carried), 0)
+		runtime.GC()
+		return held.Value() != nil, err
+	}).Wait(t.Context())
+	if kept || err != nil {
+		t.Errorf("the value is kept: %v, with error %v", kept, err)
+	}
+}
+
 func liveHeap() int64 {
 	var m runtime.MemStats
 	runtime.GC()
