@@ -45,6 +45,7 @@ func isRoot(err error) bool { return err != nil && !IsDerived(err) }
 // Several come back as one error that unwraps to all of them, in order, and
 // whose text quotes the start of the first eight.
 //
+// An earlier result of Summarize is a repeat too, if it is short and all its errors are.
 // Errors that == cannot compare, such as slices, are repeats if their contents
 // are equal. The time taken is linear in the number of errors, of any type.
 func Summarize(errs ...error) error {
@@ -56,7 +57,7 @@ func Summarize(errs ...error) error {
 	for _, err := range errs {
 		switch {
 		case isRoot(err):
-			if seen.add(err) {
+			if budget := summaryBudget; seen.addWithParts(err, &budget) {
 				roots = append(roots, err)
 			}
 		case derived == nil:

@@ -157,3 +157,18 @@ func TestSummarizeDropsCopiesOfAnUncomparableError(t *testing.T) {
 		}
 	}
 }
+
+func TestSummarizeDropsASummaryOfErrorsThatItHas(t *testing.T) {
+	a, b, c := errors.New("a"), errors.New("b"), errors.New("c")
+	both := cancellation.Summarize(a, b)
+	if got := cancellation.Summarize(both, cancellation.Summarize(b, a), a); got != both { //nolint:errorlint // the very same
+		t.Errorf("got %q, want the first summary alone", got)
+	}
+	nested := cancellation.Summarize(cancellation.Summarize(a, b), c)
+	if got := cancellation.Summarize(a, b, c, nested); got.Error() != cancellation.Summarize(a, b, c).Error() {
+		t.Errorf("got %q, want each error once", got)
+	}
+	if got := cancellation.Summarize(both, nested); !errors.Is(got, c) {
+		t.Errorf("got %q, which lacks an error of the second summary", got)
+	}
+}

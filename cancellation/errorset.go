@@ -39,6 +39,27 @@ func (s *errorSet) add(err error) bool {
 		s.addUnder(maphash.String(s.seed, err.Error()), err) // a copy that holds other pointers
 }
 
+// summaryBudget is how many errors of one summary are looked at. Without a limit, a
+// long one would cost its length again for each caller that passes it on.
+const summaryBudget = 64
+
+// addWithParts is add, but if err is a summary, it is new only if one of its errors is.
+func (s *errorSet) addWithParts(err error, budget *int) bool {
+	if !s.add(err) {
+		return false
+	}
+	summary, ok := err.(*summaryError) //nolint:errorlint // a wrapper may say something new
+	if !ok || len(summary.roots) > *budget {
+		return true
+	}
+	*budget -= len(summary.roots)
+	news := false
+	for _, root := range summary.roots {
+		news = s.addWithParts(root, budget) || news
+	}
+	return news
+}
+
 // addUnder reports whether err differs from the first error that had this hash.
 func (s *errorSet) addUnder(hash uint64, err error) bool {
 	first, ok := s.byHash[hash]
