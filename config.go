@@ -66,7 +66,8 @@ type Config struct {
 	// KeyQueueSize is how many tasks of one Key may wait; 0 leaves that to QueueSize.
 	// A key that has that many is a full queue for that key alone: WhenFull applies
 	// to its tasks, its submitters wait in a line of their own, and no other key's
-	// task is blocked or dropped. Tasks of groups count, and are never refused.
+	// task is blocked or dropped. Those that wait for a Delay or After count. So do
+	// tasks of groups, which are never refused.
 	KeyQueueSize int
 
 	// Rate, if set, is waited for before each start, of a retry or of a task that a

@@ -65,7 +65,9 @@ func jobOf(t *sched.Task) *job {
 // ctx, and also ends when the pool aborts and when the task is over. If it ends
 // first, the task never starts: the future settles with the cause, and its place
 // in the queue is freed, without waiting for a worker. So a future that several
-// callers share ends with the context of the one who submitted it.
+// callers share ends with the context of the one who submitted it. A future that
+// submits its own successor needs a long-lived context: its own is about to end, and
+// with [context.WithoutCancel] each round would keep the one before.
 //
 // A task that is dropped settles with an error that is [ErrDropped], and also the
 // cause of the abort if there was one. A task that panics settles with a

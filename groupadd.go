@@ -18,7 +18,8 @@ import (
 // Tasks wait in the group's own backlog, to which QueueSize and WhenFull do not
 // apply. While 1024 are waiting there, Go waits in the body and outside any
 // task; a body that is inside a task runs some of them meanwhile. Elsewhere Go
-// never waits, and it never runs task inline.
+// never waits, and it never runs task inline. Tasks that keep the backlog full
+// starve nobody: one waiting call is let in for each 1024 that start.
 func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	g.g.add(task, opts, sched.UnlessFull)
 }
@@ -105,6 +106,7 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, q
 	if added != sched.NoRoom && added != sched.Closed {
 		if t.follow(); g.backlog.Opener() != nil {
 			t.demandElsewhere()
+			t.demandBelow(g)
 		}
 	}
 	return added
@@ -124,7 +126,9 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 	w := g.newWait(caller.ForBacklog, true)
 	defer w.End()
 	for {
-		g.step(w)
+		if g.step(w); w.Due() {
+			mode = sched.Always
+		}
 		if added := add(mode); added != sched.NoRoom {
 			return added
 		}

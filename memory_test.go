@@ -296,3 +296,17 @@ func TestSettledFutureKeepsNothingOfItsTask(t *testing.T) {
 		})
 	}
 }
+
+func TestLongTaskKeepsNothingOfAScopeInWhichItHelped(t *testing.T) {
+	p := poolOf(t, 1)
+	inTask(t, p, func(ctx context.Context) {
+		value := new([1 << 10]byte)
+		held := weak.Make(value)
+		wantErr(t, bobbin.RunScope(context.WithValue(ctx, ctxKey{}, value), "request", func(ctx context.Context, _ *bobbin.Scope) error {
+			return p.Group(ctx, running(succeed))
+		}), nil)
+		if runtime.GC(); held.Value() != nil {
+			t.Error("the request's value is still reachable")
+		}
+	})
+}

@@ -15,7 +15,8 @@ import (
 // Pause holds the pool's tasks until [Pool.Resume]. Once it has returned, no task
 // is claimed but those that the pool's running tasks await. The pool goes on
 // accepting tasks. WhenFull still applies, with [CallerRuns] acting as [Block].
-// [Pool.Stop] resumes the pool for good.
+// A task that CallerRuns has already given to its submitter counts as claimed, even
+// while it waits for Rate. [Pool.Stop] resumes the pool for good.
 func (p *Pool) Pause() { p.sched.Pause(true) }
 
 // Resume undoes any number of calls of [Pool.Pause].
@@ -106,5 +107,9 @@ func (p *Pool) awaitRate(work context.Context) {
 	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
+	w := &caller.Wait{Kind: caller.ForRate, Owner: &p.owner.Owner.Owner}
+	w.Begin(work, caller.Current())
+	w.Park()
+	defer w.Resume()
 	p.callRate(wanted)
 }

@@ -259,3 +259,16 @@ func TestTasksThatNeedOneShareDoNotGoBeyondQueueSizeOnTheStrengthOfFreeWorkers(t
 		wantErr(t, p.Close(), nil)
 	})
 }
+
+func TestTasksThatLackTheirHostHoldUpNobodyAtASharedResource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := poolOf(t, 8), time.Now()
+		memory, hosts := bobbin.NewResource("memory", 100), bobbin.NewResource("connections", 2)
+		for range 20 {
+			submit(bg, p, sleepFor(time.Minute), bobbin.Uses(memory, 40), bobbin.Uses(hosts.For("slow"), 1))
+			synctest.Wait()
+		}
+		wantErr(t, await(submit(bg, p, succeed, bobbin.Uses(memory, 5), bobbin.Uses(hosts.For("quick"), 1))), nil)
+		wantEqual(t, "the wait", time.Since(start), 0)
+	})
+}

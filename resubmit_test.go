@@ -65,6 +65,42 @@ func TestTasksThatResubmitThemselvesDoNotStarveBlockedSubmitters(t *testing.T) {
 	}
 }
 
+func TestTasksThatAreTriedAgainDoNotStarveABlockedSubmitter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 2}), time.Now()
+		for range 3 {
+			submit(bg, p, failAfter(time.Second, errBoom), bobbin.Retry(bobbin.Backoff(100, time.Millisecond, time.Millisecond)))
+			synctest.Wait()
+		}
+		mustGo(t, p, nop)
+		wantBetween(t, "blocked for", time.Since(start), time.Second, 2*time.Second)
+	})
+}
+
+func TestTasksThatKeepTheirBacklogFullDoNotStarveTheBody(t *testing.T) {
+	for name, opts := range map[string][]bobbin.GroupOption{"plain": nil, "with a plan": {bobbin.Priority(1)}} {
+		bubble(t, name, func(t *testing.T) {
+			var starts atomic.Int32
+			var added atomic.Bool
+			wantErr(t, poolOf(t, 2).Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				var poll func(context.Context) error
+				poll = func(context.Context) error {
+					if time.Sleep(time.Second); starts.Add(1) < 20*groupBacklog && !added.Load() {
+						g.Go(poll)
+					}
+					return nil
+				}
+				for range groupBacklog + 5 {
+					g.Go(poll)
+				}
+				added.Store(true)
+				wantBetween(t, "starts", starts.Load(), 0, 4*groupBacklog)
+				return nil
+			}, opts...), nil)
+		})
+	}
+}
+
 func TestEndlessWorkOfOneKindDoesNotStarveAnother(t *testing.T) {
 	// Each keeps one task of a second coming, until more says no.
 	endless := map[string]func(p *bobbin.Pool, more func() bool) error{

@@ -92,9 +92,13 @@ func TestShutdownInsideATaskDoesNotWaitForTheRateOfAParkedWorker(t *testing.T) {
 }
 
 func TestShutdownInsideATaskWaitsForTheReplacementAfterAGoexit(t *testing.T) {
-	for range 200 {
+	for round := range 200 {
 		synctest.Test(t, func(t *testing.T) {
-			p := newPool(t, bg, bobbin.Config{Workers: 2, Logger: slog.New(slog.DiscardHandler)})
+			cfg := bobbin.Config{Workers: 2, Logger: slog.New(slog.DiscardHandler)}
+			if round%2 == 1 {
+				cfg.Rate = newRateGate(10)
+			}
+			p := newPool(t, bg, cfg)
 			exit := make(chan struct{})
 			mustGo(t, p, func(context.Context) { <-exit; runtime.Goexit() })
 			mustGo(t, p, func(ctx context.Context) {

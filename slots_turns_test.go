@@ -127,3 +127,43 @@ func TestWaitThatEndsWhileItsWorkerLacksASlotLeavesItsTaskAlone(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 	})
 }
+
+func TestTaskThatAWaiterRanFreesItsShareBeforeTheSlotMovesOn(t *testing.T) {
+	for name, run := range map[string]func(context.Context, *bobbin.Pool, bobbin.Option) error{
+		"future": func(ctx context.Context, p *bobbin.Pool, uses bobbin.Option) error {
+			return awaitWith(ctx, submit(ctx, p, sleepFor(time.Second), uses))
+		},
+		"group": func(ctx context.Context, p *bobbin.Pool, uses bobbin.Option) error {
+			return p.Group(ctx, running(sleepFor(time.Second)), uses)
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			cfg := bobbin.Config{Workers: 1, Slots: newSlotBudget(t, 1)}
+			p, other, start := newPool(t, bg, cfg), newPool(t, bg, cfg), time.Now()
+			uses := bobbin.Uses(bobbin.NewResource("database", 1), 1)
+			submit(bg, p, func(ctx context.Context) error { return run(ctx, p, uses) })
+			synctest.Wait()
+			submit(bg, other, sleepFor(time.Hour))
+			wantErr(t, await(submit(bg, poolOf(t, 1), succeed, uses)), nil)
+			wantEqual(t, "the wait for the share", time.Since(start), time.Second)
+		})
+	}
+}
+
+func TestWaitWhoseTaskEndsWhileItsWorkerLacksASlotReturnsOnceItHasOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := bobbin.Config{Workers: 2, Slots: newSlotBudget(t, 1)}
+		p, other := newPool(t, bg, cfg), newPool(t, bg, cfg)
+		inTask(t, p, func(ctx context.Context) {
+			f := submit(ctx, p, func(context.Context) error {
+				time.Sleep(time.Millisecond) // so that the waiter is first in line for the slot
+				submit(bg, other, sleepFor(time.Hour))
+				return sleepFor(time.Millisecond)(ctx)
+			})
+			time.Sleep(time.Second)
+			start := time.Now()
+			wantErr(t, awaitWith(ctx, f), nil)
+			wantEqual(t, "the wait", time.Since(start), 2*time.Millisecond)
+		})
+	})
+}

@@ -18,6 +18,10 @@ import (
 // is aborted; its deadline is that of the context given to [NewPool]. Go allocates
 // nothing while ctx repeats and the task has no option but [Name].
 // It panics if task is nil.
+//
+// A task may resubmit itself for ever with its own context, or that of a token, scope
+// or group. A wrapper from package context keeps the one that it wraps, so a chain of
+// tasks that each add one grows without end: wrap a long-lived context instead.
 func (p *Pool) Go(ctx context.Context, task Task, opts ...TaskOption) error {
 	return p.submit(ctx, task, opts, p.cfg.WhenFull)
 }

@@ -32,15 +32,29 @@ func newWait(ctx context.Context, c *caller.Caller, r *runner, kind caller.Kind,
 
 // step runs one task, or else parks until there may be news or a channel is ready.
 func (w *wait) step(ready, quit <-chan struct{}) sched.Step {
-	if w.runner != nil && w.runner.worker.takeTurns() && isClosed(quit) { // getting a slot again can take long
-		return sched.Changed
+	if w.runner != nil && w.runner.worker.takeTurns() { // getting a slot again can take long
+		select {
+		case <-quit:
+			return sched.Changed
+		case <-ready:
+			return sched.Received
+		default:
+		}
 	}
 	step := w.Step(&w.task, ready, quit)
 	if step == sched.Claimed {
 		defer w.Runner.Finish(&w.task)
-		w.runner.run(&w.task)
+		w.runner.help(&w.task)
 	}
 	return step
+}
+
+// help runs t for a waiter, who must then finish it.
+func (r *runner) help(t *sched.Task) {
+	if r.run(t); r.worker.turnIsOver() {
+		r.sched.Finish(t) // whoever gets the slot may need its key or shares
+		r.worker.takeTurns()
+	}
 }
 
 // await returns nil once p, which is j's promise, has settled.
@@ -88,7 +102,7 @@ func (j *job) runOn(ctx context.Context, r *runner, offer bool) bool {
 		return false
 	}
 	defer r.sched.Finish(&t)
-	r.run(&t)
+	r.help(&t)
 	return true
 }
 
@@ -165,7 +179,7 @@ func (g *group) join(r *runner, help bool) {
 		case closed:
 			return
 		case claimed:
-			r.run(&t)
+			r.help(&t)
 		default:
 			if w == nil {
 				w = g.newWait(caller.ForGroup, help)
@@ -189,6 +203,7 @@ func (g *group) await() {
 
 // step is a step of w, which is a wait for g. A cycle fails the group.
 func (g *group) step(w *wait) {
+	w.Offer = w.Offer || g.dependsElsewhere.Load() // the end of g would not cut such a dependency short
 	if w.step(nil, nil) == sched.Deadlocked {
 		err := cycleError(w.Cycle)
 		g.fail(-1, err)

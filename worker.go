@@ -158,13 +158,9 @@ func (w *worker) replaceIn(g *group, t *sched.Task) bool {
 
 // left is called once the task of f has ended.
 func (w *worker) left(f *caller.Frame) {
-	helped := w.Top() != nil
-	if !helped || w.labelledIn == f { // a waiter may have labels of its own
+	if w.Top() == nil || w.labelledIn == f { // a waiter may have labels of its own
 		pprof.SetGoroutineLabels(w.labels)
 		w.labelledIn = nil
-	}
-	if helped {
-		w.takeTurns()
 	}
 }
 

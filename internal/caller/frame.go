@@ -138,6 +138,15 @@ func (c *Caller) Rest() {
 	last.ties, last.shown, last.above = nil, Shown{}, nil
 }
 
+// untieAbove keeps the frames above top, which are not in use, from holding on to owners.
+func (c *Caller) untieAbove(top *Frame) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for f := top.above; f != nil && f.ties != nil; f = f.above {
+		f.ties = nil
+	}
+}
+
 func completedFrom(f *Frame) (n int64) {
 	for ; f != nil; f = f.above {
 		n += int64(f.serial.Load() / 2)

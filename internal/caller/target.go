@@ -39,6 +39,9 @@ func (t *Target) Close() {
 		if f.open = t.parent; f.open == f.Of {
 			f.open = nil
 		}
+		if t.ties != f.ties {
+			f.caller.untieAbove(f)
+		}
 	}
 }
 

@@ -5,7 +5,7 @@ package sched
 //
 // Invariants:
 //   - A backlog closes only with nothing queued or running.
-//   - Each claim wakes one of those who wait for room, so their number costs nothing.
+//   - Each claim wakes at most one of those who wait for room, so their number costs nothing.
 //   - With no scheduler, one goroutine at a time is on its way to claim a task, and
 //     starts the next before it runs that. So no task waits for another to end.
 //   - The backlog waits for that goroutine even if no task is left. Otherwise an opener
@@ -57,6 +57,7 @@ type Backlog struct {
 	offered   int             // tasks that could start, as of the last refresh
 	joiner    chan struct{}   // wakes the opener
 	crowd     list.List[Wait] // waiting for room
+	passedBy  int             // starts that have left it full, since the last of those was woken
 	searching bool            // a call of Serve is on its way
 	flushed   bool
 	closed    bool
@@ -230,10 +231,23 @@ func (b *Backlog) claim(t *Task) bool {
 	b.len--
 	b.lane.queued--
 	b.running++
-	if !b.crowd.Empty() && !b.full() {
-		b.wakeFirst()
+	if !b.crowd.Empty() {
+		b.offerRoom()
 	}
 	return true
+}
+
+// offerRoom is called as a task leaves b while some wait for room. Tasks that add tasks
+// may keep b full, but cannot make the first wait for more than a backlog of them.
+func (b *Backlog) offerRoom() {
+	if b.full() {
+		if b.passedBy++; b.passedBy < BacklogSize {
+			return
+		}
+		b.crowd.Front().Value.due.Store(true)
+	}
+	b.passedBy = 0
+	b.wakeFirst()
 }
 
 func (b *Backlog) wakeFirst() {

@@ -65,16 +65,23 @@ func (k *walk) spread() {
 	ps := k.s.plans
 	for ; ps != nil && k.visited < k.Len(); k.visited++ {
 		f := k.Frame(k.visited)
-		if f == nil || f.Owner() != &k.s.cfg.Owner.Owner {
+		if f == nil {
+			continue
+		}
+		j, _ := f.Job.(*Job)
+		own := f.Owner() == &k.s.cfg.Owner.Owner
+		if j != nil && (own || f.Owner() == nil || k.s.cfg.Transient) { // a group with no pool goes with its opener's
+			for _, sh := range j.shares() { // they stay as they are while it runs
+				k.hold(sh.stock, sh.N)
+			}
+		}
+		if !own {
 			continue
 		}
 		if ps.limited > 0 && f.Of != nil {
 			k.hold(f.Of, 1)
 		}
-		if j, ok := f.Job.(*Job); ok {
-			for _, sh := range j.shares() {
-				k.hold(sh.stock, sh.N)
-			}
+		if j != nil {
 			for dj := range j.inDemands.All() {
 				k.reach(dj, k.visited)
 			}
@@ -94,8 +101,8 @@ func (k *walk) hold(of any, amount int64) {
 	k.held[of] = holding{k.held[of].amount + amount, k.visited}
 }
 
-// reach adds the waiters of w's demand, and reports whether that is new. The job of
-// w is, or else waits for, the task at index at.
+// reach adds the waiters of dj's demand, and reports whether that is new. The job of
+// dj is, or else waits for, the task at index at.
 func (k *walk) reach(dj *demanded, at int) bool {
 	d := dj.demand
 	if _, ok := k.reached[d]; ok || d.failed {

@@ -99,8 +99,8 @@ func (g *groupJobs) count(queued, running int) {
 func (l *Lane) countJobs(b *Backlog, queued, running int) {
 	l.mu.Lock()
 	b.len += queued
-	if b.running += running; queued < 0 && !b.crowd.Empty() && !b.full() {
-		b.wakeFirst()
+	if b.running += running; queued < 0 && !b.crowd.Empty() {
+		b.offerRoom()
 	}
 	b.refresh()
 	l.leave(b.jobs.s)

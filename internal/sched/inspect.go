@@ -248,7 +248,7 @@ func ViewWait(task *caller.Sighting) (v WaitView, ok bool) {
 		v = WaitView{Kind: w.Kind, Owner: w.Owner, Ctx: w.Ctx, Bounded: w.Bounded}
 		switch in := w.Record.(type) {
 		case *Wait:
-			v.In, v.Job, v.Backlog, v.Loose, jobs = in.In, in.Job, in.Backlog, in.alerted.Load(), in.jobs
+			v.In, v.Job, v.Backlog, v.Loose, jobs = in.In, in.Job, in.Backlog, in.alerted.Load() || in.Due(), in.jobs
 		case *submitter:
 			v.In = in.s
 		case <-chan struct{}:

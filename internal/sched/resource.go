@@ -64,8 +64,12 @@ type Share struct {
 	kept  bool // for its job, which is waiting for a later share
 }
 
-// CompareResources puts resources in the one order in which all jobs take them.
+// CompareResources puts resources in the one order in which all jobs take them. Those
+// of a key come first, so that a job which lacks both kinds holds up the fewer others.
 func CompareResources(a, b Resource) int {
+	if (a.key == "") != (b.key == "") {
+		return cmp.Compare(b.key, a.key)
+	}
 	return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.key, b.key))
 }
 

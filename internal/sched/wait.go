@@ -37,6 +37,7 @@ type Wait struct {
 	wake      chan struct{}
 	linked    bool
 	alerted   atomic.Bool      // its demand may have come into a cycle since it last looked
+	due       atomic.Bool      // it has waited long enough for room in Backlog
 	jobs      *groupJobs       // of Backlog, when it last looked
 	returned  bool             // guarded by Scheduler.mu: its last offer came back
 	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
@@ -95,6 +96,9 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	w.Resume()
 	return step
 }
+
+// Due reports whether a wait for room in a backlog may add its task, room or not.
+func (w *Wait) Due() bool { return w.due.Load() }
 
 // End ends the wait.
 func (w *Wait) End() {
