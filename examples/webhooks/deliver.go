@@ -10,7 +10,9 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // inputGrace is how long an interrupted run goes on reading an endless input.
@@ -117,8 +119,18 @@ func (r *report) add(res result, log *log.Logger) {
 		log.Printf("line %d: %v", res.line, res.err)
 	default:
 		r.undelivered = append(r.undelivered, res.event)
-		log.Printf("line %d: not delivered to %q: %v", res.line, res.customer, res.err)
+		log.Printf("line %d: not delivered to %q: %s", res.line, res.customer, printable(res.err.Error()))
 	}
+}
+
+// printable keeps a receiver's words, such as a name in its certificate, from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
 
 func (r report) complete() bool { return len(r.undelivered) == 0 && r.bad == 0 && r.unreadFrom == 0 }
@@ -132,7 +144,7 @@ func (r report) print(out io.Writer, log *log.Logger) error {
 	}
 	err := w.Flush()
 	if r.unreadFrom > 0 {
-		log.Printf("the input is still open: nothing was read from line %d on", r.unreadFrom)
+		log.Printf("the input is still open: nothing is delivered or listed from line %d on", r.unreadFrom)
 	}
 	log.Printf("delivered: %d, not delivered: %d, bad lines: %d", r.delivered, len(r.undelivered), r.bad)
 	if err != nil {

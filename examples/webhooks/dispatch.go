@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -44,7 +45,13 @@ type dispatcher struct {
 	hosts  *bobbin.Resource
 	client *http.Client
 	limits limits
+
+	// refusals has, by endpoint, the last answer that asked for a wait. The retry
+	// policy keeps one event to that; this keeps the next.
+	refusals sync.Map
 }
+
+type endpoint struct{ customer, host string }
 
 func newDispatcher(ctx context.Context, transport http.RoundTripper, l limits) (*dispatcher, error) {
 	pool, err := bobbin.NewPool(ctx, bobbin.Config{
@@ -65,7 +72,7 @@ func newDispatcher(ctx context.Context, transport http.RoundTripper, l limits) (
 		// Following a redirect could turn the POST into a GET, and pass a host's limit.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &dispatcher{pool, bobbin.NewResource("host", perHost), client, l}, nil
+	return &dispatcher{pool: pool, hosts: bobbin.NewResource("host", perHost), client: client, limits: l}, nil
 }
 
 // send never waits. It calls done exactly once: with nil when e has been
@@ -76,7 +83,7 @@ func (d *dispatcher) send(ctx context.Context, e event, done func(error)) {
 		priority = 1
 	}
 	bobbin.Submit(ctx, d.pool,
-		func(ctx context.Context) (struct{}, error) { return struct{}{}, d.post(ctx, e) },
+		func(ctx context.Context) (struct{}, error) { return struct{}{}, d.attempt(ctx, e) },
 		bobbin.Key(e.customer),
 		bobbin.Priority(priority),
 		bobbin.Uses(d.hosts.For(e.host), 1),
@@ -106,7 +113,22 @@ func (d *dispatcher) drain(ctx context.Context) {
 	}
 }
 
-// post makes one attempt.
+// attempt posts e, unless its receiver has asked to be left alone for longer. The
+// customer's key keeps two of these from running for one endpoint.
+func (d *dispatcher) attempt(ctx context.Context, e event) error {
+	to := endpoint{e.customer, e.host}
+	if last, ok := d.refusals.Load(to); ok && last.(*statusError).waitLeft() > 0 {
+		return last.(*statusError)
+	}
+	err := d.post(ctx, e)
+	if status, ok := errors.AsType[*statusError](err); ok && status.temporary() && status.waitLeft() > 0 {
+		d.refusals.Store(to, status)
+	} else {
+		d.refusals.Delete(to)
+	}
+	return err
+}
+
 func (d *dispatcher) post(ctx context.Context, e event) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(e.json))
 	if err != nil {
@@ -123,14 +145,14 @@ func (d *dispatcher) post(ctx context.Context, e event) error {
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}
-	return &statusError{resp.StatusCode, retryAfter(resp.Header.Get("Retry-After"))}
+	return &statusError{resp.StatusCode, retryAfter(resp.Header.Get("Retry-After")), time.Now()}
 }
 
 // retry backs off, and for at least as long as the receiver asked.
 func (d *dispatcher) retry(ctx context.Context, attempt int, err error) (wait time.Duration, again bool) {
 	wait, again = bobbin.Backoff(d.limits.attempts, d.limits.firstWait, longestWait)(ctx, attempt, err)
 	if status, ok := errors.AsType[*statusError](err); ok {
-		return max(wait, status.retryAfter), again && status.temporary() && status.retryAfter <= longestWait
+		return max(wait, status.waitLeft()), again && status.temporary() && status.waitLeft() <= longestWait
 	}
 	return wait, again
 }
@@ -139,7 +161,10 @@ func (d *dispatcher) retry(ctx context.Context, attempt int, err error) (wait ti
 type statusError struct {
 	code       int
 	retryAfter time.Duration
+	at         time.Time
 }
+
+func (e *statusError) waitLeft() time.Duration { return e.retryAfter - time.Since(e.at) }
 
 func (e *statusError) Error() string {
 	text := fmt.Sprintf("the receiver answered %d %s", e.code, http.StatusText(e.code))
@@ -159,7 +184,7 @@ func retryAfter(header string) time.Duration {
 		return time.Duration(seconds) * time.Second
 	}
 	if date, err := http.ParseTime(header); err == nil {
-		return time.Until(date)
+		return max(time.Until(date), 0)
 	}
 	return 0
 }

@@ -106,6 +106,27 @@ func TestRetryAfter(t *testing.T) {
 	}
 }
 
+func TestNextEventKeepsToTheRetryAfterOfOneThatWasGivenUp(t *testing.T) {
+	for header, want := range map[string][]time.Duration{
+		"30":    {0, 30 * time.Second, time.Minute},
+		"86400": {0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, req request) {
+				if req.Customer == "busy" && req.N == 1 {
+					w.Header().Set("Retry-After", header)
+					w.WriteHeader(http.StatusTooManyRequests)
+				}
+			})
+			s := newSetup(rc)
+			s.attempts = 2
+			s.run(t, file(lines("busy", hostA, 2)+line("other", hostA, 1)))
+			equal(t, "arrivals after a wait of "+header, seen(rc, "busy", arrival), want)
+			equal(t, "the other customer's", seen(rc, "other", arrival), []time.Duration{0})
+		})
+	}
+}
+
 func TestBackoffGrows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, _ request) { w.WriteHeader(http.StatusBadGateway) })
@@ -210,7 +231,7 @@ func TestInputThatComesAfterASignalIsListed(t *testing.T) {
 			}()
 			undelivered, logged := s.run(t, input{r, endless})
 			equal(t, "undelivered", undelivered, line("a", hostA, 2))
-			equal(t, "gave up on the input", strings.Contains(logged, "nothing was read from line 3 on"), endless)
+			equal(t, "gave up on the input", strings.Contains(logged, "listed from line 3 on"), endless)
 			time.Sleep(time.Hour)
 		})
 	}
@@ -225,5 +246,15 @@ func TestFailureDoesNotLogTheAddress(t *testing.T) {
 		if contains(t, logged, "line 1:", "no route"); strings.Contains(logged, "secret") {
 			t.Errorf("the log has the token:\n%s", logged)
 		}
+	})
+}
+
+func TestFailureCannotSteerTheTerminal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSetup(&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return nil, errors.New("valid for \x1b[31mred\nand more")
+		}})
+		_, logged := s.run(t, file(line("a", hostA, 1)))
+		contains(t, logged, "valid for \ufffd[31mred\ufffdand more")
 	})
 }

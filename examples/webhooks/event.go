@@ -11,6 +11,7 @@ import (
 	"iter"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -121,5 +122,9 @@ func hostOf(address string) (string, error) {
 	if !ok || u.Hostname() == "" {
 		return "", errors.New(`"url" must begin with http:// or https:// and a host`)
 	}
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port)), nil
+	number, err := strconv.ParseUint(cmp.Or(u.Port(), port), 10, 16)
+	if err != nil {
+		return "", errors.New(`"url" has a port above 65535`)
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), strconv.FormatUint(number, 10)), nil
 }

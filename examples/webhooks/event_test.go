@@ -46,22 +46,27 @@ func TestCustomerMayBeANumber(t *testing.T) {
 	equal(t, "event", got, []string{"1: 9007199254740993 a.invalid:80 true"})
 }
 
+func TestPortIsANumber(t *testing.T) {
+	equal(t, "events", read(strings.NewReader(line("a", "http://a.invalid:0080", 1))), []string{"1: a a.invalid:80 false"})
+}
+
 func TestBadLineIsNamedAndTheRestAreRead(t *testing.T) {
 	for bad, reason := range map[string]string{
-		`[` + good + `]`:                         "not a JSON object",
-		`null`:                                   "not a JSON object",
-		`{"customer":"a",`:                       "not one whole JSON object",
-		good + good:                              "not one whole JSON object",
-		`{"url":"http://a.invalid"}`:             `"customer" is missing`,
-		`{"customer":{"id":1}}`:                  "it must be a string or a number",
-		`{"customer":"a"}`:                       `"url" is missing`,
-		`{"customer":"a","url":"a.invalid"}`:     "must begin with http://",
-		`{"customer":"a","url":"http:///hook"}`:  "and a host",
-		`{"customer":"a","url":"http://a b/"}`:   `"url" is malformed`,
-		`{"customer":"a","urgent":"yes"}`:        `"urgent" must be a bool, not a JSON string`,
-		"{\"customer\":\"caf\xe9\"}":             "not UTF-8",
-		"{\x00}\x00":                             "not UTF-8",
-		strings.Repeat(" ", 2*maxLine+10) + good: "longer than 1 MiB",
+		`[` + good + `]`:                          "not a JSON object",
+		`null`:                                    "not a JSON object",
+		`{"customer":"a",`:                        "not one whole JSON object",
+		good + good:                               "not one whole JSON object",
+		`{"url":"http://a.invalid"}`:              `"customer" is missing`,
+		`{"customer":{"id":1}}`:                   "it must be a string or a number",
+		`{"customer":"a"}`:                        `"url" is missing`,
+		`{"customer":"a","url":"a.invalid"}`:      "must begin with http://",
+		`{"customer":"a","url":"http:///hook"}`:   "and a host",
+		`{"customer":"a","url":"http://a b/"}`:    `"url" is malformed`,
+		`{"customer":"a","url":"http://a:99999"}`: "a port above 65535",
+		`{"customer":"a","urgent":"yes"}`:         `"urgent" must be a bool, not a JSON string`,
+		"{\"customer\":\"caf\xe9\"}":              "not UTF-8",
+		"{\x00}\x00":                              "not UTF-8",
+		strings.Repeat(" ", 2*maxLine+10) + good:  "longer than 1 MiB",
 	} {
 		got := read(strings.NewReader(good + "\n\n" + bad + "\n" + good))
 		if len(got) != 3 || !strings.HasPrefix(got[1], "3: ") || !strings.Contains(got[1], reason) || got[2] != "4: a a.invalid:443 false" {

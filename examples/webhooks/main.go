@@ -15,19 +15,23 @@
 // Each customer gets its events in order, one at a time. Among customers, those
 // whose next event is urgent go first. A host (a name and a port) gets at most 2
 // requests at once, and all requests share one rate. A slow or dead customer
-// delays no other, except that its attempts take one of its host's two places.
+// delays no other, except by its attempts: each takes its turn at the rate, and one
+// of its host's two places. So two that hang on one host do delay its other customers.
 //
 // A timeout, a network error, 408, 429 and 5xx are tried again, with a backoff
 // that honours a Retry-After of up to ten minutes. So a receiver may see an event
-// twice. When an event is given up, its customer's next one goes ahead.
+// twice. When an event is given up, its customer's next one goes ahead, but keeps to
+// the same Retry-After: an attempt that would come sooner fails with no request.
 //
 // On Ctrl-C or SIGTERM it accepts no more events, and delivers what it can for the
-// time of -drain. A second Ctrl-C ends that at once.
+// time of -drain. A second Ctrl-C ends that at once. It still reads a file to its
+// end, to list the rest.
 //
 // At the end, standard output gets the line of each event that was not delivered,
 // in order, so it can be the input of another run. Standard error names those
 // lines and the bad ones by number, with the reason. The exit status is 1 if there
-// are any, and 2 if it could not start.
+// are any, and 2 if it could not start or write the list. Send that to a file or to
+// "tee -i", since Ctrl-C ends the other programs of a pipeline too.
 //
 // With -live PORT it serves a page on loopback that shows whose events wait, and why.
 //
@@ -56,7 +60,7 @@ var (
 	timeout  = flag.Duration("timeout", 10*time.Second, "time limit of each attempt")
 	attempts = flag.Int("attempts", 5, "give an event up after `N` attempts")
 	backoff  = flag.Duration("backoff", 200*time.Millisecond, "wait before the second attempt; it doubles from there")
-	backlog  = flag.Int("backlog", 100_000, "refuse a customer's events while `N` of them are waiting")
+	backlog  = flag.Int("backlog", 100_000, "refuse a customer's events while `N` of them are waiting; the default is only for a pipe or terminal")
 	drain    = flag.Duration("drain", 5*time.Second, "how long to go on delivering after Ctrl-C")
 	livePort = flag.Int("live", -1, "serve the live page on this loopback `port`; 0 picks a free one, and -1 none")
 )
@@ -104,7 +108,7 @@ func run() (complete bool, err error) {
 		// With a worker for each request that can start within one timeout, receivers
 		// that hang cannot take them all. Workers start only when they are needed.
 		inFlight: int(min(math.Ceil(*rate*timeout.Seconds())+2, 10_000)),
-		backlog:  *backlog, timeout: *timeout, attempts: *attempts, firstWait: *backoff,
+		backlog:  backlogFor(in), timeout: *timeout, attempts: *attempts, firstWait: *backoff,
 	})
 	if err != nil {
 		return false, err
@@ -114,6 +118,17 @@ func run() (complete bool, err error) {
 	r := deliver(d, in, signals, *drain, log.Default())
 	signal.Stop(signals)
 	return r.complete(), r.print(os.Stdout, log.Default())
+}
+
+// backlogFor sets no bound for a file unless asked to. A file is read far faster than
+// it is delivered, and its refused events would stay in memory for the list anyway.
+func backlogFor(in input) int {
+	bounded := in.endless
+	flag.Visit(func(f *flag.Flag) { bounded = bounded || f.Name == "backlog" })
+	if bounded {
+		return *backlog
+	}
+	return math.MaxInt
 }
 
 func checkFlags() error {

@@ -4,8 +4,10 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -105,6 +107,25 @@ func TestCtrlCListsWhatTheReceiversDidNotTake(t *testing.T) {
 	equal(t, "received for stuck", seen(rc, "stuck", number), []int{1, 2, 3})
 	equal(t, "received for well", seen(rc, "well", number), []int{1, 2, 3, 4, 5})
 	contains(t, c.stderr.String(), "line 6: not a JSON object", "delivered: 7, not delivered: 3, bad lines: 1")
+}
+
+func TestListSurvivesTheEndOfWhateverReadsTheLog(t *testing.T) {
+	rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, _ request) { w.WriteHeader(http.StatusGone) })
+	events := lines("a", rc.listen(t), 2)
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "closing the reader", r.Close(), nil)
+	c := &child{Cmd: maintest.Command(t, "-")}
+	c.Stdin, c.Stdout, c.Stderr = strings.NewReader(events), &c.stdout, w
+	equal(t, "starting", errors.Join(c.Start(), w.Close()), nil)
+	c.exits(t, 1)
+	equal(t, "undelivered", c.stdout.String(), events)
+}
+
+func TestBacklogOfAFileIsNotBoundedByDefault(t *testing.T) {
+	equal(t, "for a file and a pipe", []int{backlogFor(input{}), backlogFor(input{endless: true})}, []int{math.MaxInt, 100_000})
 }
 
 func TestLivePageShowsWhoseEventsWait(t *testing.T) {
