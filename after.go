@@ -26,9 +26,7 @@ func (f *Future[T]) dependency() *promise {
 // After holds a task until all of tasks, which may be of any pool, have succeeded.
 // As soon as one fails, the task is skipped with that error, marked by
 // [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
-// the log hears of it. A task that waits for a group runs the dependencies of that
-// group's tasks which are queued on its own pool. After adds up if it is repeated.
-// It panics on a nil future.
+// the log hears of it. After adds up if it is repeated. It panics on a nil future.
 func After[D Dependency](tasks ...D) TaskOption {
 	dependants := make([]dependant, len(tasks))
 	for i, task := range tasks {
@@ -72,39 +70,6 @@ func (t *terms) unfollow() {
 	for i := range t.after {
 		d := &t.after[i]
 		d.of.remove(d)
-	}
-	t.dropDemands()
-}
-
-// demandBelow lets the task that opened g help with the dependencies of t, a task of g,
-// that g's own scheduler does not have. They may be queued on that task's pool.
-func (t *terms) demandBelow(g *group) {
-	var jobs []*job
-	for i := range t.after {
-		if j := t.after[i].of.job.Load(); j != nil && j.pool != g.pool {
-			jobs = append(jobs, j)
-		}
-	}
-	if jobs == nil {
-		return
-	}
-	g.dependsElsewhere.Store(true)
-	g.backlog.WhileOpen(func() {
-		drops := make([]func(), len(jobs))
-		for i, j := range jobs {
-			drops[i] = j.pool.sched.DemandBelow(&j.sched, &g.backlog)
-		}
-		if t.demands.Store(&drops); t.over.Load() {
-			t.dropDemands()
-		}
-	})
-}
-
-func (t *terms) dropDemands() {
-	if drops := t.demands.Swap(nil); drops != nil {
-		for _, drop := range *drops {
-			drop()
-		}
 	}
 }
 

@@ -43,13 +43,12 @@ type group struct {
 	tracer    *tracer
 	edges     *groupEdges       // nil unless profiled
 	atLimit   *limitclock.Clock // nil unless it has a Limit and is traced
-	defaults  *option.Schedule  // nil unless it has options for its tasks, or they wait for Rate
 	name      string
 	keepGoing bool
 	forget    bool
+	defaults  *option.Schedule // nil unless it has options for its tasks, or they wait for Rate
 
-	dependsElsewhere atomic.Bool                      // a task has had a dependency on another scheduler
-	private          atomic.Pointer[privateScheduler] // with no pool, once a task has had a plan
+	private atomic.Pointer[privateScheduler] // with no pool, once a task has had a plan
 
 	mu     sync.Mutex
 	report *report // guarded by mu; nil while all is well

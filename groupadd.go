@@ -106,7 +106,6 @@ func (g *group) addJob(task func(context.Context) error, origin *sched.Origin, q
 	if added != sched.NoRoom && added != sched.Closed {
 		if t.follow(); g.backlog.Opener() != nil {
 			t.demandElsewhere()
-			t.demandBelow(g)
 		}
 	}
 	return added

@@ -107,9 +107,5 @@ func (p *Pool) awaitRate(work context.Context) {
 	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
-	w := &caller.Wait{Kind: caller.ForRate, Owner: &p.owner.Owner.Owner}
-	w.Begin(work, caller.Current())
-	w.Park()
-	defer w.Resume()
 	p.callRate(wanted)
 }

@@ -142,9 +142,8 @@ type terms struct {
 	after   []dependant   // written only by the submitter
 
 	attempts int
-	lastErr  error                    // of an attempt that is to be followed by another
-	work     *[]*promise              // if a dependency failed: see promise.tell
-	demands  atomic.Pointer[[]func()] // each drops one that demandBelow made
+	lastErr  error       // of an attempt that is to be followed by another
+	work     *[]*promise // if a dependency failed: see promise.tell
 	over     atomic.Bool
 	awaited  atomic.Bool // by a running task, now or before: see demandElsewhere
 	lost     bool        // it was accepted, and has ended without a runner

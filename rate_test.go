@@ -266,17 +266,3 @@ func TestRateIsNotAskedForADependencyThatAnotherWaiterHasStarted(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 	})
 }
-
-func TestSubmitterThatWaitsForRateUnderCallerRunsIsParked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rate, budget := newRateGate(1), newSlotBudget(t, 1)
-		rated := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns, Rate: rate})
-		occupy(t, rated, 1)
-		p := newPool(t, bg, bobbin.Config{Workers: 1, Slots: budget})
-		f := submit(bg, p, func(ctx context.Context) error { return rated.Go(ctx, nop) })
-		budget.want(0, 0)
-		wantEqual(t, "Parked", p.Stats().Parked, 1)
-		rate.allow(1)
-		wantErr(t, await(f), nil)
-	})
-}

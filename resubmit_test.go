@@ -65,15 +65,14 @@ func TestTasksThatResubmitThemselvesDoNotStarveBlockedSubmitters(t *testing.T) {
 	}
 }
 
-func TestTasksThatAreTriedAgainDoNotStarveABlockedSubmitter(t *testing.T) {
+func TestTasksThatAreTriedAgainKeepTheQueueFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, start := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 2}), time.Now()
-		for range 3 {
-			submit(bg, p, failAfter(time.Second, errBoom), bobbin.Retry(bobbin.Backoff(100, time.Millisecond, time.Millisecond)))
+		p, ctx := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 2}), within(t, bg, time.Minute)
+		for ctx.Err() == nil {
+			submit(ctx, p, failAfter(time.Second, errBoom), bobbin.Retry(bobbin.Backoff(bobbin.Unlimited, 0, 0)))
 			synctest.Wait()
 		}
-		mustGo(t, p, nop)
-		wantBetween(t, "blocked for", time.Since(start), time.Second, 2*time.Second)
+		wantEqual(t, "accepted", p.Stats().Accepted, 3)
 	})
 }
 
@@ -99,6 +98,28 @@ func TestTasksThatKeepTheirBacklogFullDoNotStarveTheBody(t *testing.T) {
 			}, opts...), nil)
 		})
 	}
+}
+
+func TestTasksThatRefillTheirBacklogDoNotStarveABodyThatRunsThem(t *testing.T) {
+	p := poolOf(t, 1)
+	inTask(t, p, func(ctx context.Context) {
+		starts, added := 0, false
+		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			var poll func(context.Context) error
+			poll = func(context.Context) error {
+				if starts++; starts < 20*groupBacklog && !added {
+					g.Go(poll)
+				}
+				return nil
+			}
+			for range groupBacklog + 1 {
+				g.Go(poll)
+			}
+			added = true
+			wantEqual(t, "starts", starts, groupBacklog)
+			return nil
+		}), nil)
+	})
 }
 
 func TestEndlessWorkOfOneKindDoesNotStarveAnother(t *testing.T) {

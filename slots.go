@@ -16,6 +16,7 @@ const slotTurn = 20 * time.Millisecond
 // call, such as the wait for a group. It takes a slot again before that call
 // returns, so hold no lock across one if other tasks need that lock. It also gives
 // it back between tasks after 20 ms, so that pools which share slots take turns.
+// It keeps the slot in the waits of package cancellation.
 type Slots interface {
 	// Acquire waits for a slot, and returns a function that gives it back. The
 	// pool cancels ctx when no work remains. Any other error aborts the pool.

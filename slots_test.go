@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
-	"github.com/bobbin/bobbin/cancellation"
 )
 
 // A slotBudget is a Slots that shows what is held and who is waiting.
@@ -164,10 +163,6 @@ func TestSlotIsGivenBackWhileParked(t *testing.T) {
 		},
 		"Go on a full queue": func(ctx context.Context, other *bobbin.Pool) error {
 			return errors.Join(other.Go(ctx, func(context.Context) {}), other.Go(ctx, func(context.Context) {}))
-		},
-		"a token's Wait": func(ctx context.Context, other *bobbin.Pool) error {
-			token := cancellation.New(ctx)
-			return errors.Join(other.Go(ctx, func(context.Context) { token.Cancel(nil) }), token.Wait(ctx))
 		},
 		"Close": func(ctx context.Context, other *bobbin.Pool) error {
 			submit(ctx, other)

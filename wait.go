@@ -203,7 +203,6 @@ func (g *group) await() {
 
 // step is a step of w, which is a wait for g. A cycle fails the group.
 func (g *group) step(w *wait) {
-	w.Offer = w.Offer || g.dependsElsewhere.Load() // the end of g would not cut such a dependency short
 	if w.step(nil, nil) == sched.Deadlocked {
 		err := cycleError(w.Cycle)
 		g.fail(-1, err)

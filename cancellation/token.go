@@ -17,7 +17,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/tree"
 )
 
@@ -114,27 +113,7 @@ func (t *Token) State() State {
 
 // Wait blocks until the token is [Canceled], or returns the cause of ctx if that
 // ends first. A callback must not wait for its own token or an ancestor of it.
-// A task of a pool counts as parked meanwhile, and gives back its slot.
-func (t *Token) Wait(ctx context.Context) error {
-	finished := t.node.Finishing()
-	if finished == nil {
-		return nil
-	}
-	if c := caller.Current(); c.Hosted() && ctx.Err() == nil {
-		w := &caller.Wait{Kind: caller.ForToken}
-		w.Begin(ctx, c)
-		w.Park()
-		defer w.Resume()
-	}
-	select {
-	case <-finished:
-	case <-ctx.Done():
-		if !t.node.Finished() {
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
+func (t *Token) Wait(ctx context.Context) error { return t.node.Wait(ctx) }
 
 // Deadline returns the earliest deadline of the token's parents.
 func (t *Token) Deadline() (deadline time.Time, ok bool) { return t.node.Deadline() }

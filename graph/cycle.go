@@ -217,14 +217,19 @@ func (c *component) settleIfOver() {
 	}
 }
 
-// straysAnew reports whether r has strayed, unless its key has done so before in the
-// call that began r. Then that call's own computations give it up, and would on each try.
+// straysAnew reports whether r has strayed, unless its key has done so several times in
+// the call that began r. Then that call's own computations may give it up on every try.
 func (r *run) straysAnew() bool {
-	if !r.strayed || r.node.readRare().strayedAt > r.began {
+	const tries = 4
+	if !r.strayed {
 		return false
 	}
-	r.node.writeRare().strayedAt = r.graph.unkept.Add(1)
-	return true
+	rare := r.node.writeRare()
+	if rare.strayedAt <= r.began {
+		rare.strayedAt, rare.strays = r.graph.unkept.Add(1), 0
+	}
+	rare.strays++
+	return rare.strays < tries
 }
 
 // edgesAmong returns, for each of runs, the sorted indexes of those that it asked for.

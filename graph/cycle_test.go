@@ -250,8 +250,8 @@ func TestCycleThatAKeyClosesAfterItWasGivenUpEnds(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		_, err := q.Get(ctx, "hasty")
-		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || g.Stats().Computed != 4 {
-			t.Errorf("got %v after %d computations, want a cycle after 4", err, g.Stats().Computed)
+		if _, ok := errors.AsType[*bobbin.CycleError](err); !ok || g.Stats().Computed != 8 {
+			t.Errorf("got %v after %d computations, want a cycle after 8", err, g.Stats().Computed)
 		}
 	})
 }

@@ -42,7 +42,8 @@ type rare struct {
 	invalidated revision // the latest that named this key
 	unkept      *outcome // one after last, which was not kept
 	unkeptAt    uint64   // when its run ended, by Graph.unkept
-	strayedAt   uint64   // when a cycle through it was last put down to its straying, by the same
+	strays      int      // cycles that were put down to its straying
+	strayedAt   uint64   // when the first of those was, by the same count
 	task        trace.ID // that of the latest outcome, if it was profiled
 }
 

@@ -106,10 +106,6 @@ func (g *graph) waitOf(t *task) Wait {
 		return wait("result", "a result from its stream")
 	case caller.ForOwner:
 		return wait("shutdown", "the tasks of "+clip(w.Owner.Name))
-	case caller.ForRate:
-		return wait("rate", "the rate of "+clip(w.Owner.Name))
-	case caller.ForToken:
-		return wait("token", "the end of a token")
 	case caller.ForRoom:
 		if w.Key.ID != nil {
 			return wait("queue", "room in the line of the key "+keyText(w.Key)+" in "+poolName(w.In))

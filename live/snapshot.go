@@ -68,8 +68,8 @@ type Share struct {
 // A Wait is what a task waits for.
 type Wait struct {
 	// Kind is "future", "group", "backlog" or "queue" (for room there), "result" (of a
-	// stream), "shutdown" (or a pool's Wait), "rate" (under CallerRuns), "token", or "task"
-	// (that runs on top of it, as when a waiter helps).
+	// stream), "shutdown" (or a pool's Wait), or "task" (that runs on top of it, as when
+	// a waiter helps).
 	Kind  string
 	For   string        // in words
 	Age   time.Duration // since it last parked; a lower bound

@@ -18,8 +18,6 @@ const (
 	ForResult                  // something that the tasks of On produce
 	ForRoom                    // room in the queue of Owner
 	ForOwner                   // the end of Owner, or of its work
-	ForRate                    // the rate of Owner
-	ForToken                   // the end of a token
 )
 
 // A Wait is a goroutine's stay in a bobbin call that may block.

@@ -57,7 +57,7 @@ type Backlog struct {
 	offered   int             // tasks that could start, as of the last refresh
 	joiner    chan struct{}   // wakes the opener
 	crowd     list.List[Wait] // waiting for room
-	passedBy  int             // starts that have left it full, since the last of those was woken
+	passedBy  int             // starts since one of those was last let in
 	searching bool            // a call of Serve is on its way
 	flushed   bool
 	closed    bool
@@ -240,13 +240,12 @@ func (b *Backlog) claim(t *Task) bool {
 // offerRoom is called as a task leaves b while some wait for room. Tasks that add tasks
 // may keep b full, but cannot make the first wait for more than a backlog of them.
 func (b *Backlog) offerRoom() {
-	if b.full() {
-		if b.passedBy++; b.passedBy < BacklogSize {
-			return
-		}
+	if b.passedBy++; b.passedBy >= BacklogSize {
+		b.passedBy = 0
 		b.crowd.Front().Value.due.Store(true)
+	} else if b.full() {
+		return
 	}
-	b.passedBy = 0
 	b.wakeFirst()
 }
 

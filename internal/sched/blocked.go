@@ -22,7 +22,7 @@ import (
 type queueLine struct {
 	line
 	byKey  int    // those in the lines of keys instead
-	passed uint64 // tasks that were queued room or not, and so past the line
+	passed uint64 // tasks that went beyond the queue's size, and so past the line
 }
 
 // A submitter is a call that waits for room.

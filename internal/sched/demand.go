@@ -20,7 +20,7 @@ import (
 // A demand belongs to a future that tasks wait for, or a group that a task opened.
 type demand struct {
 	on    *caller.Target
-	group *groupJobs // or else, unless it is made by DemandBelow,
+	group *groupJobs // or else
 	root  *demanded  // of the future's job
 
 	jobs      shrink.Map[*Job, *demanded]
@@ -234,22 +234,6 @@ func (s *Scheduler) Demand(j *Job) {
 	if p := j.Plan; p != nil && p.stage > 0 && p.stage < withdrawn {
 		s.demandOf(j, j.Target).standing = true
 	}
-}
-
-// DemandBelow lets the waiters of group, which is open on another scheduler, run what j
-// needs. The caller must call drop before that group can close.
-func (s *Scheduler) DemandBelow(j *Job, group *Backlog) (drop func()) {
-	s.lock()
-	defer s.unlock()
-	s.planning()
-	root := s.addDemanded(&demand{on: &group.Target}, j, nil)
-	return func() { s.dropRoot(root) }
-}
-
-func (s *Scheduler) dropRoot(root *demanded) {
-	s.lock()
-	defer s.unlock()
-	s.dropDemanded(root)
 }
 
 func (d *demand) add(w *Wait) {

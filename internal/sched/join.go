@@ -83,4 +83,5 @@ func (l *Lane) withdraw(b *Backlog, w *Wait) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	b.crowd.Remove(&w.crowdLink)
+	b.passedBy = 0
 }

@@ -382,7 +382,6 @@ func (s *Scheduler) Again(t *Task, wait time.Duration) bool {
 	} else {
 		s.queue.revoke()
 		s.queue.returned++
-		s.blocked.passed++
 	}
 	s.hold(j, wait, BackingOff)
 	return true

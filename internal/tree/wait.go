@@ -3,30 +3,40 @@ package tree
 // Waiting for a node to finish. See node.go for the invariants.
 
 import (
+	"context"
 	"iter"
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/goid"
 )
 
-// Finishing returns a channel that is closed once n has finished, or nil if it has.
-// It is for a caller that will wait for that.
-func (n *Base) Finishing() <-chan struct{} {
+// Wait blocks until n has finished, or returns the cause of ctx.
+func (n *Base) Wait(ctx context.Context) error {
 	if n.Err() != nil && !n.Finished() {
 		// The caller may be a callback, with nodes below n still ahead of it.
 		fireRest(n.unfired(uint64(goid.Get())))
 	}
 	n.Arm()
 	n.mu.Lock()
-	defer n.mu.Unlock()
 	if n.Finished() {
+		n.mu.Unlock()
 		return nil
 	}
 	r := n.needRare()
 	if r.finished == nil {
 		r.finished = make(chan struct{})
 	}
-	return r.finished
+	finished := r.finished
+	n.mu.Unlock()
+
+	select {
+	case <-finished:
+	case <-ctx.Done():
+		if !n.Finished() {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // unfired returns the nodes of n's subtree that have yet to fire, less those
