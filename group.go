@@ -180,7 +180,7 @@ func (g *group) observe(s *option.Settings, recorded bool) {
 	if recorded || g.tracer.hasEdges() {
 		g.edges = &groupEdges{edge.New(), s.Items}
 	}
-	if s.Limit != 0 && s.Limit != Unlimited && (s.Items == 0 || g.pool != nil) { // a loop with no pool has one by default
+	if s.Limit != 0 && s.Limit != Unlimited && (s.Items == 0 || !s.Implied) { // a loop's goroutines are its workers
 		g.atLimit = limitclock.New(s.Limit)
 	}
 }

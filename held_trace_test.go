@@ -223,3 +223,51 @@ func TestTraceDoesNotCountAnAttemptAsTheWaitOfATaskThatIsCutShortAsItEnds(t *tes
 		j.want(t, "retried 0s 0s; failed 0s 0s;")
 	})
 }
+
+func TestTasksThatPerKeyHasRoomForAreNotHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{Workers: 1, PerKey: 3})
+		var futures []*bobbin.Future[int]
+		for range 6 {
+			futures = append(futures, submit(ctx, p, sleepFor(time.Second), bobbin.Key(1), bobbin.Name("held")))
+		}
+		wantQueuedAndHeld(t, p, 5, 3)
+		futures[2].Cancel(nil)
+		wantQueuedAndHeld(t, p, 4, 2)
+		pass(time.Second)
+		wantQueuedAndHeld(t, p, 3, 1)
+		wantErr(t, p.Wait(bg), nil)
+		wantQueuedAndHeld(t, p, 0, 0)
+		j.want(t, "skipped 0s 0s; completed 0s 0s; completed 1s 0s; completed 2s 0s; completed 3s 1s; completed 4s 2s;")
+	})
+}
+
+func TestTasksWhoseSharesAreFreeAreNotHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, memory := poolOf(t, 1), bobbin.NewResource("memory", 10)
+		launch(p, sleepFor(time.Second), bobbin.Uses(memory, 10))
+		for range 20 {
+			submit(bg, p, sleepFor(time.Minute), bobbin.Uses(memory, 2))
+		}
+		wantQueuedAndHeld(t, p, 20, 20)
+		pass(time.Second)
+		wantQueuedAndHeld(t, p, 19, 15)
+	})
+}
+
+func TestTaskThatWaitsForRateOnItsSubmitterIsHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx, rate := waits(&j), newRateGate(1)
+		p := newPool(t, ctx, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns, Rate: rate})
+		occupy(t, p, 1)
+		done := spawn(func() error { return p.Go(ctx, nop, bobbin.Name("held")) })
+		wantQueuedAndHeld(t, p, 1, 1)
+		wantHeldInText(t, p.Shutdown(within(t, bg, time.Second)), "1", "rate")
+		rate.allow(1)
+		wantErr(t, <-done, nil)
+		j.want(t, "completed 1s 1s;")
+	})
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/option"
+	"github.com/bobbin/bobbin/internal/sched"
 )
 
 // Pause holds the pool's tasks until [Pool.Resume]. Once it has returned, no task
@@ -99,6 +100,22 @@ func (g *group) awaitRateOnce() {
 	if err != nil && g.Err() == nil { // the pool has begun to drain since g opened
 		g.pool.awaitRate(g)
 	}
+}
+
+// awaitRateOnCaller holds t, which its submitter is to run, for Rate. It reports false
+// if t is a task of Go and the pool has aborted; that of a future sees to that itself.
+func (p *Pool) awaitRateOnCaller(t *sched.Task) bool {
+	p.callersAtRate.Add(1)
+	defer p.callersAtRate.Add(-1)
+	if terms := termsOf(t); terms != nil && terms.Held != nil {
+		defer func(start time.Time) { terms.Held.Rate += time.Since(start) }(time.Now())
+	}
+	if j := jobOf(t); j != nil {
+		p.awaitRate(j)
+		return true
+	}
+	p.awaitRate(p.context())
+	return p.owner.Node.Err() == nil
 }
 
 // awaitRate waits for Rate, on behalf of work that the scheduler does not start,

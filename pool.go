@@ -39,12 +39,13 @@ type Pool struct {
 	cleanups cleanupLog
 	spare    spareJobs
 
-	ended    [outcomes]atomic.Uint64 // tasks, but for those that simply completed
-	rejected atomic.Uint64
-	retried  atomic.Uint64
-	cutShort atomic.Uint64 // tasks that failed between attempts
-	shed     atomic.Uint64 // drops that are not an abort's
-	cut      atomic.Bool   // an abort found a task running or a group open
+	ended         [outcomes]atomic.Uint64 // tasks, but for those that simply completed
+	rejected      atomic.Uint64
+	retried       atomic.Uint64
+	callersAtRate atomic.Int32  // submitters that wait for Rate, to run their own task
+	cutShort      atomic.Uint64 // tasks that failed between attempts
+	shed          atomic.Uint64 // drops that are not an abort's
+	cut           atomic.Bool   // an abort found a task running or a group open
 }
 
 // NewPool makes a pool. If ctx comes from a [Scope], the pool belongs to that

@@ -52,7 +52,7 @@ func (o *owner) stuck(ctx context.Context) error {
 	e := &StuckError{name: o.Name, err: ctx.Err()}
 	for _, pool := range o.Pools() {
 		p := (*Pool)(pool.(*poolLife))
-		e.held += describeHeld(p.owner.Name, p.sched.Stats().Holds)
+		e.held += describeHeld(p.owner.Name, p.schedStats().Holds)
 	}
 	var stacks caller.Stacks
 	unpooled := map[*sched.Backlog]bool{}

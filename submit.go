@@ -132,13 +132,9 @@ func (p *Pool) runOnCaller(t *sched.Task) {
 	p.sched.AddCaller(r.sched)
 	defer p.sched.RemoveCaller(r.sched)
 	defer r.sched.Finish(t)
-	if j := jobOf(t); p.cfg.Rate != nil && j != nil {
-		p.awaitRate(j)
-	} else if p.cfg.Rate != nil {
-		if p.awaitRate(p.context()); p.owner.Node.Err() != nil {
-			lose(p, t, OutcomeDropped, p.owner.Node.Cause())
-			return
-		}
+	if p.cfg.Rate != nil && !p.awaitRateOnCaller(t) {
+		lose(p, t, OutcomeDropped, p.owner.Node.Cause())
+		return
 	}
 	r.Do(func() { r.run(t) })
 }

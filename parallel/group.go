@@ -23,7 +23,7 @@ func newPlan(p *bobbin.Pool, name string, opts []bobbin.GroupOption) plan {
 	switch {
 	case pl.Limit > 0:
 	case p == nil:
-		pl.Limit = runtime.GOMAXPROCS(0)
+		pl.Limit, pl.Implied = runtime.GOMAXPROCS(0), true
 	default:
 		pl.Limit = bobbin.Unlimited
 	}

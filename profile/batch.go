@@ -35,6 +35,13 @@ type note struct {
 type origin struct {
 	kind
 	note
+	hold hold
+}
+
+// A hold is what is kept of an [edge.Hold].
+type hold struct {
+	times    [edge.Reasons]time.Duration
+	resource string
 }
 
 // A batch mostly repeats one kind of task, whose account is then found and credited once.
@@ -42,7 +49,7 @@ type batch struct {
 	len    int
 	notes  [batchSize]note
 	series []series
-	holds  *[batchSize]edge.Hold // made for the first task that needs it
+	holds  *[batchSize]hold // made for the first task that needs it
 
 	epoch   time.Time     // of the last task; a pointer would keep that task's traces alive
 	epochAt time.Duration // that, in the profile's time
@@ -65,6 +72,9 @@ func phaseName(task *bobbin.TaskInfo) string {
 func originOf(task *bobbin.TaskInfo, worker int, began time.Time) origin {
 	o := origin{kind: kind{task.Name, phaseName(task), task.Pool, worker}}
 	o.begin(task, edge.In(task).Epoch.Sub(began))
+	if h := edge.In(task).Hold; h != nil {
+		o.hold = hold{h.For, h.Resource}
+	}
 	return o
 }
 
@@ -97,10 +107,9 @@ func (k *kind) is(task *bobbin.TaskInfo, phase string, worker int) bool {
 // addHold copies what held the task of the last note.
 func (b *batch) addHold(h *edge.Hold) {
 	if b.holds == nil {
-		b.holds = new([batchSize]edge.Hold)
+		b.holds = new([batchSize]hold)
 	}
-	kept := &b.holds[b.len-1]
-	kept.For, kept.Resource, b.notes[b.len-1].held = h.For, h.Resource, true
+	b.holds[b.len-1], b.notes[b.len-1].held = hold{h.For, h.Resource}, true
 }
 
 // flush empties b into l, whose lock the caller holds too.

@@ -55,6 +55,7 @@ func (l *ledger) draft(now time.Duration, unfinished []origin, alive []*liveWork
 		d.credit(at, &tallies[i])
 		var span packedSpan
 		span.set(at, n)
+		l.addHold(&d.Profile, at.pool, &unfinished[i].hold, &span)
 		d.spans = append(d.spans, span)
 		slowest.add(&span, l.spans.added+1+int64(i))
 		if soFar[at.name] == nil {

@@ -16,25 +16,27 @@ type holdKey struct {
 	resource string
 }
 
-// addHold credits what held a task to its records, and notes that on its span.
-func (l *ledger) addHold(pool int, h *edge.Hold, span *packedSpan) {
+// addHold credits what held a task to the records of book, which is l's own or a copy
+// of it, and notes that on its span.
+func (l *ledger) addHold(book *Profile, pool int, h *hold, span *packedSpan) {
 	var longest time.Duration
-	for reason, length := range h.For {
+	for reason, length := range h.times {
 		if length <= 0 {
 			continue
 		}
 		key := holdKey{pool: pool, reason: edge.Reason(reason)}
 		if key.reason == edge.Resource {
-			key.resource = cleanName(h.Resource)
+			key.resource = cleanName(h.resource)
 		}
 		i := l.hold(key)
-		record := &l.book.Holds[i]
+		book.Holds = append(book.Holds, l.book.Holds[len(book.Holds):]...) // a copy lacks a new record
+		record := &book.Holds[i]
 		record.Tasks, record.Time, record.Longest = record.Tasks+1, sum(record.Time, length), max(record.Longest, length)
 		if span.held += length; length > longest {
 			longest, span.heldBy = length, int16(i)
 		}
 	}
-	span.delay = h.For[edge.Delay] + h.For[edge.Backoff]
+	span.delay = h.times[edge.Delay] + h.times[edge.Backoff]
 }
 
 // hold finds a record. Past the cap it stops telling resources apart.

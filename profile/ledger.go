@@ -167,7 +167,7 @@ func (l *ledger) record(at *account, b *batch, from, to int) {
 	for i := from; i < to; i++ {
 		n, span := &b.notes[i], l.spans.next()
 		if span.set(at, n); n.held {
-			l.addHold(at.pool, &b.holds[i], span)
+			l.addHold(&l.book, at.pool, &b.holds[i], span)
 		}
 		if all.add(n, span.held); !n.unstarted {
 			times.add(n)

@@ -119,8 +119,9 @@ type Queue struct {
 	Pool int `json:"pool"`
 
 	// Peak is the most that were queued at once, as [bobbin.Stats] counts them:
-	// with the backlogs of groups, and without blocked submitters. The pool is
-	// asked only so often, so a peak of a few milliseconds can read low.
+	// with the backlogs of groups, and without submitters that the queue blocked. Those
+	// that a full key blocked can count. The pool is asked only so often, so a peak of a
+	// few milliseconds can read low.
 	Peak int `json:"peak"`
 
 	// Time is how long its tasks waited in all, less the time in the pool's Holds.

@@ -88,7 +88,7 @@ type Hold struct {
 	After    []ID                   // the tasks that it was to run after
 	Ahead    ID                     // the task that had its key before it, if one at a time may
 	For      [Reasons]time.Duration // parts of TaskInfo.Wait, with no moment counted twice
-	Resource string                 // the name of the resource that held it last
+	Resource string                 // the name of the resource that held it longest
 }
 
 // A Wait is a stay in a bobbin call that waits, whether or not it had to.

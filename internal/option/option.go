@@ -113,6 +113,7 @@ type Settings struct {
 	KeepGoing bool
 	Schedule
 
+	Implied  bool // Limit was not given: it is how many goroutines a call with no pool has
 	RateOnce bool // the group waits for its pool's Rate, and its tasks do not
 	Forget   bool // the errors that its tasks return are not kept; it requires KeepGoing
 	Items    int  // for a profile: its tasks share out a loop of this many

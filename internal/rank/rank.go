@@ -28,6 +28,14 @@ func (e *Entry[T]) Listed() bool { return e.level != nil }
 // Priority returns the priority of an entry that is listed.
 func (e *Entry[T]) Priority() int { return e.level.priority }
 
+// Behind returns the entry of the same priority that follows e, which is listed, or nil.
+func (e *Entry[T]) Behind() *Entry[T] {
+	if e.next == e.level.front {
+		return nil
+	}
+	return e.next
+}
+
 // A level is a ring of the entries of one priority.
 type level[T any] struct {
 	front    *Entry[T]

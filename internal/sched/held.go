@@ -16,11 +16,12 @@ import (
 type Held struct {
 	In          [Ready]time.Duration // by stage
 	Pause, Rate time.Duration        // while it was Ready
-	Resource    string               // the name of the last that it was short of
+	Resource    string               // the name of the one in whose line it was held longest
 	Ahead       uint64               // the ID of the job that had its key before it, with a PerKey of 1
 
 	since, paused, asking time.Duration // when it last moved
-	open                  time.Duration // shareLine.open, when it joined that line
+	open                  clocks        // shareLine.open, when it joined that line
+	longest               time.Duration // for which Resource held it
 }
 
 // Total adds up the times.
@@ -57,13 +58,49 @@ func (h *Held) credit(s *Scheduler, leaving Stage) {
 	h.since, h.paused, h.asking = now, paused, asking
 }
 
-// unstalled reads a clock that stops while s is paused or is asking its rate.
-func (s *Scheduler) unstalled() time.Duration {
+// clocks split a scheduler's time by what kept its workers from all tasks. One runs at a time.
+type clocks struct{ free, paused, asking time.Duration }
+
+func (s *Scheduler) readClocks() clocks {
 	now := time.Since(s.epoch)
 	if p := s.pace; p != nil {
-		return now - p.either.until(now)
+		paused, either := p.paused.until(now), p.either.until(now)
+		return clocks{now - either, paused, either - paused}
 	}
-	return now
+	return clocks{free: now}
+}
+
+func (c clocks) plus(d clocks) clocks {
+	return clocks{c.free + d.free, c.paused + d.paused, c.asking + d.asking}
+}
+func (c clocks) minus(d clocks) clocks {
+	return clocks{c.free - d.free, c.paused - d.paused, c.asking - d.asking}
+}
+func (c clocks) sum() time.Duration { return c.free + c.paused + c.asking }
+
+// openTime adds up for how long a resource's line has been listed. Meanwhile it is not the
+// resource that keeps its jobs waiting.
+type openTime struct {
+	on           bool
+	since, total clocks
+}
+
+func (o *openTime) set(on bool, now clocks) {
+	if o.on {
+		o.total = o.total.plus(now.minus(o.since))
+	}
+	o.on, o.since = on, now
+}
+
+// leave is for a job that leaves the line of a resource. o must be up to date.
+func (h *Held) leave(resource string, o *openTime) {
+	open := o.total.minus(h.open)
+	h.In[Short] -= open.sum() // its next move adds all its time in the line
+	h.Pause += open.paused
+	h.Rate += open.asking
+	if held := o.since.sum() - h.since - open.sum(); held >= h.longest {
+		h.Resource, h.longest = resource, held
+	}
 }
 
 // held returns the times of j, or nil. j may be nil.

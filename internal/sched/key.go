@@ -22,15 +22,17 @@ import (
 type keyLine struct {
 	key     any
 	users   int
-	queued  int                // places taken, of KeyQueueSize
-	holders int                // jobs that have the key
-	last    *Job               // the one that got it last, until that is retired
-	lastID  uint64             // its ID, which stays
-	front   *front             // nil until a demand needs it
-	jobs    rank.Queue[source] // in line, all at one priority
-	later   rank.Queue[source] // those that are not yet
-	blocked *keyBlocked        // nil while no submitter waits for a place
-	target  caller.Target      // what a holder is part of, if it is no future and in no group
+	queued  int                 // places taken, of KeyQueueSize
+	holders int                 // jobs that have the key
+	last    *Job                // the one that got it last, until that is retired
+	lastID  uint64              // its ID, which stays
+	front   *front              // nil until a demand needs it
+	jobs    rank.Queue[source]  // in line, all at one priority
+	near    int                 // those at the front of jobs that have Plan.near
+	far     *rank.Entry[source] // the first of the rest, or nil
+	later   rank.Queue[source]  // those that are not yet
+	blocked *keyBlocked         // nil while no submitter waits for a place
+	target  caller.Target       // what a holder is part of, if it is no future and in no group
 
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
 }
@@ -108,7 +110,38 @@ func (k *keyLine) join(s *Scheduler, j *Job) {
 		return
 	}
 	k.jobs.Push(&j.entry, 0)
-	s.move(j, InLine)
+	if s.move(j, InLine); k.far == nil {
+		k.far = &j.entry
+	}
+	k.markNear(s)
+}
+
+// markNear finds the jobs that enough free workers would start at once, so that reports
+// do not take them for held. It stops at one that may lack something else.
+func (k *keyLine) markNear(s *Scheduler) {
+	for k.far != nil && k.holders+k.near < s.cfg.PerKey {
+		j := k.far.Value.(*Job)
+		if j.contends() || k.last != nil && k.last.contends() {
+			return
+		}
+		j.held().note(s, InLine)
+		k.far, j.Plan.near = k.far.Behind(), true
+		k.near++
+		s.plans.near++
+	}
+}
+
+// remove takes j out of line.
+func (k *keyLine) remove(s *Scheduler, j *Job) {
+	if j.Plan.near {
+		j.held().note(s, Ready)
+		j.Plan.near = false
+		k.near--
+		s.plans.near--
+	} else if k.far == &j.entry {
+		k.far = j.entry.Behind()
+	}
+	k.jobs.Remove(&j.entry)
 }
 
 func (k *keyLine) give(s *Scheduler, j *Job) {
@@ -167,9 +200,11 @@ func (j *Job) heldUp() *front {
 
 func (k *keyLine) advance(s *Scheduler) {
 	if e := k.jobs.Highest(); e != nil && k.open(s) {
-		k.jobs.Remove(e)
-		k.give(s, e.Value.(*Job))
+		j := e.Value.(*Job)
+		k.remove(s, j)
+		k.give(s, j)
 	}
+	k.markNear(s)
 }
 
 func (k *keyLine) retire(s *Scheduler, j *Job) {
@@ -179,8 +214,8 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 				k.front.forget(s, j)
 			}
 		}
-		k.advance(s)
 	}
+	k.advance(s)
 	k.drop(s)
 }
 

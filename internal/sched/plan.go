@@ -46,6 +46,7 @@ type Plan struct {
 	stage    Stage
 	hasKey   bool
 	started  bool
+	near     bool   // it is InLine, but PerKey has room for it: it waits only for those ahead to start
 	serial   uint32 // of acceptance; it wraps around
 	position int32  // in plans.delays
 	pending  int32  // dependencies
@@ -100,11 +101,12 @@ type plans struct {
 
 	keys       shrink.Map[any, *keyLine]
 	keyBlocked list.List[submitter]
+	near       int                                 // jobs with Plan.near
 	moved      list.List[keyLine]                  // whose demands may have an earlier holder
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
-	opened   int                  // lines that are listed
+	fitting  int                  // jobs in them whose share is free, were each the size of its line's first
 	reserved list.List[shareLine] // lines for which a share is reserved
 	keepers  list.List[Job]       // jobs that may be being kept one
 	news     []*shareLine         // lines to review, of any scheduler
@@ -273,7 +275,7 @@ func (s *Scheduler) listReady(j *Job) {
 func (s *Scheduler) unlist(j *Job) {
 	switch p, b := j.Plan, j.backlog(); {
 	case p.stage == InLine:
-		p.key.jobs.Remove(&j.entry)
+		p.key.remove(s, j)
 	case p.stage == Short:
 		p.Terms.line.remove(j)
 	case p.stage != Ready:

@@ -234,6 +234,7 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 
 // A chance is what a stock has for a line.
 type chance struct {
+	free          int64
 	first, passer bool // the share of its first job could be taken, and that of an awaited one
 	reserved      bool // it has a reservation, which it may have to give up
 	missed        bool // it had its turn, and others have taken what was free
@@ -265,7 +266,8 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	}
-	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, reserved: l.reservation > 0, missed: hadTurn && !first}
+	free := k.Size - k.used
+	return chance{free: free, first: first, passer: least > 0 && least <= free, reserved: l.reservation > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

@@ -191,7 +191,8 @@ func (s *Scheduler) Stats() Stats {
 		st.Queued += ps.queued() - ps.droppable.Len() - ps.exempt.Len() // those of groups
 		st.Limit += ps.limited
 		copy(st.In[Delayed:], ps.count[Delayed:])
-		st.In[Short] -= ps.opened
+		st.In[InLine] -= ps.near
+		st.In[Short] -= ps.fitting
 	}
 	// Beyond the queue's size, a task that a free worker is about to take is not waiting.
 	asking := s.asking()

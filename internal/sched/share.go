@@ -24,8 +24,8 @@ type shareLine struct {
 	awaited    rank.Queue[*Job] // smallest first
 	entry      rank.Entry[source]
 	inReserved list.Link[shareLine]
-	timed      bool  // it has had a job with a Held
-	open       stall // how long it has been timed and listed, and so lacked only a worker
+	open       *openTime // nil until it has had a job with a Held
+	fitting    int       // its part of plans.fitting
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 }
@@ -145,9 +145,11 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	if terms.line = l; terms.Held != nil {
-		l.timed = true
+		if l.open == nil {
+			l.open = new(openTime)
+		}
 		l.noteOpen()
-		terms.Held.Resource, terms.Held.open = k.Name, l.open.total
+		terms.Held.open = l.open.total
 	}
 	l.jobs.Push(&j.entry, j.Plan.Priority)
 	s.move(j, Short)
@@ -168,15 +170,15 @@ func (l *shareLine) index(j *Job) {
 
 // noteOpen brings l.open up to date.
 func (l *shareLine) noteOpen() {
-	if s := l.s; l.timed {
-		l.open.set(l.entry.Listed(), s.unstalled())
+	if l.open != nil {
+		l.open.set(l.entry.Listed(), l.s.readClocks())
 	}
 }
 
 func (l *shareLine) remove(j *Job) {
 	if h := j.held(); h != nil {
 		l.noteOpen()
-		h.In[Short] -= l.open.total - h.open // its next move adds all its time in l
+		h.leave(l.stock.Name, l.open)
 	}
 	l.jobs.Remove(&j.entry)
 	l.awaited.Remove(&j.Plan.Terms.awaited)
@@ -211,21 +213,21 @@ func (l *shareLine) review() (next *Job) {
 	} else if !l.inReserved.Listed() {
 		ps.reserved.PushBack(&l.inReserved, l)
 	}
-	priority := 0
+	priority, fitting := 0, 0
 	if chance.first {
+		fitting = int(min(max(chance.free/need, 1), int64(l.jobs.Len())))
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
 	} else if chance.passer {
-		next, priority = passer, passer.Plan.Priority
+		next, priority, fitting = passer, passer.Plan.Priority, 1
 	}
+	ps.fitting, l.fitting = ps.fitting+fitting-l.fitting, fitting
 	switch listed := l.entry.Listed(); {
 	case listed && next == nil:
 		s.ready.Remove(&l.entry)
-		ps.opened--
 	case listed:
 		s.ready.Move(&l.entry, priority)
 	case next != nil:
 		s.ready.Push(&l.entry, priority)
-		ps.opened++
 		ps.stirAll = ps.stirAll || passer != nil
 	}
 	l.noteOpen()

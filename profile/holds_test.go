@@ -1,0 +1,93 @@
+package profile_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/parallel"
+	"github.com/bobbin/bobbin/profile"
+)
+
+func holdsOf(p *profile.Profile) string {
+	times := map[string]time.Duration{}
+	for _, h := range p.Holds {
+		times[h.Reason] += h.Time
+	}
+	return fmt.Sprint(times)
+}
+
+func startSleeping(t *testing.T, ctx context.Context, pool *bobbin.Pool, d time.Duration, opts ...bobbin.TaskOption) {
+	t.Helper()
+	ok(t, pool.Go(ctx, func(context.Context) { time.Sleep(d) }, opts...))
+	synctest.Wait()
+}
+
+type slowRate time.Duration
+
+func (r slowRate) Wait(context.Context) error {
+	time.Sleep(time.Duration(r))
+	return nil
+}
+
+func TestResourceIsNotBlamedForAPauseOrARate(t *testing.T) {
+	paused := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool, uses := newPool(t, ctx, fixed("p", 4)), bobbin.Uses(bobbin.NewResource("db", 1), 1)
+		startSleeping(t, ctx, pool, time.Second, uses)
+		startSleeping(t, ctx, pool, time.Second, uses)
+		pool.Pause()
+		time.Sleep(time.Minute)
+		ok(t, pool.Close())
+	})
+	equal(t, "holds in a pause", holdsOf(paused), "map[pause:59s resource db:1s]")
+
+	rated := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, bobbin.Config{Workers: 4, Rate: slowRate(time.Minute)})
+		uses := bobbin.Uses(bobbin.NewResource("db", 1), 1)
+		startSleeping(t, ctx, pool, 2*time.Second, uses)
+		time.Sleep(time.Minute + time.Second)
+		startSleeping(t, ctx, pool, time.Second, uses)
+		ok(t, pool.Close())
+	})
+	equal(t, "holds under a rate", holdsOf(rated), "map[rate:2m0s resource db:1s]")
+}
+
+func TestHoldIsPutDownToTheResourceThatLastedLongest(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, fixed("p", 4))
+		gpu, db := bobbin.Uses(bobbin.NewResource("gpu", 1), 1), bobbin.Uses(bobbin.NewResource("db", 1), 1)
+		startSleeping(t, ctx, pool, time.Minute, gpu)
+		startSleeping(t, ctx, pool, time.Second, gpu, db)
+		startSleeping(t, ctx, pool, time.Minute+time.Second, db)
+		ok(t, pool.Close())
+	})
+	equal(t, "holds", holdsOf(p), "map[resource gpu:1m1s]")
+}
+
+func TestLimitOfALoopWithNoPoolHoldsItsItems(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		item := func(ctx context.Context, _ int) error { return sleeper(time.Second)(ctx) }
+		ok(t, parallel.For(ctx, nil, 3, item, bobbin.Limit(1), bobbin.TaskTimeout(time.Hour)))
+	})
+	equal(t, "holds", holdsOf(p), "map[limit:3s]")
+}
+
+func TestRunningTaskKeepsItsHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, profiler := profile.Start(t.Context(), profile.Options{})
+		pool := newPool(t, ctx, fixed("p", 1))
+		startSleeping(t, ctx, pool, time.Hour, bobbin.Delay(time.Minute))
+		for range 2 {
+			time.Sleep(2 * time.Minute)
+			p := profiler.Snapshot()
+			equal(t, "holds so far", holdsOf(p), "map[delay:1m0s]")
+			equal(t, "the span's", p.Spans[0].Held, time.Minute)
+			checkRoundTrip(t, p)
+		}
+		ok(t, pool.Close())
+		equal(t, "holds", holdsOf(profiler.Stop()), "map[delay:1m0s]")
+	})
+}
