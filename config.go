@@ -66,8 +66,8 @@ type Config struct {
 	// KeyQueueSize is how many tasks of one Key may wait; 0 leaves that to QueueSize.
 	// A key that has that many is a full queue for that key alone: WhenFull applies
 	// to its tasks, its submitters wait in a line of their own, and no other key's
-	// task is blocked or dropped. Those that wait for a Delay or After count. So do
-	// tasks of groups, which are never refused.
+	// task is blocked or dropped. A task counts until it starts, even if a worker is
+	// free or it waits for a Delay or After. So do tasks of groups, which are never refused.
 	KeyQueueSize int
 
 	// Rate, if set, is waited for before each start, of a retry or of a task that a
@@ -151,7 +151,7 @@ func (c Config) resolved() (Config, error) {
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
 	c.QueueSize = cmp.Or(c.QueueSize, defaultQueueSize)
 	if c.Workers == Unlimited {
-		c.QueueSize, c.WhenFull = NoQueue, Reject // full only at the cap on threads
+		c.QueueSize = NoQueue
 	}
 	if c.Thread != nil {
 		c.Thread = &ThreadConfig{Priority: c.Thread.Priority, CPUs: slices.Clone(c.Thread.CPUs)}

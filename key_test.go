@@ -346,3 +346,33 @@ func TestKeyQueueSizeHoldsExactlyAgainstManyBlockedSubmitters(t *testing.T) {
 		})
 	}
 }
+
+func TestKeyWhoseTasksDisplaceEachOtherKeepsItsTurn(t *testing.T) {
+	for name, opt := range map[string]bobbin.TaskOption{
+		"plain": nil, "priority": bobbin.Priority(1), "share": bobbin.Uses(bobbin.NewResource("disk", 1), 1),
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			p := newPool(t, bg, bobbin.Config{Workers: 1, KeyQueueSize: 1, WhenFull: bobbin.DropOldest})
+			launch(p, sleepFor(time.Second), opt)
+			for i, key := range []string{"a", "hot", "b", "hot", "c", "hot"} {
+				mustGo(t, p, j.task(fmt.Sprint(key, i)), bobbin.Key(key), opt)
+			}
+			wantErr(t, p.Close(), nil)
+			j.want(t, "a0 hot5 b2 c4")
+		})
+	}
+}
+
+func TestFullKeyBlocksOnAPoolOfUnlimitedWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, wantElapsed := newPool(t, bg, bobbin.Config{Workers: bobbin.Unlimited, KeyQueueSize: 1}), stopwatch(t)
+		launch(p, sleepFor(time.Second), bobbin.Key(1))
+		mustGo(t, p, detached(sleepFor(time.Second)), bobbin.Key(1))
+		wantErr(t, p.TryGo(bg, nop, bobbin.Key(1)), bobbin.ErrFull)
+		mustGo(t, p, nop, bobbin.Key(1))
+		wantElapsed(time.Second)
+		inTask(t, p, func(ctx context.Context) { wantErr(t, p.Go(ctx, nop, bobbin.Key(1)), nil) })
+		wantElapsed(time.Second)
+	})
+}

@@ -252,3 +252,16 @@ func TestLowTaskInLineForAResourceDelaysUrgentOnesByOneStart(t *testing.T) {
 	})
 	wantBetween(t, "place of the last urgent task", strings.LastIndex(order, "u"), 200, 220)
 }
+
+func TestDropOldestTellsTheTwoLowestPrioritiesApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 2, WhenFull: bobbin.DropOldest})
+		launch(p, sleepFor(time.Second))
+		mustGo(t, p, j.task("low"), bobbin.Priority(math.MinInt+1))
+		mustGo(t, p, j.task("lowest"), bobbin.Priority(math.MinInt))
+		mustGo(t, p, j.task("plain"))
+		wantErr(t, p.Close(), nil)
+		j.want(t, "plain low")
+	})
+}

@@ -116,7 +116,8 @@ func Backoff(attempts int, first, longest time.Duration) RetryPolicy {
 // OnDone has f called exactly once for the submit, even one that is refused: with
 // nil if the task succeeded, and otherwise with the reason. That is after the last
 // attempt, and before the future settles, the group ends, the key moves on or
-// Shutdown joins. A drop that f has heard of is not logged.
+// Shutdown joins; a key does not wait for a task that was lost from behind another in
+// its line. A drop that f has heard of is not logged.
 //
 // f runs on whichever goroutine ends the task, with no lock held. Unless the task was
 // refused, f's submits to its pool never wait for room, as inside a task. If the task

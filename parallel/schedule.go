@@ -50,15 +50,17 @@ func taskForEach(ctx context.Context, g *bobbin.Group, n int, item itemFunc) err
 func (s *stream[T, R]) schedule(it *item[T, R]) {
 	var (
 		result           R
+		returned         error
 		panicked, failed bool
 	)
 	s.tasks.Go(func(ctx context.Context) (err error) {
 		try(func() { result, err = s.f(ctx, it.input) }, func(p bool) { panicked = p })
-		failed = err != nil && !s.ctx.Node().Echoes(err)
+		returned, failed = err, err != nil && !s.ctx.Node().Echoes(err)
 		return err
 	}, bobbin.OnDone(func(err error) {
+		crash, _ := err.(*bobbin.PanicError) //nolint:errorlint // the group's own is not wrapped
 		switch {
-		case panicked:
+		case panicked, crash != nil && !errors.Is(returned, crash): // the latter is the retry policy's
 		case failed && s.KeepGoing: // if it was cut short, err would pass for an echo
 			s.window.fail(it, err)
 		default:

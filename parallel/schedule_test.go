@@ -269,6 +269,19 @@ func TestStreamDoesNotYieldAScheduledItemsPanic(t *testing.T) {
 	})
 }
 
+func TestStreamDoesNotYieldThePanicOfARetryPolicy(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		policy := bobbin.Retry(func(context.Context, int, error) (time.Duration, bool) { panic(errBoom) })
+		wantPanicError(t, func() {
+			for _, err := range parallel.Stream(t.Context(), s.pool, upTo(1), func(context.Context, int) (int, error) {
+				return 0, errors.ErrUnsupported
+			}, s.opts(policy, bobbin.KeepGoing())...) {
+				t.Errorf("yielded %v", err)
+			}
+		})
+	})
+}
+
 func TestEachItemTakesItsOwnShare(t *testing.T) {
 	eachItemLoopEverywhere(t, func(t *testing.T, s site, loop loopFunc) {
 		defer wantTook(t, time.Now(), time.Duration(12/min(s.workers, 2))*time.Second)

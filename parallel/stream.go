@@ -60,7 +60,7 @@ func windowSize(workers int) uint64 {
 	if workers == bobbin.Unlimited {
 		return unlimitedWindow
 	}
-	return baseWindow + 2*uint64(workers)
+	return baseWindow + 2*uint64(min(workers, 1<<30))
 }
 
 // run is the body of the feeder's group.

@@ -345,3 +345,18 @@ func TestStreamThatKeepsGoingDoesNotLookInsideItsItemsErrors(t *testing.T) {
 		}
 	})
 }
+
+func TestStreamTakesTheLargestLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := 0
+		for _, err := range parallel.Stream(t.Context(), nil, upTo(3), func(_ context.Context, i int) (int, error) {
+			return i, nil
+		}, bobbin.Limit(bobbin.Unlimited-63)) {
+			got++
+			wantErr(t, err, nil)
+		}
+		if got != 3 {
+			t.Errorf("got %d results, want 3", got)
+		}
+	})
+}

@@ -36,6 +36,22 @@ func (e *Entry[T]) Behind() *Entry[T] {
 	return e.next
 }
 
+// MoveBefore puts e, which is listed, just ahead of mark, if that is another entry of the
+// same queue and priority.
+func (e *Entry[T]) MoveBefore(mark *Entry[T]) {
+	l := e.level
+	if mark == nil || mark == e || mark.level != l {
+		return
+	}
+	if e.prev.next, e.next.prev = e.next, e.prev; l.front == e {
+		l.front = e.next
+	}
+	e.prev, e.next = mark.prev, mark
+	if e.prev.next, mark.prev = e, e; l.front == mark {
+		l.front = e
+	}
+}
+
 // A level is a ring of the entries of one priority.
 type level[T any] struct {
 	front    *Entry[T]

@@ -35,6 +35,27 @@ func TestZeroValueIsEmpty(t *testing.T) {
 	}
 }
 
+func TestMoveBeforeMovesOnlyWithinAPriority(t *testing.T) {
+	for _, c := range []struct {
+		entry, mark int
+		want        []int
+	}{
+		{2, 0, []int{2, 0, 1, 3}},
+		{2, 1, []int{0, 2, 1, 3}},
+		{0, 1, []int{0, 1, 2, 3}},
+		{0, 2, []int{1, 0, 2, 3}},
+		{1, 1, []int{0, 1, 2, 3}},
+		{3, 0, []int{0, 1, 2, 3}},
+	} {
+		var q rank.Queue[int]
+		entries := fill(&q, 0, 0, 0, -1)
+		entries[c.entry].MoveBefore(&entries[c.mark])
+		if got := slices.Collect(q.All()); !slices.Equal(got, c.want) || entries[c.want[2]].Behind() != nil {
+			t.Errorf("moving %d before %d gave %v, want %v", c.entry, c.mark, got, c.want)
+		}
+	}
+}
+
 func TestHigherGoesFirstAndEqualsKeepTheirOrder(t *testing.T) {
 	var q rank.Queue[int]
 	fill(&q, 0, 0, math.MinInt, 5, -1, math.MaxInt, 5, 0)

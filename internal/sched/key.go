@@ -35,6 +35,7 @@ type keyLine struct {
 	target  caller.Target       // what a holder is part of, if it is no future and in no group
 
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
+	turn      *keptTurn         // from the drop of a holder until that is retired
 }
 
 // keyBlocked is the submitters that wait for a place in a key.
@@ -155,7 +156,9 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 	if f := k.front; f != nil && !f.inMoved.Listed() {
 		s.plans.moved.PushBack(&f.inMoved, k)
 	}
-	s.makeReady(j)
+	if s.makeReady(j); k.turn != nil {
+		k.turn.giveTo(j)
+	}
 }
 
 // catchUp gives k's holder to the demands in its line.
@@ -215,7 +218,9 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 			}
 		}
 	}
-	k.advance(s)
+	if k.advance(s); j.Plan.hasKey && !j.Plan.started {
+		k.turn = nil
+	}
 	k.drop(s)
 }
 

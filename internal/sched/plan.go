@@ -46,6 +46,7 @@ type Plan struct {
 	stage    Stage
 	hasKey   bool
 	started  bool
+	pinned   bool   // a keptTurn may refer to it even after its end, so it must not be reused
 	near     bool   // it is InLine, but PerKey has room for it: it waits only for those ahead to start
 	serial   uint32 // of acceptance; it wraps around
 	position int32  // in plans.delays
@@ -205,7 +206,7 @@ func (s *Scheduler) rollOf(j *Job) *rank.Queue[*Job] {
 func (s *Scheduler) enrol(j *Job) {
 	roll, rank := s.rollOf(j), 0
 	if roll == &s.plans.droppable {
-		rank = -max(j.Plan.Priority, -Unlimited)
+		rank = ^j.Plan.Priority // lowest first
 		s.enrolInKey(j, rank)
 	}
 	if roll.Push(&j.Plan.age, rank); j.backlog() == nil {

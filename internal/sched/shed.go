@@ -20,10 +20,38 @@ func (s *Scheduler) displace(t *Task, delay time.Duration, key *keyLine) bool {
 		*t = Task{}
 		s.queue.ring.Load().Pop(&t.Entry)
 	} else {
+		if p := j.Plan; p.hasKey && j.entry.Listed() {
+			p.key.turn = turnOf(j)
+		}
 		s.take(j, withdrawn)
 		t.Fill(j)
 	}
 	return true
+}
+
+// A keptTurn is where a key's job stood when it was dropped. The next takes that place,
+// or a key whose tasks keep displacing each other would never get to the front.
+type keptTurn struct {
+	follower *rank.Entry[source] // may be nil, or have moved on
+	after    uint64
+}
+
+func turnOf(j *Job) *keptTurn {
+	t := &keptTurn{j.entry.Behind(), j.after}
+	if t.follower != nil {
+		if follower, ok := t.follower.Value.(*Job); ok {
+			follower.Plan.pinned = true
+		}
+	}
+	return t
+}
+
+// giveTo moves j, which has just been listed, into t.
+func (t *keptTurn) giveTo(j *Job) {
+	j.after = min(j.after, t.after)
+	if j.entry.MoveBefore(t.follower); j.Plan.stage == Short {
+		j.Plan.Terms.line.review()
+	}
 }
 
 // priority returns that of j, which is nil for a task in the ring.

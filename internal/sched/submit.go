@@ -69,6 +69,9 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 		}
 		s.queue.push(s, t, hold.Delay)
 	default:
+		if s.cfg.Elastic && policy == Block {
+			policy = Reject // it is at its cap, and no task may wait for another to free a worker
+		}
 		verdict = s.overflow(t, hold.Delay, policy, c, nil)
 	}
 	crowded := j == nil && policy == Block && s.crowded() // a job needs the lock in any case
