@@ -271,3 +271,15 @@ func TestTaskThatWaitsForRateOnItsSubmitterIsHeld(t *testing.T) {
 		j.want(t, "completed 1s 1s;")
 	})
 }
+
+func TestTasksBehindOneWhoseShareIsFreeMayStillBeHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, memory := poolOf(t, 1), bobbin.NewResource("memory", 10)
+		launch(p, sleepFor(time.Second), bobbin.Uses(memory, 10))
+		for _, size := range []int64{1, 1, 10, 10, 10} {
+			submit(bg, p, sleepFor(time.Minute), bobbin.Uses(memory, size))
+		}
+		pass(time.Second)
+		wantQueuedAndHeld(t, p, 4, 3)
+	})
+}

@@ -217,19 +217,14 @@ func (c *component) settleIfOver() {
 	}
 }
 
-// straysAnew reports whether r has strayed, unless its key has done so several times in
-// the call that began r. Then that call's own computations may give it up on every try.
+// straysAnew reports whether r has strayed, unless its key has done so several times in a
+// row. Then computations may give it up on every try, and its askers would never be answered.
 func (r *run) straysAnew() bool {
 	const tries = 4
-	if !r.strayed {
-		return false
+	if r.strayed {
+		r.node.writeRare().strays++
 	}
-	rare := r.node.writeRare()
-	if rare.strayedAt <= r.began {
-		rare.strayedAt, rare.strays = r.graph.unkept.Add(1), 0
-	}
-	rare.strays++
-	return rare.strays < tries
+	return r.strayed && r.node.rare.strays < tries
 }
 
 // edgesAmong returns, for each of runs, the sorted indexes of those that it asked for.

@@ -2,6 +2,7 @@ package profile_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -90,4 +91,33 @@ func TestRunningTaskKeepsItsHold(t *testing.T) {
 		ok(t, pool.Close())
 		equal(t, "holds", holdsOf(profiler.Stop()), "map[delay:1m0s]")
 	})
+}
+
+func TestAttemptIsChargedWithNothingFromBeforeIt(t *testing.T) {
+	failOnce := func(ctx context.Context, pool *bobbin.Pool, opt bobbin.TaskOption) {
+		err := errors.New("not yet")
+		bobbin.Submit(ctx, pool, func(context.Context) (_ int, first error) {
+			time.Sleep(time.Second)
+			first, err = err, nil
+			return 0, first
+		}, opt, bobbin.Retry(bobbin.Backoff(2, 0, 0)))
+	}
+	paused := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool, uses := newPool(t, ctx, fixed("p", 1)), bobbin.Uses(bobbin.NewResource("db", 1), 1)
+		startSleeping(t, ctx, pool, time.Second, uses)
+		pool.Pause()
+		failOnce(ctx, pool, uses)
+		startSleeping(t, ctx, pool, time.Second, uses)
+		time.Sleep(time.Minute + time.Second)
+		ok(t, pool.Close())
+	})
+	equal(t, "holds of a line that was paused", holdsOf(paused), "map[pause:2m0s resource db:4s]")
+
+	rated := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns, Rate: slowRate(time.Minute)})
+		startSleeping(t, ctx, pool, time.Hour)
+		failOnce(ctx, pool, nil)
+		ok(t, pool.Close())
+	})
+	equal(t, "holds of three starts, one on its submitter", holdsOf(rated), "map[rate:3m0s]")
 }

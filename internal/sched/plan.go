@@ -107,7 +107,7 @@ type plans struct {
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
-	fitting  int                  // jobs in them whose share is free, were each the size of its line's first
+	opened   int                  // lines that are listed
 	reserved list.List[shareLine] // lines for which a share is reserved
 	keepers  list.List[Job]       // jobs that may be being kept one
 	news     []*shareLine         // lines to review, of any scheduler
@@ -372,8 +372,8 @@ func (s *Scheduler) Again(t *Task, wait time.Duration) bool {
 	j, b := t.Job, t.Backlog
 	s.lock()
 	defer s.unlock()
+	j.held().note(s, claimed) // what held the last attempt has been reported
 	if b != nil && b.jobs.flushed || s.stop.aborted {
-		j.held().note(s, claimed) // what held the last attempt has been reported
 		return false
 	}
 	*t = Task{}

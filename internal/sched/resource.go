@@ -182,6 +182,12 @@ func (k *stock) unreserve(l *shareLine) bool {
 	return n > 0
 }
 
+func (k *stock) free() int64 {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.Size - k.used
+}
+
 // has reports whether a job that is in no line could take n.
 func (k *stock) has(n int64) bool {
 	k.mu.Lock()
@@ -234,7 +240,6 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 
 // A chance is what a stock has for a line.
 type chance struct {
-	free          int64
 	first, passer bool // the share of its first job could be taken, and that of an awaited one
 	reserved      bool // it has a reservation, which it may have to give up
 	missed        bool // it had its turn, and others have taken what was free
@@ -266,8 +271,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	}
-	free := k.Size - k.used
-	return chance{free: free, first: first, passer: least > 0 && least <= free, reserved: l.reservation > 0, missed: hadTurn && !first}
+	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, reserved: l.reservation > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

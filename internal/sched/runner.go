@@ -192,7 +192,7 @@ func (s *Scheduler) Stats() Stats {
 		st.Limit += ps.limited
 		copy(st.In[Delayed:], ps.count[Delayed:])
 		st.In[InLine] -= ps.near
-		st.In[Short] -= ps.fitting
+		st.In[Short] -= s.fitting()
 	}
 	// Beyond the queue's size, a task that a free worker is about to take is not waiting.
 	asking := s.asking()

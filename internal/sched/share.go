@@ -25,7 +25,6 @@ type shareLine struct {
 	entry      rank.Entry[source]
 	inReserved list.Link[shareLine]
 	open       *openTime // nil until it has had a job with a Held
-	fitting    int       // its part of plans.fitting
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 }
@@ -144,15 +143,15 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 		s.plans.lines.Set(k, l)
 	}
 	terms := j.Plan.Terms
-	if terms.line = l; terms.Held != nil {
+	terms.line = l
+	l.jobs.Push(&j.entry, j.Plan.Priority)
+	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
 			l.open = new(openTime)
 		}
 		l.noteOpen()
 		terms.Held.open = l.open.total
 	}
-	l.jobs.Push(&j.entry, j.Plan.Priority)
-	s.move(j, Short)
 	l.index(j)
 }
 
@@ -213,21 +212,21 @@ func (l *shareLine) review() (next *Job) {
 	} else if !l.inReserved.Listed() {
 		ps.reserved.PushBack(&l.inReserved, l)
 	}
-	priority, fitting := 0, 0
+	priority := 0
 	if chance.first {
-		fitting = int(min(max(chance.free/need, 1), int64(l.jobs.Len())))
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
 	} else if chance.passer {
-		next, priority, fitting = passer, passer.Plan.Priority, 1
+		next, priority = passer, passer.Plan.Priority
 	}
-	ps.fitting, l.fitting = ps.fitting+fitting-l.fitting, fitting
 	switch listed := l.entry.Listed(); {
 	case listed && next == nil:
 		s.ready.Remove(&l.entry)
+		ps.opened--
 	case listed:
 		s.ready.Move(&l.entry, priority)
 	case next != nil:
 		s.ready.Push(&l.entry, priority)
+		ps.opened++
 		ps.stirAll = ps.stirAll || passer != nil
 	}
 	l.noteOpen()
@@ -244,6 +243,39 @@ func (l *shareLine) runnable(*Scheduler) int {
 func (l *shareLine) claim(s *Scheduler, t *Task) bool {
 	j := l.review()
 	return j != nil && s.start(j, t)
+}
+
+// fitting counts the jobs in line whose shares are free: the first of each line that is
+// listed, and as many of those behind as a short look finds.
+func (s *Scheduler) fitting() int {
+	n, budget := s.plans.opened, 1024
+	if n == 0 {
+		return 0
+	}
+	for src := range s.ready.All() {
+		if l, ok := src.(*shareLine); ok {
+			more := max(l.fitting(budget)-1, 0)
+			n, budget = n+more, budget-more
+		}
+		if budget--; budget <= 0 {
+			break
+		}
+	}
+	return n
+}
+
+// fitting counts, up to most, the first jobs of l that could all take their shares and
+// are sure to lack nothing else.
+func (l *shareLine) fitting(most int) (n int) {
+	free := l.stock.free()
+	for src := range l.jobs.All() {
+		j := src.(*Job)
+		if free -= j.shareOf(l.stock).N; free < 0 || n == most || j.limited() || len(j.shares()) > 1 {
+			break
+		}
+		n++
+	}
+	return n
 }
 
 // reviewLines acts on the news for the scheduler's own lines, and gives up the
