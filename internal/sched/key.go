@@ -28,7 +28,7 @@ type keyLine struct {
 	lastID  uint64              // its ID, which stays
 	front   *front              // nil until a demand needs it
 	jobs    rank.Queue[source]  // in line, all at one priority
-	near    int                 // those at the front of jobs that have Plan.near
+	near    int                 // those at the front of jobs that are near
 	far     *rank.Entry[source] // the first of the rest, or nil
 	later   rank.Queue[source]  // those that are not yet
 	blocked *keyBlocked         // nil while no submitter waits for a place
@@ -37,6 +37,14 @@ type keyLine struct {
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
 	turn      *keptTurn         // from the drop of a holder until that is retired
 }
+
+// A standing is how far a job has come at its key.
+type standing uint8
+
+const (
+	near   standing = iota + 1 // it is in line, but PerKey has room for it once those ahead have started
+	holder                     // it has the key
+)
 
 // keyBlocked is the submitters that wait for a place in a key.
 type keyBlocked struct {
@@ -126,7 +134,7 @@ func (k *keyLine) markNear(s *Scheduler) {
 			return
 		}
 		j.held().note(s, InLine)
-		k.far, j.Plan.near = k.far.Behind(), true
+		k.far, j.Plan.atKey = k.far.Behind(), near
 		k.near++
 		s.plans.near++
 	}
@@ -134,9 +142,9 @@ func (k *keyLine) markNear(s *Scheduler) {
 
 // remove takes j out of line.
 func (k *keyLine) remove(s *Scheduler, j *Job) {
-	if j.Plan.near {
+	if j.Plan.atKey == near {
 		j.held().note(s, Ready)
-		j.Plan.near = false
+		j.Plan.atKey = 0
 		k.near--
 		s.plans.near--
 	} else if k.far == &j.entry {
@@ -150,7 +158,7 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 		h.Ahead, k.lastID = k.lastID, j.ID
 	}
 	k.holders++
-	if k.last, j.Plan.hasKey = j, true; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
+	if k.last, j.Plan.atKey = j, holder; j.Target == nil && j.Go != nil && s.cfg.PerKey == 1 {
 		j.Target = &k.target
 	}
 	if f := k.front; f != nil && !f.inMoved.Listed() {
@@ -211,14 +219,14 @@ func (k *keyLine) advance(s *Scheduler) {
 }
 
 func (k *keyLine) retire(s *Scheduler, j *Job) {
-	if j.Plan.key = nil; j.Plan.hasKey {
+	if j.Plan.key = nil; j.Plan.atKey == holder {
 		if k.holders--; k.last == j {
 			if k.last = nil; k.front != nil {
 				k.front.forget(s, j)
 			}
 		}
 	}
-	if k.advance(s); j.Plan.hasKey && !j.Plan.started {
+	if k.advance(s); j.Plan.atKey == holder && !j.Plan.started {
 		k.turn = nil
 	}
 	k.drop(s)

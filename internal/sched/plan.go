@@ -44,10 +44,8 @@ type Plan struct {
 
 	// Guarded by Scheduler.mu.
 	stage    Stage
-	hasKey   bool
+	atKey    standing
 	started  bool
-	pinned   bool   // a keptTurn may refer to it even after its end, so it must not be reused
-	near     bool   // it is InLine, but PerKey has room for it: it waits only for those ahead to start
 	serial   uint32 // of acceptance; it wraps around
 	position int32  // in plans.delays
 	pending  int32  // dependencies
@@ -73,6 +71,7 @@ type Terms struct {
 	awaited rank.Entry[*Job] // in line.awaited
 	misses  int              // of a share, after it had others
 	keeper  list.Link[Job]   // in plans.keepers
+	pinned  bool             // a keptTurn may refer to the job even after its end, so it must not be reused
 }
 
 // A Hold is the part of a plan that is needed only to accept the job.
@@ -102,7 +101,7 @@ type plans struct {
 
 	keys       shrink.Map[any, *keyLine]
 	keyBlocked list.List[submitter]
-	near       int                                 // jobs with Plan.near
+	near       int                                 // jobs that are near their key
 	moved      list.List[keyLine]                  // whose demands may have an earlier holder
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
@@ -225,7 +224,7 @@ func (s *Scheduler) hold(j *Job, delay time.Duration, why Stage) {
 		s.move(j, why)
 	case p.pending > 0:
 		s.move(j, Dependent)
-	case p.key != nil && !p.hasKey:
+	case p.key != nil && p.atKey != holder:
 		p.key.join(s, j)
 		return
 	default:

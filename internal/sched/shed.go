@@ -20,7 +20,7 @@ func (s *Scheduler) displace(t *Task, delay time.Duration, key *keyLine) bool {
 		*t = Task{}
 		s.queue.ring.Load().Pop(&t.Entry)
 	} else {
-		if p := j.Plan; p.hasKey && j.entry.Listed() {
+		if p := j.Plan; p.atKey == holder && j.entry.Listed() {
 			p.key.turn = turnOf(j)
 		}
 		s.take(j, withdrawn)
@@ -39,8 +39,8 @@ type keptTurn struct {
 func turnOf(j *Job) *keptTurn {
 	t := &keptTurn{j.entry.Behind(), j.after}
 	if t.follower != nil {
-		if follower, ok := t.follower.Value.(*Job); ok {
-			follower.Plan.pinned = true
+		if follower, ok := t.follower.Value.(*Job); ok && follower.Plan.Terms != nil {
+			follower.Plan.Terms.pinned = true
 		}
 	}
 	return t

@@ -134,7 +134,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 		s.retire(last)
 		s.catchUpLines(1)
 		s.updateDemands() // before the next job of its key runs, which would alert their waiters
-		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.inDemands.Empty() && !last.Plan.pinned {
+		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.inDemands.Empty() && !last.Plan.Terms.pinned {
 			w.spent = last
 		}
 	}
