@@ -364,6 +364,19 @@ func TestKeyWhoseTasksDisplaceEachOtherKeepsItsTurn(t *testing.T) {
 	}
 }
 
+func TestTaskThatDisplacesOneOfAnotherPriorityPassesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, KeyQueueSize: 1, WhenFull: bobbin.DropOldest})
+		launch(p, sleepFor(time.Second))
+		mustGo(t, p, j.task("plain"))
+		mustGo(t, p, j.task("dropped"), bobbin.Key(1), bobbin.Priority(-1))
+		mustGo(t, p, j.task("keyed"), bobbin.Key(1))
+		wantErr(t, p.Close(), nil)
+		j.want(t, "plain keyed")
+	})
+}
+
 func TestFullKeyBlocksOnAPoolOfUnlimitedWorkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, wantElapsed := newPool(t, bg, bobbin.Config{Workers: bobbin.Unlimited, KeyQueueSize: 1}), stopwatch(t)

@@ -34,7 +34,7 @@ type Stats struct {
 
 	// Held counts those of Queued that could not start even on a free worker: for
 	// their options, their group's Limit, a pause, or a Rate that is being waited for.
-	// In a long line for a Resource, some whose share is free may count too.
+	// Behind the first in line for a Resource, some whose shares are free may count too.
 	Held int
 
 	// Paused reports whether the pool is paused.

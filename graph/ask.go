@@ -31,8 +31,9 @@ type slot struct {
 	seen revision // as in an edge
 
 	// Written under Graph.mu, by the asker alone.
-	run   *run
-	first bool // it started run
+	run     *run
+	first   bool  // it started run
+	retries uint8 // earlier runs that left it no answer, up to strayRetries
 }
 
 // unkept reports whether what is computed from s must not be kept.
@@ -252,7 +253,10 @@ func (g *Graph) step(a *ask, s *slot, wait bool) (target *run) {
 			fresh = g.newRun(s.node, a.began)
 		}
 		if s.run = s.node.run; s.run != old {
-			s.first = fresh != nil
+			if s.first = fresh != nil; old != nil {
+				s.retries = min(s.retries+1, strayRetries)
+			}
+			s.run.retries = max(s.run.retries, s.retries)
 			s.run.shared = s.run.shared || !s.first
 			a.want(s.run)
 		}

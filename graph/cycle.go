@@ -165,6 +165,9 @@ func cycleOutcome(cycle []*run) *outcome {
 	return &outcome{failure: failureAt(cycle[first].node, &bobbin.CycleError{Tasks: names}), changed: never}
 }
 
+// strayRetries is how often an asker tries again before it takes a cycle with a member that strayed.
+const strayRetries = 3
+
 // settleIfOver publishes the outcomes of all the members or of none, once all have ended.
 func (c *component) settleIfOver() {
 	if c.unfinished() != nil {
@@ -177,12 +180,14 @@ func (c *component) settleIfOver() {
 	// A whole cycle answers those who still want it, even if a member was given up.
 	// Another try could go the same way for ever.
 	answers := cycles != nil && !c.unwanted()
+	// So could one in which a member strays, if it is a computation that gives that one up.
+	lastTry := slices.ContainsFunc(members, func(r *run) bool { return r.retries >= strayRetries })
 	since, until, cutShort := revision(0), now, false
 	for _, r := range members {
 		from, to := r.holds()
 		since, until = max(since, from), min(until, to)
 		tainted = tainted || r.tainted
-		doubtful := r.cutShort() && (!answers || r.crashedAt != 0 || r.straysAnew())
+		doubtful := r.cutShort() && (!answers || r.crashedAt != 0 || r.strayed && !lastTry)
 		cutShort = cutShort || doubtful || cycles == nil && r.start < now
 	}
 	// A run from before an Invalidate and one from after can form a cycle that never existed.
@@ -215,16 +220,6 @@ func (c *component) settleIfOver() {
 		r.setTainted(tainted)
 		r.publish()
 	}
-}
-
-// straysAnew reports whether r has strayed, unless its key has done so several times in a
-// row. Then computations may give it up on every try, and its askers would never be answered.
-func (r *run) straysAnew() bool {
-	const tries = 4
-	if r.strayed {
-		r.node.writeRare().strays++
-	}
-	return r.strayed && r.node.rare.strays < tries
 }
 
 // edgesAmong returns, for each of runs, the sorted indexes of those that it asked for.

@@ -255,3 +255,30 @@ func TestCycleThatAKeyClosesAfterItWasGivenUpEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestAskersThatGaveUpInTurnMakeNoCycleForALaterOne(t *testing.T) {
+	for hasty := range 6 {
+		onPool(t, bobbin.Config{Workers: 8}, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+			var q *graph.Query[string, int]
+			q = define(g, func(ctx context.Context, key string) (int, error) {
+				if key == "user" {
+					return q.Get(ctx, "slow")
+				}
+				select {
+				case <-time.After(time.Minute):
+					return 42, nil
+				case <-ctx.Done():
+					time.Sleep(time.Second)
+					return q.Get(context.WithoutCancel(ctx), "user")
+				}
+			})
+			for key := "slow"; hasty > 0; key, hasty = "user", hasty-1 {
+				a := ask(t, q, key)
+				time.Sleep(10 * time.Second)
+				a.giveUp(errBored)
+				time.Sleep(time.Millisecond)
+			}
+			wantValue(t, q, "user", 42)
+		})
+	}
+}

@@ -42,7 +42,6 @@ type rare struct {
 	invalidated revision // the latest that named this key
 	unkept      *outcome // one after last, which was not kept
 	unkeptAt    uint64   // when its run ended, by Graph.unkept
-	strays      int      // cycles that were put down to its straying, since it last had an outcome
 	task        trace.ID // that of the latest outcome, if it was profiled
 }
 

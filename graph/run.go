@@ -72,6 +72,7 @@ type runState struct {
 	deserted  bool                 // an asker has left it unfinished
 	forsook   bool                 // one of its own asks has given up
 	strayed   bool                 // it has asked for a key since it was abandoned, perhaps only for that reason
+	retries   uint8                // the most runs of its key that one of its askers has waited out in vain
 	refused   bool                 // it never started; its outcome is for the first asker alone
 	waits     list.List[ask]       // for it
 	asks      list.List[ask]       // by it

@@ -171,7 +171,7 @@ func (r *run) publish() {
 	g, n, o := r.graph, r.node, r.outcome
 	if r.profiled() || r.tainted || n.rare != nil {
 		rare := n.writeRare()
-		rare.task, rare.unkept, rare.strays = r.id, nil, 0
+		rare.task, rare.unkept = r.id, nil
 	}
 	if r.tainted {
 		o.changed, n.rare.unkept, n.rare.unkeptAt = never, o, r.crashedAt

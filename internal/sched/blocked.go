@@ -146,10 +146,11 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 
 // admitBlocked queues the tasks of blocked submitters while there is room. Tasks
 // that have passed the line may keep the queue full, but cannot make it wait longer.
+// An elastic scheduler blocks only for a key, and holds any number of keyed jobs.
 func (s *Scheduler) admitBlocked() {
 	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
 		b := s.blocked.first()
-		if !s.hasRoom() && (b.passed == s.blocked.passed || !s.blocked.isDue(s.departures())) {
+		if !s.hasRoom() && !s.cfg.Elastic && (b.passed == s.blocked.passed || !s.blocked.isDue(s.departures())) {
 			return
 		}
 		select {

@@ -264,13 +264,13 @@ func (s *Scheduler) fitting() int {
 	return n
 }
 
-// fitting counts, up to most, the first jobs of l that could all take their shares and
-// are sure to lack nothing else.
+// fitting counts, up to most, the first jobs of l's highest priority that could all take
+// their shares and are sure to lack nothing else.
 func (l *shareLine) fitting(most int) (n int) {
 	free := l.stock.free()
-	for src := range l.jobs.All() {
-		j := src.(*Job)
-		if free -= j.shareOf(l.stock).N; free < 0 || n == most || j.limited() || len(j.shares()) > 1 {
+	for e := l.jobs.Highest(); e != nil && n < most; e = e.Behind() {
+		j := e.Value.(*Job)
+		if free -= j.shareOf(l.stock).N; free < 0 || j.limited() || len(j.shares()) > 1 {
 			break
 		}
 		n++

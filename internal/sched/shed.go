@@ -4,6 +4,7 @@ package sched
 // requires a sealed ring.
 
 import (
+	"math"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/rank"
@@ -33,14 +34,17 @@ func (s *Scheduler) displace(t *Task, delay time.Duration, key *keyLine) bool {
 // or a key whose tasks keep displacing each other would never get to the front.
 type keptTurn struct {
 	follower *rank.Entry[source] // may be nil, or have moved on
-	after    uint64
+	after    uint64              // Job.after, if it was in the queue's own list
 }
 
 func turnOf(j *Job) *keptTurn {
-	t := &keptTurn{j.entry.Behind(), j.after}
+	t := &keptTurn{j.entry.Behind(), math.MaxUint64}
+	if j.Plan.stage == Ready && j.Plan.Priority == 0 {
+		t.after = j.after
+	}
 	if t.follower != nil {
 		if follower, ok := t.follower.Value.(*Job); ok && follower.Plan.Terms != nil {
-			follower.Plan.Terms.pinned = true
+			follower.Plan.Terms.pinned = true // of the jobs with a plan, only those with terms are reused
 		}
 	}
 	return t
