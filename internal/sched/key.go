@@ -30,7 +30,7 @@ type keyLine struct {
 	jobs    rank.Queue[source]  // in line, all at one priority
 	near    int                 // those at the front of jobs that are near
 	far     *rank.Entry[source] // the first of the rest, or nil
-	later   rank.Queue[source]  // those that are not yet
+	later   rank.Queue[source]  // those that have yet to join the line
 	blocked *keyBlocked         // nil while no submitter waits for a place
 	target  caller.Target       // what a holder is part of, if it is no future and in no group
 
