@@ -7,7 +7,7 @@ import (
 )
 
 // smallMap is a size that is not worth rebuilding.
-const smallMap = 1024
+const smallMap = 256
 
 // A Map uses memory in proportion to its length. Its zero value is empty.
 type Map[K comparable, V any] struct {
