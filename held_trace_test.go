@@ -264,7 +264,7 @@ func TestTaskThatWaitsForRateOnItsSubmitterIsHeld(t *testing.T) {
 		p := newPool(t, ctx, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns, Rate: rate})
 		occupy(t, p, 1)
 		done := spawn(func() error { return p.Go(ctx, nop, bobbin.Name("held")) })
-		wantQueuedAndHeld(t, p, 1, 1)
+		wantQueuedAndHeld(t, p, 0, 0)
 		wantHeldInText(t, p.Shutdown(within(t, bg, time.Second)), "1", "rate")
 		rate.allow(1)
 		wantErr(t, <-done, nil)

@@ -1,7 +1,5 @@
 package bobbin
 
-import "github.com/bobbin/bobbin/internal/sched"
-
 // Stats describes a pool at one moment. Its workers count for themselves, so
 // while tasks come and go its figures may be a moment apart from each other.
 type Stats struct {
@@ -35,6 +33,7 @@ type Stats struct {
 	// Held counts those of Queued that could not start even on a free worker: for
 	// their options, their group's Limit, a pause, or a Rate that is being waited for.
 	// Behind the first in line for a Resource, some whose shares are free may count too.
+	// A task that waits for Rate on its submitter, under CallerRuns, is not in the queue.
 	Held int
 
 	// Paused reports whether the pool is paused.
@@ -63,7 +62,7 @@ func (p *Pool) readStats() Stats {
 		Skipped: p.ended[OutcomeSkipped].Load(), Dropped: p.ended[OutcomeDropped].Load(),
 	}
 	cutShort := p.cutShort.Load()
-	now := p.schedStats()
+	now := p.sched.Stats()
 	s.Held, s.Paused, s.Retried = now.Held, now.Paused, p.retried.Load()
 	s.MaxWorkers, s.Workers, s.PeakWorkers = now.MaxWorkers, now.Workers, now.PeakWorkers
 	s.Busy, s.Parked, s.Queued, s.Blocked = now.Busy, now.Parked, now.Queued, now.Blocked
@@ -71,12 +70,5 @@ func (p *Pool) readStats() Stats {
 	if p.cfg.Workers == Unlimited {
 		s.MaxWorkers = Unlimited
 	}
-	return s
-}
-
-// schedStats adds to the scheduler's figures the tasks that wait for Rate on their submitters.
-func (p *Pool) schedStats() sched.Stats {
-	s, n := p.sched.Stats(), int(p.callersAtRate.Load())
-	s.Queued, s.Held, s.Rate = s.Queued+n, s.Held+n, s.Rate+n
 	return s
 }

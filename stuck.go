@@ -52,7 +52,9 @@ func (o *owner) stuck(ctx context.Context) error {
 	e := &StuckError{name: o.Name, err: ctx.Err()}
 	for _, pool := range o.Pools() {
 		p := (*Pool)(pool.(*poolLife))
-		e.held += describeHeld(p.owner.Name, p.schedStats().Holds)
+		holds := p.sched.Stats().Holds
+		holds.Rate += int(p.callersAtRate.Load())
+		e.held += describeHeld(p.owner.Name, holds)
 	}
 	var stacks caller.Stacks
 	unpooled := map[*sched.Backlog]bool{}
