@@ -389,3 +389,31 @@ func TestFullKeyBlocksOnAPoolOfUnlimitedWorkers(t *testing.T) {
 		wantElapsed(time.Second)
 	})
 }
+
+func TestWorkersStartSideBySideForTheTasksThatPerKeyHasRoomFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 8, PerKey: 4, WorkerInit: func(context.Context) (any, func() error, error) {
+			time.Sleep(time.Second)
+			return nil, nil, nil
+		}})
+		for range 6 {
+			mustGo(t, p, detached(sleepFor(time.Hour)), bobbin.Key(1))
+		}
+		pass(time.Second)
+		s := p.Stats()
+		wantEqual(t, "Workers and Busy", [2]int{s.Workers, s.Busy}, [2]int{4, 4})
+	})
+}
+
+func TestTasksBehindOneThatIsBeingSkippedAreHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, PerKey: 4})
+		occupy(t, p, 1)
+		first := submit(bg, p, mustNotRun(t), bobbin.Key(1), bobbin.OnDone(func(error) { time.Sleep(time.Second) }))
+		mustGo(t, p, nop, bobbin.Key(1))
+		go first.Cancel(nil)
+		wantQueuedAndHeld(t, p, 1, 1)
+		pass(time.Second)
+		wantQueuedAndHeld(t, p, 1, 0)
+	})
+}

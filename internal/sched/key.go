@@ -29,6 +29,7 @@ type keyLine struct {
 	front   *front              // nil until a demand needs it
 	jobs    rank.Queue[source]  // in line, all at one priority
 	near    int                 // those at the front of jobs that are near
+	counted int                 // its part of plans.near
 	far     *rank.Entry[source] // the first of the rest, or nil
 	later   rank.Queue[source]  // those that have yet to join the line
 	blocked *keyBlocked         // nil while no submitter waits for a place
@@ -131,13 +132,23 @@ func (k *keyLine) markNear(s *Scheduler) {
 	for k.far != nil && k.holders+k.near < s.cfg.PerKey {
 		j := k.far.Value.(*Job)
 		if j.contends() || k.last != nil && k.last.contends() {
-			return
+			break
 		}
 		j.held().note(s, InLine)
 		k.far, j.Plan.atKey = k.far.Behind(), near
 		k.near++
-		s.plans.near++
 	}
+	k.countNear(s)
+}
+
+// countNear brings plans.near up to date. Behind a job that has been withdrawn, and has
+// yet to be retired, nothing can start.
+func (k *keyLine) countNear(s *Scheduler) {
+	n := k.near
+	if n > 0 && k.last != nil && k.last.Plan.stage == withdrawn {
+		n = 0
+	}
+	s.plans.near, k.counted = s.plans.near+n-k.counted, n
 }
 
 // remove takes j out of line.
@@ -146,7 +157,7 @@ func (k *keyLine) remove(s *Scheduler, j *Job) {
 		j.held().note(s, Ready)
 		j.Plan.atKey = 0
 		k.near--
-		s.plans.near--
+		k.countNear(s)
 	} else if k.far == &j.entry {
 		k.far = j.entry.Behind()
 	}

@@ -340,7 +340,9 @@ func (s *Scheduler) take(j *Job, as Stage) {
 	} else {
 		s.queue.counted--
 	}
-	s.move(j, as)
+	if s.move(j, as); p.key != nil {
+		p.key.countNear(s)
+	}
 }
 
 // retire forgets j, which has been claimed or withdrawn, or was never queued.

@@ -239,6 +239,9 @@ func (s *Scheduler) hasWorkFor(n int) bool {
 	if s.lanes != &s.ready && !s.lacksPermit() && s.hasWorkIn(&s.ready) {
 		n--
 	}
+	if s.plans != nil && s.lanes == &s.ready {
+		n -= s.plans.near // each is listed as soon as the one ahead has started
+	}
 	for src := range s.lanes.All() {
 		if n -= src.runnable(s); n <= 0 {
 			break

@@ -249,8 +249,8 @@ func (l *shareLine) claim(s *Scheduler, t *Task) bool {
 // listed, and as many of those behind as a short look finds.
 func (s *Scheduler) fitting() int {
 	n, budget := s.plans.opened, 1024
-	if n == 0 {
-		return 0
+	if n == 0 || s.crew.count[starting] > 0 { // a line gets one worker started at a time
+		return n
 	}
 	for src := range s.ready.All() {
 		if l, ok := src.(*shareLine); ok {
