@@ -140,3 +140,22 @@ func TestCancelIsSeenAtOnceThroughAContextThatMergesAScopeAndATask(t *testing.T)
 		})
 	})
 }
+
+func TestContextBelowAGroupHasItsCauseWhenAnAbortFollowsACancel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		outer, cancel := context.WithCancelCause(bg)
+		defer cancel(nil)
+		wantErr(t, p.Group(outer, func(ctx context.Context, _ *bobbin.Group) error {
+			ctx.Done()
+			child := cancellation.New(ctx)
+			grandchild := cancellation.New(child)
+			cancel(errBoom)
+			p.Abort(errAbort)
+			for _, below := range []context.Context{ctx, child, grandchild} {
+				wantErr(t, context.Cause(below), errBoom)
+			}
+			return nil
+		}), nil)
+	})
+}

@@ -86,11 +86,14 @@ func (n *Base) markLocked(kind uint32, cause error) (marked []*Base, first bool)
 	}
 	marked, merged := n.markSubtree()
 	first = n.show(canceling, kind, cause)
-	kind = n.state.Load() & expired
 	for _, below := range marked[1:] {
+		from := n
+		if p := below.first.parent; p != nil && p.state.Load()&phaseMask > closing {
+			from = p // it may have taken another cause from its mirror
+		}
 		yield.Point()
 		below.mu.Lock()
-		below.show(canceling, kind, n.cause)
+		below.show(canceling, from.state.Load()&expired, from.cause)
 		below.mu.Unlock()
 	}
 	n.mu.Unlock()
