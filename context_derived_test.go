@@ -149,7 +149,7 @@ func TestContextBelowAGroupHasItsCauseWhenAnAbortFollowsACancel(t *testing.T) {
 		wantErr(t, p.Group(outer, func(ctx context.Context, _ *bobbin.Group) error {
 			ctx.Done()
 			child := cancellation.New(ctx)
-			grandchild := cancellation.New(child)
+			grandchild := cancellation.New(bg, child)
 			cancel(errBoom)
 			p.Abort(errAbort)
 			for _, below := range []context.Context{ctx, child, grandchild} {

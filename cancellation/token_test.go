@@ -2,6 +2,8 @@ package cancellation_test
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -310,4 +312,21 @@ func TestWaitGivesUpWithItsContext(t *testing.T) {
 		}
 		wantLive(t, token)
 	})
+}
+
+func TestTokenKeepsTheCauseOfTheParentThatEndedFirst(t *testing.T) {
+	early, late := errors.New("early"), errors.New("late")
+	for range 20 {
+		first, second := cancellation.New(context.Background()), cancellation.New(context.Background())
+		for range 5000 {
+			cancellation.New(second) // so that the end of second takes a while to show
+		}
+		token, done := cancellation.New(first, second), second.Done()
+		var wg sync.WaitGroup
+		wg.Go(func() { <-done; first.Cancel(late) })
+		second.Cancel(early)
+		if wg.Wait(); !errors.Is(context.Cause(token), early) {
+			t.Fatalf("the cause is %v, want %v", context.Cause(token), early)
+		}
+	}
 }

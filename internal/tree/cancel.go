@@ -84,13 +84,10 @@ func (n *Base) markLocked(kind uint32, cause error) (marked []*Base, first bool)
 		n.finish()
 		return nil, first
 	}
-	marked, merged := n.markSubtree()
+	marked, via, merged := n.markSubtree()
 	first = n.show(canceling, kind, cause)
-	for _, below := range marked[1:] {
-		from := n
-		if p := below.first.parent; p != nil && p.state.Load()&phaseMask > closing {
-			from = p // it may have taken another cause from its mirror
-		}
+	for i, below := range marked[1:] {
+		from := via[i] // it may have taken another cause from its mirror
 		yield.Point()
 		below.mu.Lock()
 		below.show(canceling, from.state.Load()&expired, from.cause)
@@ -109,9 +106,10 @@ type marker Base
 
 func (*marker) Error() string { return "tree: closing" }
 
-// markSubtree walks down from n, whose lock is held, without recursion. It also
-// returns the nodes with several parents that it found ended already.
-func (n *Base) markSubtree() (marked, merged []*Base) {
+// markSubtree walks down from n, whose lock is held, without recursion. For each marked
+// node after n, via has the parent by which it was reached. merged has the nodes with
+// several parents that had ended already.
+func (n *Base) markSubtree() (marked, via, merged []*Base) {
 	type step struct {
 		node *Base
 		next *list.Link[Base]
@@ -144,10 +142,10 @@ func (n *Base) markSubtree() (marked, merged []*Base) {
 		}
 		kid.cause = (*marker)(n)
 		kid.state.Store(closing)
-		marked = append(marked, kid)
+		marked, via = append(marked, kid), append(via, at.node)
 		path = append(path, step{kid, kid.kids.Front()})
 	}
-	return marked, merged
+	return marked, via, merged
 }
 
 // show lets the end of n, whose lock is held, be seen. It reports whether n got
