@@ -266,10 +266,7 @@ func (q *Queue[T]) All() iter.Seq[T] {
 
 func (l *level[T]) each(yield func(T) bool) bool {
 	for e := l.front; e != nil; {
-		next := e.next
-		if next == l.front {
-			next = nil
-		}
+		next := e.Behind()
 		if !yield(e.Value) {
 			return false
 		}
