@@ -22,6 +22,8 @@ type (
 // was given to, or the scope that ctx came from, starts to stop. A task that
 // would otherwise run for ever watches it, since a drain cancels nothing. For
 // any other context it returns nil.
+//
+// An abort cancels the tasks first. A call made after that returns a closed channel.
 func Stopping(ctx context.Context) <-chan struct{} {
 	if o := ownerOf(ctx); o != nil {
 		return o.Stopping()

@@ -69,6 +69,22 @@ func TestAcceptedWorkFinishesWhole(t *testing.T) {
 	})
 }
 
+func TestStoppingShowsAnAbortThatIsBehindOtherCallbacks(t *testing.T) {
+	eachOwner(t, func(t *testing.T, open poolMaker) {
+		token, seen := cancellation.New(bg), make(chan bool)
+		p := open(token, bobbin.Config{})
+		mustGo(t, p.Pool, func(ctx context.Context) {
+			<-ctx.Done()
+			seen <- isClosed(bobbin.Stopping(ctx))
+		})
+		synctest.Wait()
+		_, err := cancellation.Register(token, func(error) { wantEqual(t, "Stopping", <-seen, true) })
+		wantErr(t, err, nil)
+		token.Cancel(errAbort)
+		wantErr(t, p.owner.Close(), errAbort)
+	})
+}
+
 func TestStoppingReachesEveryKindOfTask(t *testing.T) {
 	eachOwner(t, func(t *testing.T, open poolMaker) {
 		for _, stop := range []func(stopper){stopper.Stop, func(s stopper) { s.Abort(nil) }} {

@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/contrib/internal/capacity"
 )
 
@@ -105,7 +106,7 @@ type session struct {
 }
 
 func (s *session) run(ctx context.Context, settings settings) (err error) {
-	fetching, stopFetching := context.WithCancel(ctx)
+	fetching := cancellation.New(ctx) // a standard child may end later than the handlers' contexts
 	arrivals := make(chan *delivery, 2*maxAhead)
 	finished := make(chan struct{})
 	var fetchErr error
@@ -119,7 +120,7 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 	// Deferred, because Options.Task may panic.
 	var current *delivery
 	defer func() {
-		stopFetching()
+		fetching.Cancel(nil)
 		if current != nil {
 			current.giveBack()
 		}

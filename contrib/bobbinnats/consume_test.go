@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/contrib/bobbinnats"
 )
 
@@ -92,6 +93,29 @@ func TestMessagesThatAreCutShortGoBack(t *testing.T) {
 				t.Errorf("%d deliveries, want 7", n)
 			}
 		})
+	}
+}
+
+// An abort cancels the handlers at once, but stops the pool in its turn among the callbacks.
+func TestAbortBehindASlowCallbackFetchesNoMore(t *testing.T) {
+	r := newRig(t, patient)
+	r.publish(5)
+	token := cancellation.New(r.ctx)
+	p, err := bobbin.NewPool(token, bobbin.Config{Workers: 2})
+	r.check(err)
+	g := newGate()
+	result := r.consume(r.ctx, p, g.handle, bobbinnats.Options{})
+	receive(r, g.started)
+	receive(r, g.started)
+	_, err = cancellation.Register(token, func(error) {
+		r.until("Consume returns or takes more", func() bool { return len(result) > 0 || r.info().Delivered.Consumer > 2 })
+	})
+	r.check(err)
+	token.Cancel(nil)
+	r.check(receive(r, result))
+	<-p.Done()
+	if n := r.info().Delivered.Consumer; n != 2 {
+		t.Errorf("%d deliveries, want 2", n)
 	}
 }
 

@@ -95,9 +95,13 @@ func (w *window) stopping() bool {
 // pool is stopping. It lets half of those ahead go first, so that batches are large.
 func (w *window) waitForRoom(ctx context.Context) int {
 	var pause time.Duration
-	for ctx.Err() == nil && !w.stopping() {
+	for {
 		taken, ahead := w.size()
-		if limit := w.gauge.Limit(taken); limit > 0 && taken < limit+ahead/2 {
+		limit := w.gauge.Limit(taken)
+		if ctx.Err() != nil || w.stopping() { // last, or the room that this has made might count
+			return 0
+		}
+		if limit > 0 && taken < limit+ahead/2 {
 			return limit + ahead - taken
 		}
 		pause = capacity.Recheck(pause)
@@ -109,7 +113,6 @@ func (w *window) waitForRoom(ctx context.Context) int {
 		case <-ctx.Done():
 		}
 	}
-	return 0
 }
 
 func (w *window) waitUntilEmpty() {

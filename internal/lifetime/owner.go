@@ -4,7 +4,7 @@ package lifetime
 
 // Invariants:
 //   - An owner's state only moves forward, and no member is open unless its
-//     scope is, except while a Stop is under way.
+//     scope is, except while a Stop or an abort is under way.
 //   - An owner's load is the sum of the loads of the stopping pools at or below
 //     it, plus one for each call that is stopping or building something there.
 //     A pool reports nothing until it is stopping, so a scope costs its tasks nothing.
@@ -161,8 +161,16 @@ func (o *Owner) Start(setUp func()) {
 // Scope returns the scope that o belongs to, or nil.
 func (o *Owner) Scope() *Owner { return o.parent }
 
-// Stopping returns a channel that is closed when o starts to drain.
-func (o *Owner) Stopping() <-chan struct{} { return o.stopping }
+// Stopping returns a channel that is closed when o starts to drain, and already
+// closed if its node has ended.
+func (o *Owner) Stopping() <-chan struct{} {
+	if o.Node.Err() != nil { // the abort's Stop may be behind other callbacks
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.beginDraining()
+	}
+	return o.stopping
+}
 
 // Done returns a channel that is closed when o is over.
 func (o *Owner) Done() <-chan struct{} { return o.done }

@@ -26,9 +26,9 @@ const (
 
 // A Gauge follows one pool. It is safe for concurrent use.
 type Gauge struct {
-	pool     *bobbin.Pool
-	stopping <-chan struct{}
-	refused  atomic.Pointer[time.Time] // when Refused was last called
+	pool    *bobbin.Pool
+	ctx     context.Context           // has ended, but still leads to the pool
+	refused atomic.Pointer[time.Time] // when Refused was last called
 }
 
 // New returns a gauge for p, or p's reason for refusing work.
@@ -36,7 +36,7 @@ func New(p *bobbin.Pool) (*Gauge, error) {
 	g := &Gauge{pool: p}
 	// An empty group yields a context of the pool, and needs no worker for it.
 	err := p.Group(context.Background(), func(ctx context.Context, _ *bobbin.Group) error {
-		g.stopping = bobbin.Stopping(ctx)
+		g.ctx = ctx
 		return nil
 	})
 	if err != nil {
@@ -45,8 +45,9 @@ func New(p *bobbin.Pool) (*Gauge, error) {
 	return g, nil
 }
 
-// Stopping is closed when the pool starts to stop.
-func (g *Gauge) Stopping() <-chan struct{} { return g.stopping }
+// Stopping is closed when the pool starts to stop. It asks anew each time, since
+// only that shows an abort as soon as it has cut a task short.
+func (g *Gauge) Stopping() <-chan struct{} { return bobbin.Stopping(g.ctx) }
 
 // Refused notes that a task of the adapter ended without having started. A full pool
 // that refuses work does so at once, so an adapter that asked for more would take the
@@ -58,12 +59,12 @@ func (g *Gauge) Refused() { g.refused.Store(new(time.Now())) }
 // full just after a refusal. Otherwise it is at least one, or a pool that is always
 // busy would starve the adapter.
 func (g *Gauge) Limit(own int) int {
+	stats := g.pool.Stats() // first, or the room that an abort has made might count
 	select {
-	case <-g.stopping:
+	case <-g.Stopping():
 		return 0
 	default:
 	}
-	stats := g.pool.Stats()
 	if stats.Paused || full(stats) && g.justRefused() {
 		return 0
 	}
