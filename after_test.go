@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func wantDerived(t *testing.T, err error, targets ...error) {
@@ -147,7 +148,7 @@ func TestDependencyThatEndsDuringTheSubmitIsNotMissed(t *testing.T) {
 func TestChainOfAMillionDependencies(t *testing.T) {
 	for name, want := range map[string]error{"succeeds": nil, "fails": errBoom} {
 		bubble(t, name, func(t *testing.T) {
-			p, n, before := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited}), million(), liveHeap()
+			p, n, before := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited}), million(), testenv.LiveHeap()
 			ran := 0
 			count := func(context.Context) (int, error) { ran++; return 0, nil }
 			last := submit(bg, p, failAfter(time.Second, want))

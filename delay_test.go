@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestDelayedTaskStartsWhenItIsDue(t *testing.T) {
@@ -73,7 +74,7 @@ func TestCancelledDelayDoesNotHoldUpADrain(t *testing.T) {
 
 func TestDelaysThatHaveEndedLeaveNoMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, before := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited}), liveHeap()
+		p, before := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited}), testenv.LiveHeap()
 		for i := range max(million()/10, 20_000) {
 			_ = p.Go(bg, nop, bobbin.Delay(time.Duration(1+i%7)*time.Second))
 		}

@@ -285,7 +285,7 @@ func TestDrainAcceptsHeldTasksFromThePoolsOwn(t *testing.T) {
 func TestCancelledHeldTasksDoNotPileUp(t *testing.T) {
 	eachHold(t, bobbin.Config{Workers: 2, QueueSize: 8}, func(t *testing.T, p *bobbin.Pool, held bobbin.TaskOption) {
 		mustGo(t, p, nop, held)
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		for range scaled(30_000) {
 			submit(t.Context(), p, succeed, held).Cancel(nil)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestWaitersOnALongLineKeepNoRecordOfIt(t *testing.T) {
@@ -18,7 +19,7 @@ func TestWaitersOnALongLineKeepNoRecordOfIt(t *testing.T) {
 		for range line {
 			mustGo(t, p, nop, key)
 		}
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		for range waiters {
 			mustGo(t, p, func(ctx context.Context) { wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, key)), nil) })
 		}

@@ -12,6 +12,7 @@ import (
 	"weak"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestTasksOfAKeyRunInOrderOneAtATime(t *testing.T) {
@@ -239,7 +240,7 @@ func wantNothingLeftOf(t *testing.T, n int, option func(i int) bobbin.TaskOption
 		n = max(n, 10_000)
 		p := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.Unlimited})
 		var ran atomic.Int64
-		task, before := func(context.Context) { ran.Add(1) }, liveHeap()
+		task, before := func(context.Context) { ran.Add(1) }, testenv.LiveHeap()
 		for i := range n {
 			switch i {
 			case n * 3 / 4:

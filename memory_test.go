@@ -14,21 +14,15 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
-
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
 
 // heapSlack is how far the heap may move for reasons of the runtime's own.
 const heapSlack = 128 << 10
 
 func wantHeapWithin(t *testing.T, before, limit int64) {
 	t.Helper()
-	if grew := liveHeap() - before; grew > limit {
+	if grew := testenv.LiveHeap() - before; grew > limit {
 		t.Errorf("the heap grew by %d bytes, want at most %d", grew, limit)
 	}
 }
@@ -63,7 +57,7 @@ func TestGoAllocatesOnlyWhenTheContextChanges(t *testing.T) {
 func TestUnusedPoolIsSmall(t *testing.T) {
 	const pools = 100
 	var all [pools]*bobbin.Pool
-	before := liveHeap()
+	before := testenv.LiveHeap()
 	for i := range pools {
 		// Not newPool, whose t.Cleanup keeps a stack trace for each.
 		p, err := bobbin.NewPool(bg, bobbin.Config{QueueSize: []int{0, 1 << 30, bobbin.Unlimited}[i%3]})
@@ -82,7 +76,7 @@ func TestQueuedTasksAreSmallAndTheQueueShrinksAfterABurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1, QueueSize: bobbin.Unlimited})
 		release := occupy(t, p, 1)
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		queued := 0
 		for _, size := range []int{4096, 4097, 8193, 12_000, max(scaled(140_000), 16_385)} {
 			for ; queued < size; queued++ {
@@ -136,7 +130,7 @@ func TestIdlePoolKeepsNothingOfFinishedTasks(t *testing.T) {
 
 func TestResubmittingTaskUsesConstantMemory(t *testing.T) {
 	p := poolOf(t, 2)
-	before, left := liveHeap(), scaled(200_000)
+	before, left := testenv.LiveHeap(), scaled(200_000)
 	var again bobbin.Task
 	again = func(ctx context.Context) {
 		if left--; left == 0 {
@@ -152,7 +146,7 @@ func TestResubmittingTaskUsesConstantMemory(t *testing.T) {
 func TestFinishedWorkDoesNotPileUpUnderALongLivedParent(t *testing.T) {
 	ctx, _ := newScope(t, t.Context(), "app")
 	p := newPool(t, ctx, bobbin.Config{Workers: 1})
-	before := liveHeap()
+	before := testenv.LiveHeap()
 	for i := range scaled(10_000) {
 		skipped := submit(ctx, p, succeed)
 		skipped.Cancel(nil)
@@ -253,7 +247,7 @@ func TestBurstOfAttachedWorkLeavesNothingBehind(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			p := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1, QueueSize: bobbin.Unlimited})
 			release := occupy(t, p, 1)
-			before := liveHeap()
+			before := testenv.LiveHeap()
 			burst(t.Context(), p)
 			release()
 			pass(time.Minute)
@@ -267,7 +261,7 @@ func TestSkippedFuturesDoNotPileUpBehindABusyWorker(t *testing.T) {
 	p := poolOf(t, 1)
 	occupy(t, p, 1)
 	mustGo(t, p, nop)
-	before := liveHeap()
+	before := testenv.LiveHeap()
 	for range max(scaled(200_000), 50_000) {
 		submit(t.Context(), p, mustNotRun(t)).Cancel(nil)
 	}

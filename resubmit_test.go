@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 // submitters are the two calls that QueueSize bounds. Neither waits for its task.
@@ -252,7 +253,7 @@ func TestTaskThatResubmitsItselfFromATokenOrScopeUsesConstantMemory(t *testing.T
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				ctx, s := newScope(t, ctx, "app")
 				p := newPool(t, ctx, bobbin.Config{Workers: 1})
-				before, left := liveHeap(), max(scaled(20_000), 5000)
+				before, left := testenv.LiveHeap(), max(scaled(20_000), 5000)
 				var again bobbin.Task
 				again = func(ctx context.Context) {
 					if left--; left > 0 {
@@ -279,7 +280,7 @@ func TestTaskThatOnDropResubmitsWithItsContextKeepsNoMemory(t *testing.T) {
 			contexts := make(chan context.Context, 1)
 			handOn := func(ctx context.Context) { contexts <- ctx }
 			p := newPool(t, bg, bobbin.Config{Workers: 1, OnDrop: func(ctx context.Context, _ bobbin.Dropped) { handOn(ctx) }})
-			ctx, before := context.WithValue(bg, ctxKey{}, "value"), liveHeap()
+			ctx, before := context.WithValue(bg, ctxKey{}, "value"), testenv.LiveHeap()
 			for round := range scaled(100_000) {
 				wantErr(t, p.Go(ctx, handOn, bobbin.After(failed)), nil)
 				if ctx = <-contexts; ctx.Done() != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 // retryAfter allows so many attempts, with the same wait between them.
@@ -247,7 +248,7 @@ func TestAttemptThatPanicsLeavesNoValueOfTheOneBefore(t *testing.T) {
 
 func TestEndlessRetriesUseConstantMemoryAndLetOthersRun(t *testing.T) {
 	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
-		p, left, before := poolOf(t, 1), scaled(30_000), liveHeap()
+		p, left, before := poolOf(t, 1), scaled(30_000), testenv.LiveHeap()
 		var other *bobbin.Future[int]
 		wantErr(t, send(bg, p, func(context.Context) error {
 			if other == nil {

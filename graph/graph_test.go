@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/graph"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestPruneKeepsWhatWasNeededAndWhatThatRestsOn(t *testing.T) {
@@ -92,22 +93,15 @@ func TestLongTaskKeepsNoValuesOfAGetThatItRan(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestTaskThatAComputationResubmitsTakesNoMemory(t *testing.T) {
 	type request struct{}
 	p := newPool(t, bobbin.Config{Workers: 1})
 	var again bobbin.Task
 	q := define(graph.New(p), func(ctx context.Context, _ int) (int, error) { return 0, p.Go(ctx, again) })
-	before, left := liveHeap(), 5000
+	before, left := testenv.LiveHeap(), 5000
 	again = func(ctx context.Context) {
 		if left--; left == 0 {
-			if grown, value := liveHeap()-before, ctx.Value(request{}); grown > 200<<10 || value != "first" {
+			if grown, value := testenv.LiveHeap()-before, ctx.Value(request{}); grown > 200<<10 || value != "first" {
 				t.Errorf("the heap grew by %d bytes, and the first submitter's value is %v", grown, value)
 			}
 			return
@@ -126,13 +120,13 @@ func TestAskingInALoopTakesNoMemory(t *testing.T) {
 	g := graph.New(newPool(t, bobbin.Config{}))
 	s := newSheet(g, map[string]string{"x": "X"})
 	grown, err := define(g, func(ctx context.Context, times int) (int64, error) {
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		for range times {
 			if _, err := s.Get(ctx, "x"); err != nil {
 				return 0, err
 			}
 		}
-		return liveHeap() - before, nil
+		return testenv.LiveHeap() - before, nil
 	}).Get(t.Context(), 100_000)
 	if grown > 1<<20 || err != nil {
 		t.Errorf("the heap grew by %d bytes, with error %v", grown, err)

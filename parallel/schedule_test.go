@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 	"github.com/bobbin/bobbin/parallel"
 )
 
@@ -397,14 +398,8 @@ type heavyError struct{ _ [1024]byte }
 func (*heavyError) Error() string { return "heavy" }
 
 func TestEndlessStreamKeepsNoErrorsOfItsRetries(t *testing.T) {
-	heap := func() int64 {
-		runtime.GC()
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	const n = 10_000
-	seen, before := 0, heap()
+	seen, before := 0, testenv.LiveHeap()
 	for _, err := range parallel.Stream(t.Context(), newPool(t, 2), upTo(2*n), func(context.Context, int) (int, error) {
 		return 0, new(heavyError)
 	}, retries(2, 0), bobbin.KeepGoing()) {
@@ -412,7 +407,7 @@ func TestEndlessStreamKeepsNoErrorsOfItsRetries(t *testing.T) {
 			break
 		}
 		if seen == n-1 {
-			if grown := heap() - before; grown > n*1024/4 {
+			if grown := testenv.LiveHeap() - before; grown > n*1024/4 {
 				t.Errorf("the heap grew by %d bytes over %d errors", grown, n)
 			}
 		}

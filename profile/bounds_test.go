@@ -3,7 +3,6 @@ package profile_test
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
 	"github.com/bobbin/bobbin/profile"
 )
 
@@ -143,13 +143,6 @@ func TestRetiredWorkersOfAPoolThatIsNotProfiledRaiseNoPeak(t *testing.T) {
 	equal(t, "peak", p.Pools[0].PeakWorkers, 1)
 }
 
-func liveHeap() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestMemoryStopsGrowing(t *testing.T) {
 	skipLarge(t)
 	synctest.Test(t, func(t *testing.T) {
@@ -161,7 +154,7 @@ func TestMemoryStopsGrowing(t *testing.T) {
 				name := strconv.Itoa(serial) + padding
 				inScope(t, ctx, name, func(ctx context.Context) { submit(t, ctx, newPool(t, ctx, fixed("pool", 1)), name, ms) })
 			}
-			return liveHeap()
+			return testenv.LiveHeap()
 		}
 		full := churn(3000)
 		if grown := churn(3000) - full; grown > 1<<20 {

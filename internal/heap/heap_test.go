@@ -10,6 +10,7 @@ import (
 	"weak"
 
 	"github.com/bobbin/bobbin/internal/heap"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 type item struct {
@@ -77,25 +78,18 @@ func TestRemovedValueIsNotKept(t *testing.T) {
 	runtime.KeepAlive(&h)
 }
 
-func liveBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestMemoryFollowsLength(t *testing.T) {
 	var h heap.Heap[*item]
 	items := make([]item, 200_000)
-	before := liveBytes()
+	before := testenv.LiveHeap()
 	for i := range items {
 		h.Push(int64(-i), &items[i])
 	}
-	full := liveBytes() - before
+	full := testenv.LiveHeap() - before
 	for i := 1; i < len(items); i++ {
 		h.Remove(&items[i])
 	}
-	left := liveBytes() - before
+	left := testenv.LiveHeap() - before
 	if _, it := h.Min(); left > full/20 || it != &items[0] {
 		t.Errorf("%d of %d bytes are left, and Min is %+v", left, full, it)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 // fill pushes an entry for each priority, with its index as its value.
@@ -208,25 +209,18 @@ func TestSteadyUseAllocatesNothing(t *testing.T) {
 	}
 }
 
-func liveBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestPrioritiesThatHaveGoneCostNoMemory(t *testing.T) {
 	var q rank.Queue[int]
 	entries := make([]rank.Entry[int], 100_000)
-	before := liveBytes()
+	before := testenv.LiveHeap()
 	for i := range entries {
 		q.Push(&entries[i], i)
 	}
-	full := liveBytes() - before
+	full := testenv.LiveHeap() - before
 	for range entries {
 		q.Remove(serve(&q))
 	}
-	if left := liveBytes() - before; left > full/20 || q.Len() != 0 {
+	if left := testenv.LiveHeap() - before; left > full/20 || q.Len() != 0 {
 		t.Errorf("%d of %d bytes and %d entries are left", left, full, q.Len())
 	}
 	runtime.KeepAlive(entries)

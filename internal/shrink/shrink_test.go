@@ -3,11 +3,11 @@ package shrink_test
 import (
 	"maps"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/shrink"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestZeroValueIsEmpty(t *testing.T) {
@@ -43,25 +43,18 @@ func TestAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
 	}
 }
 
-func liveBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestMemoryFollowsLength(t *testing.T) {
 	const n = 200_000
 	var m shrink.Map[int, int]
-	before := liveBytes()
+	before := testenv.LiveHeap()
 	for i := range n {
 		m.Set(i, i+1)
 	}
-	full := liveBytes() - before
+	full := testenv.LiveHeap() - before
 	for i := 1; i < n; i++ {
 		m.Delete(i)
 	}
-	if left := liveBytes() - before; left > full/20 || m.Get(0) != 1 {
+	if left := testenv.LiveHeap() - before; left > full/20 || m.Get(0) != 1 {
 		t.Errorf("%d of %d bytes are left, and Get(0) = %d", left, full, m.Get(0))
 	}
 }

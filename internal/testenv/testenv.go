@@ -1,4 +1,4 @@
-// Package testenv tells tests what the machine offers.
+// Package testenv tells tests what the machine offers, and what memory they use.
 package testenv
 
 import (
