@@ -105,9 +105,13 @@ func (c *Client) Acquire(ctx context.Context) (release func(), err error) {
 		if err != nil {
 			return nil, err
 		}
-		if granted {
+		if !granted {
+			continue
+		}
+		if ctx.Err() == nil {
 			return sync.OnceFunc(c.release), nil
 		}
+		c.release() // the slot may have come free only after ctx ended
 	}
 	return nil, context.Cause(ctx)
 }

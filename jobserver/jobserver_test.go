@@ -135,6 +135,29 @@ func TestAcquireEndsWithItsContext(t *testing.T) {
 	})
 }
 
+// A hookedContext calls a function each time that Err has its answer.
+type hookedContext struct {
+	context.Context
+	hook func()
+}
+
+func (c hookedContext) Err() error {
+	defer c.hook()
+	return c.Context.Err()
+}
+
+func TestSlotThatComesFreeAfterACancelIsNotTaken(t *testing.T) {
+	eachStyle(t, func(t *testing.T, _ fakeMake, c *jobserver.Client) {
+		release := acquire(t, c)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if _, err := c.Acquire(hookedContext{ctx, func() { cancel(); release() }}); err != context.Canceled {
+			t.Fatalf("got %v, want the context's cause", err)
+		}
+		acquire(t, c)
+	})
+}
+
 func TestCancelRacingATokenLosesNothing(t *testing.T) {
 	eachStyle(t, func(t *testing.T, m fakeMake, c *jobserver.Client) {
 		acquire(t, c)
