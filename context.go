@@ -23,7 +23,8 @@ type (
 // would otherwise run for ever watches it, since a drain cancels nothing. For
 // any other context it returns nil.
 //
-// An abort cancels the tasks first. A call made after that returns a closed channel.
+// An abort cancels the tasks first, and a call made after that returns a closed channel.
+// The call also notices at once if the context given to [NewPool] has ended.
 func Stopping(ctx context.Context) <-chan struct{} {
 	if o := ownerOf(ctx); o != nil {
 		return o.Stopping()

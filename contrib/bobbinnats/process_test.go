@@ -146,8 +146,9 @@ func TestLateProcessGetsItsShare(t *testing.T) {
 	trial := newTrial(t, time.Hour)
 	trial.begin("a", "b")
 	trial.add("late", false)
-	left := messages - trial.tally.Done()
-	if n := trial.finish(); n != messages || trial.tally.Repeats() != 0 {
+	trial.publish(messages / 2) // in case it took long to start
+	left := trial.published - trial.tally.Done()
+	if n := trial.finish(); n != trial.published || trial.tally.Repeats() != 0 {
 		t.Errorf("%d deliveries, and %d messages handled twice", n, trial.tally.Repeats())
 	}
 	if share := trial.tally.Share("late"); share < left/6 {

@@ -61,6 +61,9 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	result, err := bobbin.Submit(ctx, a.slots.pool, func(ctx context.Context) (any, error) {
 		started = true
 		result, err := a.Next.ExecuteActivity(ctx, in)
+		// The end of the pool's own context may fail the activity by another way before it
+		// reaches ctx. This call makes the pool notice.
+		bobbin.Stopping(ctx)
 		cutShort = ctx.Err() != nil
 		return result, err
 	}, bobbin.Name(info.ActivityType.Name)).Wait(context.Background())

@@ -35,16 +35,23 @@ func newSlots(p *bobbin.Pool) (*slots, error) {
 	return &slots{pool: p, gauge: gauge, released: make(chan struct{})}, nil
 }
 
-// take returns a permit, or else a channel that the next release closes.
+// take returns a permit, or else a channel that a release closes.
 func (s *slots) take() (*worker.SlotPermit, <-chan struct{}) {
+	released := s.nextRelease()
 	limit := s.gauge.Limit(int(s.tasks.Load()))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.out >= limit {
-		return nil, s.released
+	if s.out >= limit || s.released != released { // what freed a slot may have lowered the limit too
+		return nil, released
 	}
 	s.out++
 	return &worker.SlotPermit{}, nil
+}
+
+func (s *slots) nextRelease() chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.released
 }
 
 func (s *slots) ReserveSlot(ctx context.Context, _ worker.SlotReservationInfo) (*worker.SlotPermit, error) {

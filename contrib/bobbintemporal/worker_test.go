@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -144,6 +145,35 @@ func TestInterruptedActivityGoesToAnotherWorker(t *testing.T) {
 			r.work(r.pool(bobbin.Config{}), worker.Options{}, double)
 			r.want(call, 42)
 		})
+	}
+}
+
+// A lateContext shows its end, but never gets round to telling the contexts made from it.
+type lateContext struct{ context.Context }
+
+func (lateContext) Value(any) any                { return nil }
+func (lateContext) AfterFunc(func()) func() bool { return func() bool { return true } }
+
+func TestActivityThatSeesThePoolsContextEndFirstIsInterrupted(t *testing.T) {
+	app, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	p, err := bobbin.NewPool(lateContext{app}, bobbin.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = p.Close() }()
+	opts, err := bobbintemporal.WorkerOptions(p, worker.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment().SetWorkerOptions(opts)
+	env.RegisterActivityWithOptions(func(context.Context) error {
+		cancel()
+		return app.Err()
+	}, activity.RegisterOptions{Name: "work"})
+	_, err = env.ExecuteActivity("work")
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); !ok || failure.Type() != "bobbin.Interrupted" {
+		t.Errorf("got %v, want an interruption", err)
 	}
 }
 

@@ -81,7 +81,9 @@ func (g *Gauge) justRefused() bool {
 
 func full(stats bobbin.Stats) bool {
 	if stats.QueueSize == bobbin.NoQueue {
-		return stats.Busy >= stats.MaxWorkers
+		// Busy leaves out a task that has its worker, and waits for a slot or the rate.
+		unfinished := stats.Accepted - stats.Completed - stats.Panicked - stats.Skipped - stats.Dropped
+		return unfinished >= uint64(stats.MaxWorkers)
 	}
 	return stats.Queued >= stats.QueueSize
 }

@@ -10,10 +10,23 @@ import (
 	"github.com/bobbin/bobbin/contrib/internal/capacity"
 )
 
+// A gate is a Rate that lets nothing start until it is closed.
+type gate chan struct{}
+
+func (g gate) Wait(context.Context) error { <-g; return nil }
+
 func TestRefusalStopsTheIntakeUntilThereIsRoomOrASecondHasPassed(t *testing.T) {
-	for _, queue := range []int{bobbin.NoQueue, 2} {
+	for _, tt := range []struct {
+		queue int
+		rated bool
+	}{{bobbin.NoQueue, false}, {bobbin.NoQueue, true}, {2, false}, {2, true}} {
 		synctest.Test(t, func(t *testing.T) {
-			p, err := bobbin.NewPool(t.Context(), bobbin.Config{Workers: 1, QueueSize: queue, WhenFull: bobbin.Reject})
+			free := make(gate)
+			cfg := bobbin.Config{Workers: 1, QueueSize: tt.queue, WhenFull: bobbin.Reject}
+			if tt.rated {
+				cfg.Rate = free
+			}
+			p, err := bobbin.NewPool(t.Context(), cfg)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -25,10 +38,9 @@ func TestRefusalStopsTheIntakeUntilThereIsRoomOrASecondHasPassed(t *testing.T) {
 				t.Helper()
 				synctest.Wait()
 				if got := g.Limit(0); got != limit {
-					t.Errorf("queue %d, %s: the limit is %d, want %d", queue, when, got, limit)
+					t.Errorf("%+v, %s: the limit is %d, want %d", tt, when, got, limit)
 				}
 			}
-			free := make(chan struct{})
 			for p.Go(t.Context(), func(context.Context) { <-free }) == nil {
 				synctest.Wait()
 			}
