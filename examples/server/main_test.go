@@ -102,6 +102,17 @@ func (c *child) want(method, path string, want int) (number int) {
 	return number
 }
 
+func (c *child) livePage(query string) string {
+	c.t.Helper()
+	answer, err := c.client.Get(c.live + query)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer func() { _ = answer.Body.Close() }()
+	page, _ := io.ReadAll(answer.Body)
+	return string(page)
+}
+
 func (c *child) terminate() {
 	if err := c.cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		c.t.Error(err)
@@ -180,6 +191,9 @@ func TestSIGTERMUnderLoadFinishesEveryJob(t *testing.T) {
 func TestSIGTERMPastTheBudgetReportsEveryJob(t *testing.T) {
 	c := start(t, "50ms")
 	slow := c.want("POST", "/jobs?work=1h", http.StatusAccepted)
+	for !strings.Contains(c.livePage("?format=text&stacks=1"), ".simulate") {
+		time.Sleep(time.Millisecond) // spare the machine's ports
+	}
 	accepted := append(c.terminateUnderLoad("200ms"), slow)
 	log := c.wait(1)
 	wantAccounted(t, accepted, log)
@@ -200,9 +214,12 @@ func TestRefusesWorkWhileDrainingAndDiesOfASecondSignal(t *testing.T) {
 	c.want("POST", "/jobs?work=1h", http.StatusAccepted)
 	c.terminate()
 	<-c.draining
-	// The log line comes just before the stop.
+	// The log line comes just before the stop, which reaches one pool after another.
 	for status := http.StatusOK; status == http.StatusOK; {
 		status, _ = c.call("GET", "/quote?work=0")
+	}
+	for status := http.StatusAccepted; status == http.StatusAccepted; {
+		status, _ = c.call("POST", "/jobs?work=0")
 	}
 	c.want("GET", "/quote?work=0", http.StatusServiceUnavailable)
 	c.want("POST", "/jobs?work=0", http.StatusServiceUnavailable)
@@ -216,12 +233,7 @@ func TestLivePageIsOnALoopbackPortOfItsOwn(t *testing.T) {
 		t.Fatalf("the page is at %q, and the service at %q", c.live, c.url)
 	}
 	c.want("POST", "/jobs?work=1h", http.StatusAccepted)
-	answer, err := c.client.Get(c.live)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = answer.Body.Close() }()
-	if page, _ := io.ReadAll(answer.Body); !strings.Contains(string(page), "server-render") {
+	if page := c.livePage(""); !strings.Contains(page, "server-render") {
 		t.Errorf("the page is:\n%s", page)
 	}
 	c.terminate()
