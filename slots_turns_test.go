@@ -167,3 +167,23 @@ func TestWaitWhoseTaskEndsWhileItsWorkerLacksASlotReturnsOnceItHasOne(t *testing
 		})
 	})
 }
+
+func TestWaitForASlotIsNoOwnTimeOfATaskThatTheWorkerSubmittedAndRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			j.add(fmt.Sprint(task.Name, ":", task.Run, ":", task.Self))
+		}})
+		slots := newSlotBudget(t, 1)
+		outer := newPool(t, ctx, bobbin.Config{Workers: 1, Slots: slots})
+		inner := newPool(t, ctx, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.CallerRuns})
+		busy := launch(inner, sleepFor(2*time.Second), bobbin.Name("busy"))
+		mustGo(t, outer, func(context.Context) {
+			mustGo(t, inner, func(context.Context) { wantErr(t, await(busy), nil) }, bobbin.Name("inner"))
+		}, bobbin.Name("outer"))
+		pass(time.Second)
+		launch(newPool(t, bg, bobbin.Config{Slots: slots}), sleepFor(2*time.Second))
+		wantErr(t, outer.Close(), nil)
+		j.want(t, "busy:2s:2s inner:3s:0s outer:3s:0s")
+	})
+}

@@ -63,11 +63,19 @@ func (w *Wait) Park() {
 // Resume undoes Park. It may block, until a worker has its slot back.
 func (w *Wait) Resume() {
 	w.record(nil)
-	for c := w.Caller; c != nil; c = c.outer {
-		if c.Host != nil {
-			c.Host.Resume()
-		}
+	w.Caller.resume()
+}
+
+// resume goes from the outside in, so that all the tasks stay parked while the
+// outermost's worker waits for its slot.
+func (c *Caller) resume() {
+	if c == nil {
+		return
 	}
+	if c.Host != nil {
+		defer c.Host.Resume()
+	}
+	c.outer.resume()
 }
 
 func (w *Wait) record(parked *Wait) {
