@@ -378,6 +378,31 @@ func TestTaskThatDisplacesOneOfAnotherPriorityPassesNobody(t *testing.T) {
 	})
 }
 
+func TestTaskThatDisplacesAnotherLeavesTheRestInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 1, KeyQueueSize: 1, WhenFull: bobbin.DropOldest,
+			OnDrop: func(context.Context, bobbin.Dropped) { time.Sleep(3 * time.Second) },
+		})
+		launch(poolOf(t, 1), sleepFor(time.Second), disk)
+		mustGo(t, p, j.task("dropped"), bobbin.Key(1), disk)
+		// The task behind that one moves to the queue's own list while OnDrop runs.
+		submit(bg, p, failWith(errBoom), disk, bobbin.Retry(func(_ context.Context, attempt int, _ error) (time.Duration, bool) {
+			p.Pause()
+			return 0, attempt == 1
+		}))
+		go mustGo(t, p, nop, bobbin.Key(1))
+		pass(2 * time.Second)
+		submit(bg, p, j.step("first"))
+		mustGo(t, p, j.task("second"))
+		pass(2 * time.Second)
+		wantErr(t, p.Close(), nil)
+		j.want(t, "first second")
+	})
+}
+
 func TestFullKeyBlocksOnAPoolOfUnlimitedWorkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, wantElapsed := newPool(t, bg, bobbin.Config{Workers: bobbin.Unlimited, KeyQueueSize: 1}), stopwatch(t)

@@ -53,7 +53,12 @@ func turnOf(j *Job) *keptTurn {
 // giveTo moves j, which has just been listed, into t.
 func (t *keptTurn) giveTo(j *Job) {
 	j.after = min(j.after, t.after)
-	if j.entry.MoveBefore(t.follower); j.Plan.stage == Short {
+	if j.entry.MoveBefore(t.follower); t.follower != nil && j.entry.Behind() == t.follower {
+		if next, ok := t.follower.Value.(*Job); ok {
+			j.after = min(j.after, next.after) // or the ring's later tasks would pass that one too
+		}
+	}
+	if j.Plan.stage == Short {
 		j.Plan.Terms.line.review()
 	}
 }
