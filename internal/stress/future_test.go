@@ -176,6 +176,8 @@ func (f *future) checkLoss(err error) {
 		explained = by.mayBeRefused(p, err, false) || f.cancelled.Load() && errors.Is(err, errCancelled)
 		if !explained && by.ctx.Err() != nil { // of two causes, each context keeps the first to reach it
 			explained = f.aborting.has(p.chain) || errors.Is(err, errCancelled) || errors.Is(err, context.Canceled)
+			// A submitter that waits for Rate asks for Done, by which any context above may reach the task first.
+			explained = explained || p.rate != nil && p.cfg.WhenFull == bobbin.CallerRuns
 		}
 	}
 	if !explained {

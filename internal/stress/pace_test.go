@@ -16,9 +16,9 @@ func (p *pool) drawScheduling(d *dice) {
 	cfg.PerKey = pick(d, 0, 0, 0, 1, 2, 3)
 	if cfg.Workers != bobbin.Unlimited {
 		cfg.Spares = pick(d, 0, 0, 0, 1, 3)
-		if p.holds() {
-			cfg.KeyQueueSize = pick(d, 0, 0, 1, 3)
-		}
+	}
+	if p.holds() {
+		cfg.KeyQueueSize = pick(d, 0, 0, 1, 3)
 	}
 	if d.oneIn(4) {
 		p.rate = &rate{pool: p, napOdds: pick(d, 0, 4, 50), failOdds: pick(d, 0, 0, 0, 100)}

@@ -307,7 +307,8 @@ func (a *actor) mayBeRefused(p *pool, err error, try bool) bool {
 	case a.ctx.Err() != nil && errors.Is(err, context.Cause(a.ctx)):
 		return true
 	case errors.Is(err, bobbin.ErrFull):
-		return p.cfg.Workers != bobbin.Unlimited && (p.cfg.QueueSize != bobbin.Unlimited || p.cfg.KeyQueueSize > 0) && (try || p.cfg.WhenFull == bobbin.Reject)
+		bounded := p.cfg.Workers != bobbin.Unlimited && p.cfg.QueueSize != bobbin.Unlimited
+		return (bounded || p.cfg.KeyQueueSize > 0) && (try || p.cfg.WhenFull == bobbin.Reject)
 	}
 	return errors.Is(err, bobbin.ErrStopped) && a.mayBeBarredFrom(p.owner)
 }
