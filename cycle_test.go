@@ -122,6 +122,24 @@ func TestOpenGroupCountsAsAwaitedByItsOpener(t *testing.T) {
 			wantCycle(t, await(futures[0]), "task0", "child", "grandchild")
 		})
 	}
+	bubble(t, "helping with a grandchild", func(t *testing.T) {
+		p := poolOf(t, 2)
+		// Each body waits until its task has started, so the first opener runs the second's.
+		open := func(ctx context.Context, name string, task func(context.Context) error) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				started := make(chan struct{})
+				g.Go(func(ctx context.Context) error { close(started); return task(ctx) })
+				<-started
+				return nil
+			}, bobbin.Name(name))
+		}
+		futures, _ := ring(bg, p, func(ctx context.Context, self *bobbin.Future[int]) error {
+			return open(ctx, "child", func(ctx context.Context) error {
+				return open(ctx, "grandchild", func(ctx context.Context) error { return awaitWith(ctx, self) })
+			})
+		})
+		wantCycle(t, await(futures[0]), "task0", "child", "grandchild")
+	})
 	bubble(t, "still in its body", func(t *testing.T) {
 		p := poolOf(t, 2)
 		futures, _ := ring(bg, p, func(ctx context.Context, self *bobbin.Future[int]) error {

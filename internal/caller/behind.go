@@ -40,13 +40,16 @@ func (b *Behind) AddWaiters(t *Target, next int) {
 	b.spread(at)
 }
 
+// spread adds all that are behind the tasks from index at on. It turns to the frame under
+// a task last, so that a cycle names the program's own waits, whoever ran its tasks.
 func (b *Behind) spread(at int) {
-	for ; at < len(b.steps); at++ {
-		f := b.steps[at].Frame
-		if t := f.Of; t != nil {
-			b.addWaiters(t, at)
+	for under := at; under < len(b.steps); under++ {
+		for ; at < len(b.steps); at++ {
+			if t := b.steps[at].Frame.Of; t != nil {
+				b.addWaiters(t, at)
+			}
 		}
-		b.add(f.under(), at)
+		b.add(b.steps[under].Frame.under(), under)
 	}
 }
 
