@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,7 @@ func TestCancellingTheParentOfManyFuturesStartsFewGoroutines(t *testing.T) {
 			n := scaled(100_000)
 			p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.Unlimited})
 			occupy(t, p, 1)
+			runtime.GC() // the first starts a goroutine for each processor
 			before := goroutinesCreated()
 			ctx, cancel := context.WithCancel(bg)
 			for i := range n {
