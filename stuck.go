@@ -32,6 +32,7 @@ type StuckTask struct {
 }
 
 // Error names the first few tasks, and says how many are held and by what. The stacks are in Tasks.
+// The held tasks of a [RunGroup] are counted only while a task is waiting for that group.
 func (e *StuckError) Error() string {
 	const named = 8
 	var b strings.Builder
