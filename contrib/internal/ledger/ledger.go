@@ -119,8 +119,12 @@ func (l *Ledger) taskEnd(ctx context.Context, task bobbin.TaskInfo) {
 
 // ran reports whether task is the end of an attempt.
 func ran(task bobbin.TaskInfo) bool {
-	cutShortBetweenAttempts := task.Outcome == bobbin.OutcomeFailed && task.Worker == nil && task.Run == 0
-	return !cutShortBetweenAttempts && task.Outcome != bobbin.OutcomeSkipped && task.Outcome != bobbin.OutcomeDropped
+	return !CutShort(task) && task.Outcome != bobbin.OutcomeSkipped && task.Outcome != bobbin.OutcomeDropped
+}
+
+// CutShort reports whether task failed while it was held between two attempts.
+func CutShort(task bobbin.TaskInfo) bool {
+	return task.Outcome == bobbin.OutcomeFailed && task.Worker == nil && task.Run == 0
 }
 
 // Snapshot returns a series for each label, in no order.
