@@ -102,9 +102,19 @@ func (g *group) awaitRateOnce() {
 	}
 }
 
-// awaitRateOnCaller holds t, which its submitter is to run, for Rate. It reports false
-// if t is a task of Go and the pool has aborted; that of a future sees to that itself.
-func (p *Pool) awaitRateOnCaller(t *sched.Task) bool {
+// awaitRateOnCaller holds t, which its submitter is to run, for Rate. Unless it reports
+// true it has lost t, even if Rate, or a hook of the abort that Rate causes, does not return.
+func (p *Pool) awaitRateOnCaller(t *sched.Task) (run bool) {
+	defer func() {
+		if run {
+			return
+		}
+		loss, cause := OutcomeDropped, p.owner.Node.Cause()
+		if j := jobOf(t); j != nil {
+			loss, cause = j.loss()
+		}
+		lose(p, t, loss, cause)
+	}()
 	p.callersAtRate.Add(1)
 	defer p.callersAtRate.Add(-1)
 	if terms := termsOf(t); terms != nil && terms.Held != nil {
@@ -112,7 +122,7 @@ func (p *Pool) awaitRateOnCaller(t *sched.Task) bool {
 	}
 	if j := jobOf(t); j != nil {
 		p.awaitRate(j)
-		return true
+		return true // its runner looks at its context
 	}
 	p.awaitRate(p.context())
 	return p.owner.Node.Err() == nil

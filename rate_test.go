@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -265,4 +266,28 @@ func TestRateIsNotAskedForADependencyThatAnotherWaiterHasStarted(t *testing.T) {
 		gate.allow(2)
 		wantErr(t, p.Close(), nil)
 	})
+}
+
+// When Rate fails under CallerRuns, the hooks of the abort run on a submitter that has a task in hand.
+func TestTaskIsDroppedIfItsSubmitterExitsWhileItWaitsForRate(t *testing.T) {
+	for name, offer := range map[string]func(*bobbin.Pool, bobbin.TaskOption){
+		"Go":     func(p *bobbin.Pool, opt bobbin.TaskOption) { _ = p.Go(bg, nop, opt) },
+		"Submit": func(p *bobbin.Pool, opt bobbin.TaskOption) { submit(bg, p, succeed, opt) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			rate := newRateGate(1)
+			p := newPool(t, bg, bobbin.Config{
+				Workers: 1, QueueSize: 1, WhenFull: bobbin.CallerRuns, Rate: rate,
+				OnDrop: func(context.Context, bobbin.Dropped) { runtime.Goexit() },
+			})
+			launch(p, untilCanceled)
+			mustGo(t, p, nop)
+			var heard error
+			go offer(p, bobbin.OnDone(func(err error) { heard = err }))
+			rate.answers <- errBoom
+			<-p.Done()
+			wantErr(t, heard, bobbin.ErrDropped, errBoom)
+			wantEqual(t, "Dropped", p.Stats().Dropped, 2)
+		})
+	}
 }

@@ -133,7 +133,6 @@ func (p *Pool) runOnCaller(t *sched.Task) {
 	defer p.sched.RemoveCaller(r.sched)
 	defer r.sched.Finish(t)
 	if p.cfg.Rate != nil && !p.awaitRateOnCaller(t) {
-		lose(p, t, OutcomeDropped, p.owner.Node.Cause())
 		return
 	}
 	r.Do(func() { r.run(t) })
