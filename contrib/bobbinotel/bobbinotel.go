@@ -43,8 +43,7 @@ func errorType(task bobbin.TaskInfo) attribute.KeyValue {
 	case bobbin.OutcomeDropped:
 		return semconv.ErrorTypeKey.String("dropped")
 	}
-	cutShortBetweenAttempts := task.Worker == nil && task.Run == 0
-	if joined, ok := task.Err.(interface{ Unwrap() []error }); ok && cutShortBetweenAttempts && len(joined.Unwrap()) > 0 {
+	if joined, ok := task.Err.(interface{ Unwrap() []error }); ok && ledger.CutShort(task) && len(joined.Unwrap()) > 0 {
 		return semconv.ErrorType(joined.Unwrap()[0]) // its last attempt's error, without the cause
 	}
 	return semconv.ErrorType(task.Err)

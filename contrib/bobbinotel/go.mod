@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/bobbin/bobbin => ../..
 
 require (
-	github.com/bobbin/bobbin v0.0.0-20261230000155-872aba4e7b23
+	github.com/bobbin/bobbin v0.0.0-20270101072236-0a85d2a71530
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

@@ -6,7 +6,7 @@ replace github.com/bobbin/bobbin => ../..
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/bobbin/bobbin v0.0.0-20261230000155-872aba4e7b23
+	github.com/bobbin/bobbin v0.0.0-20270101072236-0a85d2a71530
 )
 
 require (

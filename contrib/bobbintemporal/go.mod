@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/bobbin/bobbin => ../..
 
 require (
-	github.com/bobbin/bobbin v0.0.0-20261230000155-872aba4e7b23
+	github.com/bobbin/bobbin v0.0.0-20270101072236-0a85d2a71530
 	go.temporal.io/api v1.64.3
 	go.temporal.io/sdk v1.51.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260526163538-3dc84a4a5aaa
