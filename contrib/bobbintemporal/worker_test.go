@@ -82,6 +82,38 @@ func TestSlotsFollowThePool(t *testing.T) {
 	want("stopping", 0)
 }
 
+// A hookedContext runs the next of hooks, if there is one, when it is asked for Err.
+type hookedContext struct {
+	context.Context
+	hooks chan func()
+}
+
+func (c hookedContext) Err() error {
+	select {
+	case hook := <-c.hooks:
+		hook()
+	default:
+	}
+	return c.Context.Err()
+}
+
+func TestSlotIsNotGrantedOnALimitFromBeforeItsRelease(t *testing.T) {
+	ctx := hookedContext{t.Context(), make(chan func(), 1)}
+	r := &rig{T: t, ctx: ctx}
+	p := r.pool(bobbin.Config{Workers: 1})
+	opts, err := bobbintemporal.WorkerOptions(p, worker.Options{})
+	r.check(err)
+	slots := opts.Tuner.GetActivityTaskSlotSupplier()
+	slots.TryReserveSlot(nil)
+	ctx.hooks <- func() { // it runs once the adapter has the pool's figures
+		p.Pause()
+		slots.ReleaseSlot(nil)
+	}
+	if permit := slots.TryReserveSlot(nil); permit != nil || len(ctx.hooks) > 0 {
+		t.Errorf("got the permit %v, with %d hooks left", permit, len(ctx.hooks))
+	}
+}
+
 func TestActivityIsATaskOfThePool(t *testing.T) {
 	r := newRig(t)
 	names := make(chan string, 1)
