@@ -27,7 +27,7 @@ var stageReasons = [sched.Ready]Reason{
 // reasonOf returns what t waits for, which is ready if nothing of its own holds it.
 func reasonOf(t sched.Glimpse, ready Reason) Reason {
 	switch {
-	case t.Stage < sched.Ready:
+	case t.Stage < sched.Ready && !t.Near:
 		return cmp.Or(stageReasons[t.Stage], ready)
 	case t.Limited:
 		return forLimit

@@ -91,6 +91,18 @@ func TestWaitingTasksAreCountedByNameKeyAndReason(t *testing.T) {
 	})
 }
 
+func TestATaskThatPerKeyHasRoomForWaitsForAWorker(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p := s.pool("p", config{Workers: 1, PerKey: 3})
+		for range 5 {
+			s.start(p, "job", hang, bobbin.Key("hot"))
+		}
+		now := s.look().Pools[0]
+		want(s, "held", now.HeldBy, "[{key 2}]")
+		want(s, "waiting", now.Waiting, "{[{job hot key  2} {job hot worker  2}] 0}")
+	})
+}
+
 func TestAPauseAndARateAreReasons(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		paused, rated := s.pool("paused", config{}), s.pool("rated", config{Rate: neverRate{}})

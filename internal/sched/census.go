@@ -15,6 +15,7 @@ type Glimpse struct {
 	Label    caller.Label
 	Stage    Stage
 	Limited  bool     // it is Ready, but its group has no place for it
+	Near     bool     // it is InLine, but lacks only a worker
 	Resource Resource // the one that it is Short of
 	Key      KeyView
 }
@@ -184,6 +185,7 @@ func (m *member) label() caller.Label { return caller.Label{Name: m.Name, PC: ca
 func (j *Job) glimpse() Glimpse {
 	t := Glimpse{Label: caller.Label{Name: j.Name, PC: j.PC}, Stage: Ready}
 	if p := j.Plan; p != nil {
+		t.Near = p.atKey == near && p.key.counted > 0
 		if t.Stage, t.Key = p.stage, p.key.view(); p.stage == Short {
 			t.Resource = j.shareOf(p.Terms.line.stock).Resource
 		}
