@@ -174,6 +174,7 @@ func (w *worker) park() {
 
 func (w *worker) resume() {
 	if w.slotOwed {
+		w.slotOwed = false
 		// Not even an abort excuses it, since the task would go on beyond the budget.
 		w.acquireSlot(context.WithoutCancel(w.pool.context()))
 	}

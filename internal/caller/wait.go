@@ -50,7 +50,8 @@ func (w *Wait) Begin(ctx context.Context, c *Caller) {
 	}
 }
 
-// Park tells the hosts of the goroutine's tasks that it is about to block.
+// Park tells the hosts of the goroutine's tasks that it is about to block. Defer
+// Resume first, since giving back a worker's slot runs user code, which may not return.
 func (w *Wait) Park() {
 	w.record(w)
 	for c := w.Caller; c != nil; c = c.outer {
