@@ -407,3 +407,10 @@ func busyForAnHour(t *testing.T) *bobbin.Pool {
 	mustGo(t, p, hangOnPurpose)
 	return p
 }
+
+// An exitingLog calls Goexit on any line, as t.Fatal does.
+type exitingLog struct{ slog.Handler }
+
+func newExitingLog() *slog.Logger { return slog.New(exitingLog{slog.NewTextHandler(nil, nil)}) }
+
+func (exitingLog) Handle(context.Context, slog.Record) error { runtime.Goexit(); return nil }

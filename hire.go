@@ -112,11 +112,10 @@ func (w *worker) prepare() error {
 }
 
 func (w *worker) failedToStart(err error) {
-	hopeless := w.pool.sched.FailedToStart(w.sched)
-	w.pool.logError(w.pool.context(), "worker failed to start", "worker", w.Name, "error", err)
-	if hopeless {
-		w.pool.Abort(err)
+	if hopeless := w.pool.sched.FailedToStart(w.sched); hopeless {
+		defer w.pool.Abort(err)
 	}
+	w.pool.logError(w.pool.context(), "worker failed to start", "worker", w.Name, "error", err)
 }
 
 func (w *worker) exit(started bool) {

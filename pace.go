@@ -40,8 +40,8 @@ func (p *Pool) Wait(ctx context.Context) error {
 	}
 	w := &caller.Wait{Kind: caller.ForOwner, Owner: pool, Record: quiet}
 	w.Begin(ctx, c)
-	defer w.Resume()
 	w.Park()
+	defer w.Resume()
 	select {
 	case <-quiet:
 		over = true

@@ -19,7 +19,8 @@ const slotTurn = 20 * time.Millisecond
 // It keeps the slot in the waits of package cancellation.
 type Slots interface {
 	// Acquire waits for a slot, and returns a function that gives it back. The
-	// pool cancels ctx when no work remains. Any other error aborts the pool.
+	// pool cancels ctx when no work remains. Any other error, and a panic here or
+	// in release, is logged and aborts the pool. Both may be called on any goroutine.
 	Acquire(ctx context.Context) (release func(), err error)
 }
 
@@ -41,25 +42,39 @@ func (w *worker) takeTurns() bool {
 
 // acquireSlot takes a slot, unless wanted ends or that fails.
 func (w *worker) acquireSlot(wanted context.Context) {
-	p := w.pool
-	p.hook(func() {
-		switch release, err := p.cfg.Slots.Acquire(wanted); {
-		case err == nil:
+	w.pool.callSlots(func() error {
+		release, err := w.pool.cfg.Slots.Acquire(wanted)
+		if err == nil {
 			if w.slot, w.slotSince = release, time.Now(); release == nil {
 				w.slot = func() {}
 			}
-		case wanted.Err() == nil:
-			p.Abort(fmt.Errorf("bobbin: Slots of %s: %w", p.owner.Name, err))
+		} else if wanted.Err() != nil {
+			return nil
 		}
+		return err
 	})
 }
 
-// releaseSlot reports whether w had a slot to give back.
+// releaseSlot reports whether w has given back a slot.
 func (w *worker) releaseSlot() bool {
 	release := w.slot
-	if release != nil {
-		w.slot = nil
-		w.pool.hook(release)
+	if release == nil {
+		return false
 	}
-	return release != nil
+	w.slot = nil
+	return w.pool.callSlots(func() error { release(); return nil })
+}
+
+// callSlots reports whether f succeeded, and otherwise aborts the pool. It logs that
+// too, since an abort that costs no task is reported nowhere else.
+func (p *Pool) callSlots(f func() error) (ok bool) {
+	p.hook(func() {
+		guard("Slots", f, func(err error) {
+			if ok = err == nil; !ok {
+				defer p.Abort(fmt.Errorf("bobbin: Slots of %s: %w", p.owner.Name, err))
+				p.logError(p.context(), "Slots failed", "error", err)
+			}
+		})
+	})
+	return ok
 }

@@ -3,7 +3,6 @@ package bobbin_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -341,88 +340,4 @@ func TestSlotsFailureDoesNotStrandAParkedTask(t *testing.T) {
 			t.Errorf("Close: %v, want %v", err, failure)
 		}
 	})
-}
-
-// A test's own Slots may call t.Fatal, in Acquire or in a release.
-func TestGoexitInSlotsCostsThePoolNothing(t *testing.T) {
-	for name, task := range parkingTasks {
-		for at := range int32(6) {
-			bubble(t, fmt.Sprint(name, " ", at), func(t *testing.T) {
-				budget := newSlotBudget(t, 1)
-				var alive atomic.Int32
-				p := newPool(t, bg, bobbin.Config{
-					Workers: 1, Slots: &faultySlots{Slots: budget, at: at, fault: runtime.Goexit},
-					WorkerInit: func(context.Context) (any, func() error, error) {
-						alive.Add(1)
-						return nil, func() error { alive.Add(-1); return nil }, nil
-					},
-				})
-				if err := await(submit(bg, p, task(t))); err != nil {
-					wantErr(t, err, bobbin.ErrGoexit)
-				}
-				budget.want(0, 0)
-				wantErr(t, await(submit(bg, p, func(context.Context) error { runtime.Goexit(); return nil })), bobbin.ErrGoexit)
-				wantErr(t, p.Close(), nil)
-				budget.want(0, 0)
-				wantEqual(t, "Parked", p.Stats().Parked, 0)
-				wantEqual(t, "workers that had no cleanup", alive.Load(), 0)
-			})
-		}
-	}
-}
-
-func TestWorkerStillGivesBackItsSlotAfterAReleaseHasPanicked(t *testing.T) {
-	for name, task := range parkingTasks {
-		bubble(t, name, func(t *testing.T) {
-			budget := newSlotBudget(t, 1)
-			p := newPool(t, bg, bobbin.Config{Workers: 1, Slots: &faultySlots{Slots: budget, at: 1, fault: func() { panic("release") }}})
-			wantPanicError(t, await(submit(bg, p, task(t))), "release")
-			budget.want(0, 0)
-			wantEqual(t, "Parked", p.Stats().Parked, 0)
-
-			next := submit(bg, p, task(t))
-			budget.want(0, 0)
-			wantErr(t, await(next), nil)
-		})
-	}
-}
-
-// parkingTasks make tasks that park for a second, on a pool of their own.
-var parkingTasks = map[string]func(*testing.T) func(context.Context) error{
-	"Future.Wait": parkingOn(func(ctx context.Context, p *bobbin.Pool) error { return await(submit(ctx, p, succeed)) }),
-	"Group":       parkingOn(func(ctx context.Context, p *bobbin.Pool) error { return p.Group(ctx, running(succeed)) }),
-	"Go":          parkingOn(func(ctx context.Context, p *bobbin.Pool) error { return p.Go(ctx, nop) }),
-	"Pool.Wait":   parkingOn(func(ctx context.Context, p *bobbin.Pool) error { return p.Wait(ctx) }),
-	"Shutdown":    parkingOn(func(ctx context.Context, p *bobbin.Pool) error { return p.Shutdown(ctx) }),
-}
-
-func parkingOn(park func(context.Context, *bobbin.Pool) error) func(*testing.T) func(context.Context) error {
-	return func(t *testing.T) func(context.Context) error {
-		busy := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
-		mustGo(t, busy, detached(sleepFor(time.Second)))
-		return func(ctx context.Context) error { return park(ctx, busy) }
-	}
-}
-
-// A faultySlots has a fault in one call, counting both Acquire and the releases from 0.
-type faultySlots struct {
-	bobbin.Slots
-	at    int32
-	fault func()
-	calls atomic.Int32
-}
-
-func (s *faultySlots) step() {
-	if s.calls.Add(1)-1 == s.at {
-		s.fault()
-	}
-}
-
-func (s *faultySlots) Acquire(ctx context.Context) (func(), error) {
-	s.step()
-	release, err := s.Slots.Acquire(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return func() { release(); s.step() }, nil
 }

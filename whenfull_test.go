@@ -225,3 +225,13 @@ func TestGivingUpRacingAFreePlaceIsRefusedOrRun(t *testing.T) {
 		}
 	})
 }
+
+func TestPoolEndsEvenIfTheLogOfItsLastDropsExits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, WhenFull: bobbin.DropNewest, Logger: newExitingLog()})
+		release := occupy(t, p, 1)
+		mustGo(t, p, nop)
+		release()
+		wantErr(t, p.Close(), nil)
+	})
+}

@@ -1,6 +1,6 @@
 package bobbin
 
-// A worker's loop. Only the worker's own goroutine changes its fields.
+// A worker's loop. Only the worker's own goroutine, or one that it waits for, changes its fields.
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/osthread"
 	"github.com/bobbin/bobbin/internal/proflabel"
 	"github.com/bobbin/bobbin/internal/sched"
+	"github.com/bobbin/bobbin/internal/unwind"
 	"github.com/bobbin/bobbin/internal/watch"
 )
 
@@ -169,13 +170,14 @@ func (w *worker) park() {
 	if w.Top() == nil {
 		w.pool.sched.StandAside(w.sched) // its cleanup may be waiting for a task that needs its place
 	}
-	w.slotOwed = w.releaseSlot()
+	if w.slotOwed = false; w.slot != nil {
+		unwind.Apart(func() { w.slotOwed = w.releaseSlot() }) // Goexit there would leave the wait half done
+	}
 }
 
 func (w *worker) resume() {
 	if w.slotOwed {
-		w.slotOwed = false
 		// Not even an abort excuses it, since the task would go on beyond the budget.
-		w.acquireSlot(context.WithoutCancel(w.pool.context()))
+		unwind.Apart(func() { w.acquireSlot(context.WithoutCancel(w.pool.context())) })
 	}
 }

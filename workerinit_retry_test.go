@@ -268,3 +268,20 @@ func TestWorkerInitFailureWithNoWorkerLeftAbortsThePool(t *testing.T) {
 		}
 	})
 }
+
+func TestFailuresOfWorkerInitAbortThePoolEvenIfTheirLogExits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var starts atomic.Int32
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 1, IdleTimeout: time.Second, Logger: newExitingLog(),
+			WorkerInit: func(context.Context) (any, func() error, error) {
+				if starts.Add(1) > 1 {
+					return nil, nil, errBoom
+				}
+				return nil, nil, nil
+			},
+		})
+		pass(time.Minute)
+		wantErr(t, awaitWith(within(t, bg, time.Minute), submit(bg, p, mustNotRun(t))), bobbin.ErrDropped, errBoom)
+	})
+}

@@ -50,8 +50,7 @@ func (w *Wait) Begin(ctx context.Context, c *Caller) {
 	}
 }
 
-// Park tells the hosts of the goroutine's tasks that it is about to block. Defer
-// Resume first, since giving back a worker's slot runs user code, which may not return.
+// Park tells the hosts of the goroutine's tasks that it is about to block.
 func (w *Wait) Park() {
 	w.record(w)
 	for c := w.Caller; c != nil; c = c.outer {

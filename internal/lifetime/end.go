@@ -140,8 +140,8 @@ func (o *Owner) Shutdown(ctx context.Context) (self, stuck bool) {
 		w.Record = o.Done()
 	}
 	w.Begin(ctx, c)
-	defer w.Resume()
 	w.Park()
+	defer w.Resume()
 	select {
 	case <-end:
 	case <-ctx.Done():

@@ -79,7 +79,9 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 	s.handOver()
 	s.unlock()
 
+	b.wait.Park()
 	s.awaitVerdict(b)
+	b.wait.Resume()
 	verdict := b.verdict
 	*b = submitter{wake: b.wake}
 	s.spare.Store(b)
@@ -87,8 +89,6 @@ func (s *Scheduler) block(ctx context.Context, t *Task, delay time.Duration, key
 }
 
 func (s *Scheduler) awaitVerdict(b *submitter) {
-	defer b.wait.Resume()
-	b.wait.Park()
 	if b.gaveUp != nil {
 		select {
 		case <-b.wake:

@@ -60,7 +60,7 @@ const (
 
 // Step claims a task that w awaits into t, which must be zero, or else parks until
 // there may be news or a channel, which may be nil, is ready.
-func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) Step {
+func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	if w.wake == nil {
 		w.wake, w.Record = make(chan struct{}, 1), w
 	}
@@ -74,31 +74,27 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) Step {
 		return Deadlocked
 	}
 	if w.In != nil {
-		if step := w.In.prepareToPark(w, t); step != Changed {
+		if step = w.In.prepareToPark(w, t); step != Changed {
 			return step
 		}
 	}
 	yield.Point()
-	return w.park(ready, quit)
-}
-
-func (w *Wait) park(ready, quit <-chan struct{}) Step {
-	defer w.Resume()
-	if w.Runner != nil {
-		defer w.In.unpark(w)
-	}
 	w.Park()
 	if ready == nil && quit == nil {
 		<-w.wake
-		return Changed
+	} else {
+		select {
+		case <-w.wake:
+		case <-quit:
+		case <-ready:
+			step = Received
+		}
 	}
-	select {
-	case <-w.wake:
-	case <-quit:
-	case <-ready:
-		return Received
+	if w.Runner != nil {
+		w.In.unpark(w)
 	}
-	return Changed
+	w.Resume()
+	return step
 }
 
 // Due reports whether a wait for room in a backlog may add its task, room or not.
