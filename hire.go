@@ -135,12 +135,7 @@ func (w *worker) exit(started bool) {
 			end()
 		}()
 	}()
-	defer w.cleanUp()
 	w.releaseSlot()
-}
-
-func (w *worker) cleanUp() {
-	p := w.pool
 	p.sched.Leave(w.sched, w.cleanup != nil)
 	if w.cleanup != nil {
 		defer time.AfterFunc(cleanupGrace, func() { p.sched.StandAside(w.sched) }).Stop()

@@ -19,6 +19,7 @@ type runner struct {
 	worker   *worker
 	contexts contextCache
 	clock    *spanClock // made when first needed
+	parks    int        // more than one if a hook that Park calls waits in turn
 	shows    bool       // see show
 }
 
@@ -200,6 +201,9 @@ func (r *runner) settle(j *job, err error) {
 
 // Park implements [caller.Host].
 func (r *runner) Park() {
+	if r.parks++; r.parks > 1 {
+		return
+	}
 	r.clock.park()
 	if r.sched != nil && r.Top() != nil {
 		r.sched.SetParked(true)
@@ -211,6 +215,10 @@ func (r *runner) Park() {
 
 // Resume implements [caller.Host].
 func (r *runner) Resume() {
+	defer func() { r.parks-- }()
+	if r.parks > 1 {
+		return
+	}
 	if r.sched != nil {
 		r.sched.SetParked(false)
 	}

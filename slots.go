@@ -20,7 +20,8 @@ const slotTurn = 20 * time.Millisecond
 type Slots interface {
 	// Acquire waits for a slot, and returns a function that gives it back. The
 	// pool cancels ctx when no work remains. Any other error, and a panic here or
-	// in release, is logged and aborts the pool. Both may be called on any goroutine.
+	// in release, is logged and aborts the pool; a task that was parked then goes on
+	// without a slot. Neither may call [runtime.Goexit].
 	Acquire(ctx context.Context) (release func(), err error)
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/lifetime"
-	"github.com/bobbin/bobbin/internal/unwind"
 )
 
 // Stop starts to drain the pool, and waits for nothing. From now on it refuses
@@ -83,7 +82,7 @@ func (l *poolLife) Drop() {
 func (l *poolLife) Join() lifetime.Report {
 	p := (*Pool)(l)
 	p.sched.Dismiss()
-	unwind.Apart(func() { p.drops.flush(p) }) // Goexit in the log would keep the pool from ending
+	p.exited.Go(func() { p.drops.flush(p) }) // not here, where Goexit in the log would keep the pool from ending
 	p.exited.Wait()
 	report, cause := lifetime.Report{CleanupErrs: p.cleanups.errs}, p.owner.Node.Cause()
 	if n := p.ended[OutcomeDropped].Load() - p.shed.Load(); n > 0 {

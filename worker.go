@@ -1,6 +1,6 @@
 package bobbin
 
-// A worker's loop. Only the worker's own goroutine, or one that it waits for, changes its fields.
+// A worker's loop. Only the worker's own goroutine changes its fields.
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"github.com/bobbin/bobbin/internal/osthread"
 	"github.com/bobbin/bobbin/internal/proflabel"
 	"github.com/bobbin/bobbin/internal/sched"
-	"github.com/bobbin/bobbin/internal/unwind"
 	"github.com/bobbin/bobbin/internal/watch"
 )
 
@@ -170,14 +169,12 @@ func (w *worker) park() {
 	if w.Top() == nil {
 		w.pool.sched.StandAside(w.sched) // its cleanup may be waiting for a task that needs its place
 	}
-	if w.slotOwed = false; w.slot != nil {
-		unwind.Apart(func() { w.slotOwed = w.releaseSlot() }) // Goexit there would leave the wait half done
-	}
+	w.slotOwed = w.releaseSlot()
 }
 
 func (w *worker) resume() {
 	if w.slotOwed {
 		// Not even an abort excuses it, since the task would go on beyond the budget.
-		unwind.Apart(func() { w.acquireSlot(context.WithoutCancel(w.pool.context())) })
+		w.acquireSlot(context.WithoutCancel(w.pool.context()))
 	}
 }

@@ -1,14 +1,5 @@
-// Package unwind finishes the work around calls to user code, whatever they do.
+// Package unwind finishes a series of calls to user code, whatever they do.
 package unwind
-
-import "sync"
-
-// Apart calls f on a goroutine of its own and waits for it, so that Goexit ends only f.
-func Apart(f func()) {
-	var wg sync.WaitGroup
-	wg.Go(f)
-	wg.Wait()
-}
 
 // Through calls step until it returns false, even if some of the calls panic or
 // call Goexit. Then the first panic, or else the exit, goes on. step must move

@@ -34,14 +34,3 @@ func TestEveryStepRunsAndTheFirstPanicGoesOn(t *testing.T) {
 		}
 	}
 }
-
-func TestApartWaitsForAFunctionThatExits(t *testing.T) {
-	unwound := false
-	unwind.Apart(func() {
-		defer func() { unwound = true }()
-		runtime.Goexit()
-	})
-	if !unwound {
-		t.Error("Apart returned before its function had ended")
-	}
-}
