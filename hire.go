@@ -78,11 +78,11 @@ func (w *worker) main(thread *osthread.Thread) {
 		})
 		if started {
 			w.working.Store(true)
-			notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
 			defer func() {
 				w.working.Store(false)
 				notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
 			}()
+			w.announce()
 			pprof.SetGoroutineLabels(w.labels) // WorkerInit or a hook may have changed them
 			w.loop()
 		}
@@ -105,10 +105,25 @@ func (w *worker) prepare() error {
 		}
 		w.state, w.cleanup = state, cleanup
 	}
-	if p.cfg.Thread != nil || p.cfg.WorkerInit != nil {
+	return nil
+}
+
+// announce calls WorkerStart. Goexit there counts as a failure to start, or else
+// the pool would replace one worker after another without a pause.
+func (w *worker) announce() {
+	p, returned := w.pool, false
+	defer func() {
+		if v := recover(); v != nil {
+			panic(v)
+		} else if !returned {
+			w.failedToStart(fmt.Errorf("bobbin: WorkerStart of %s: %w", w.Name, ErrGoexit))
+		}
+	}()
+	notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
+	returned = true
+	if p.cfg.Thread != nil || p.cfg.WorkerInit != nil || p.owner.tracer != nil {
 		p.sched.Started()
 	}
-	return nil
 }
 
 func (w *worker) failedToStart(err error) {
