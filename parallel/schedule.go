@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/bobbin/bobbin"
 )
@@ -45,6 +46,18 @@ func taskForEach(ctx context.Context, g *bobbin.Group, n int, item itemFunc) err
 	return nil
 }
 
+// watchPolicy notes a panic of the retry policy. If the policy panics with a PanicError
+// that an item returned, nothing else tells that from the item's plain failure.
+func (s *stream[T, R]) watchPolicy() {
+	policy := s.Retry
+	s.Retry = func(ctx context.Context, attempt int, err error) (wait time.Duration, again bool) {
+		try(func() { wait, again = policy(ctx, attempt, err) }, func(panicked bool) {
+			s.policyPanicked.CompareAndSwap(false, panicked)
+		})
+		return wait, again
+	}
+}
+
 // schedule starts an item that may take several attempts, or be refused. Only
 // the group knows which outcome is the last.
 func (s *stream[T, R]) schedule(it *item[T, R]) {
@@ -60,7 +73,7 @@ func (s *stream[T, R]) schedule(it *item[T, R]) {
 	}, bobbin.OnDone(func(err error) {
 		crash, _ := err.(*bobbin.PanicError) //nolint:errorlint // the group's own is not wrapped
 		switch {
-		case panicked, crash != nil && !errors.Is(returned, crash): // the latter is the retry policy's
+		case panicked, crash != nil && (s.policyPanicked.Load() || !errors.Is(returned, crash)): // the group will panic
 		case failed && s.KeepGoing: // if it was cut short, err would pass for an echo
 			s.window.fail(it, err)
 		default:

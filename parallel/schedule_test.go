@@ -283,6 +283,19 @@ func TestStreamDoesNotYieldThePanicOfARetryPolicy(t *testing.T) {
 	})
 }
 
+func TestStreamDoesNotYieldAPanicThatItsRetryPolicyPassesOn(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		policy := bobbin.Retry(func(_ context.Context, _ int, err error) (time.Duration, bool) { panic(err) })
+		wantPanicError(t, func() {
+			for _, err := range parallel.Stream(t.Context(), s.pool, upTo(1), func(context.Context, int) (int, error) {
+				return 0, &bobbin.PanicError{Value: errBoom} // as the wait for a future gives it
+			}, s.opts(policy, bobbin.KeepGoing())...) {
+				t.Errorf("yielded %v", err)
+			}
+		})
+	})
+}
+
 func TestEachItemTakesItsOwnShare(t *testing.T) {
 	eachItemLoopEverywhere(t, func(t *testing.T, s site, loop loopFunc) {
 		defer wantTook(t, time.Now(), time.Duration(12/min(s.workers, 2))*time.Second)

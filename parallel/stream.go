@@ -36,7 +36,7 @@ type stream[T, R any] struct {
 
 	yield func(R, error) bool // the consumer's; nil once the stream has ended
 
-	inputPanicked atomic.Bool
+	inputPanicked, policyPanicked atomic.Bool
 
 	mu    sync.Mutex
 	tasks *bobbin.Group // guarded by mu; nil once nothing more may be pushed
@@ -46,6 +46,9 @@ func (st stage[T, R]) stream(ctx context.Context, yield func(R, error) bool) {
 	s := &stream[T, R]{stage: st, yield: yield, token: cancellation.New(ctx)}
 	defer s.token.Cancel(nil)
 	s.window.init(st.unordered, s.process)
+	if s.Retry != nil {
+		s.watchPolicy()
+	}
 	if err := bobbin.RunGroup(s.token, s.run, bobbin.Name(st.Name+" input")); err != nil {
 		s.finish(err) // does nothing unless the body never ran
 	}
