@@ -73,9 +73,9 @@ type Config struct {
 	// Rate, if set, is waited for before each start, of a retry or of a task that a
 	// waiter runs too. A *Limiter of golang.org/x/time/rate is one. The pool asks only
 	// when a task and a worker are ready, and chooses the task afterwards. The
-	// context has no deadline, and is cancelled when no work remains. Any other error
-	// aborts the pool. Wait must be safe for concurrent use: a submitter under CallerRuns
-	// calls it for itself.
+	// context has no deadline, and is cancelled when no work remains. Any other error,
+	// and any panic, is logged and aborts the pool. Wait must be safe for concurrent use:
+	// a submitter under CallerRuns calls it for itself.
 	Rate interface{ Wait(context.Context) error }
 
 	// Spares is how many workers at once stop counting toward Workers while they are

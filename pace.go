@@ -4,7 +4,6 @@ package bobbin
 
 import (
 	"context"
-	"fmt"
 	"runtime/pprof"
 	"time"
 
@@ -70,20 +69,8 @@ func (p *Pool) askRate(wanted context.Context) {
 		pprof.SetGoroutineLabels(context.Background())
 		permit := false
 		defer func() { p.sched.Answer(permit) }()
-		permit = p.callRate(wanted)
+		permit = p.callLimiter(wanted, "Rate", p.cfg.Rate.Wait)
 	}()
-}
-
-// callRate reports whether Rate allowed a start before wanted ended.
-func (p *Pool) callRate(wanted context.Context) (permit bool) {
-	p.hook(func() {
-		guard("Rate", func() error { return p.cfg.Rate.Wait(wanted) }, func(err error) {
-			if permit = err == nil; !permit && wanted.Err() == nil {
-				p.Abort(fmt.Errorf("bobbin: Rate of %s: %w", p.owner.Name, err))
-			}
-		})
-	})
-	return permit
 }
 
 // awaitRateOnce waits for Rate on behalf of g, whose tasks do not. An empty task does
@@ -134,5 +121,5 @@ func (p *Pool) awaitRate(work context.Context) {
 	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
-	p.callRate(wanted)
+	p.callLimiter(wanted, "Rate", p.cfg.Rate.Wait)
 }

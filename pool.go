@@ -137,3 +137,24 @@ func (p *Pool) hook(f func()) {
 		p.owner.Hook(f)
 	}
 }
+
+// callLimiter calls f, which is the pool's Rate or Slots as field says, and reports whether
+// it succeeded. A failure aborts the pool, unless it is an error after wanted has ended.
+// It is logged too, since an abort that costs no task is reported nowhere else.
+func (p *Pool) callLimiter(wanted context.Context, field string, f func(context.Context) error) (ok bool) {
+	p.hook(func() {
+		guard(field, func() error {
+			err := f(wanted)
+			if ok = err == nil; ok || wanted.Err() != nil {
+				return nil
+			}
+			return err
+		}, func(err error) {
+			if err != nil {
+				defer p.Abort(fmt.Errorf("bobbin: %s of %s: %w", field, p.owner.Name, err))
+				p.logError(p.context(), field+" failed", "error", err)
+			}
+		})
+	})
+	return ok
+}

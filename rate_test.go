@@ -218,6 +218,24 @@ func TestErrorOfRateAbortsThePool(t *testing.T) {
 	}
 }
 
+type rateFunc func(context.Context) error
+
+func (f rateFunc) Wait(ctx context.Context) error { return f(ctx) }
+
+func TestPanicOfRateIsReportedEvenIfNoWorkRemains(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Logger: log.logger(), Rate: rateFunc(func(ctx context.Context) error {
+			<-ctx.Done()
+			panic(errBoom)
+		})})
+		wantErr(t, await(submit(within(t, bg, time.Second), p, mustNotRun(t))), context.DeadlineExceeded)
+		synctest.Wait()
+		wantText(t, log.String(), "Rate failed", errBoom.Error())
+		wantErr(t, p.Go(bg, nop), bobbin.ErrStopped)
+	})
+}
+
 func TestDrainKeepsToTheRate(t *testing.T) {
 	eachOwner(t, func(t *testing.T, open poolMaker) {
 		var j journal

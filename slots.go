@@ -2,7 +2,6 @@ package bobbin
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -43,14 +42,12 @@ func (w *worker) takeTurns() bool {
 
 // acquireSlot takes a slot, unless wanted ends or that fails.
 func (w *worker) acquireSlot(wanted context.Context) {
-	w.pool.callSlots(func() error {
+	w.pool.callLimiter(wanted, "Slots", func(wanted context.Context) error {
 		release, err := w.pool.cfg.Slots.Acquire(wanted)
 		if err == nil {
 			if w.slot, w.slotSince = release, time.Now(); release == nil {
 				w.slot = func() {}
 			}
-		} else if wanted.Err() != nil {
-			return nil
 		}
 		return err
 	})
@@ -63,19 +60,5 @@ func (w *worker) releaseSlot() bool {
 		return false
 	}
 	w.slot = nil
-	return w.pool.callSlots(func() error { release(); return nil })
-}
-
-// callSlots reports whether f succeeded, and otherwise aborts the pool. It logs that
-// too, since an abort that costs no task is reported nowhere else.
-func (p *Pool) callSlots(f func() error) (ok bool) {
-	p.hook(func() {
-		guard("Slots", f, func(err error) {
-			if ok = err == nil; !ok {
-				defer p.Abort(fmt.Errorf("bobbin: Slots of %s: %w", p.owner.Name, err))
-				p.logError(p.context(), "Slots failed", "error", err)
-			}
-		})
-	})
-	return ok
+	return w.pool.callLimiter(context.Background(), "Slots", func(context.Context) error { release(); return nil })
 }
