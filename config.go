@@ -74,8 +74,8 @@ type Config struct {
 	// waiter runs too. A *Limiter of golang.org/x/time/rate is one. The pool asks only
 	// when a task and a worker are ready, and chooses the task afterwards. The
 	// context has no deadline, and is cancelled when no work remains. Any other error,
-	// and any panic, is logged and aborts the pool. Wait must be safe for concurrent use:
-	// a submitter under CallerRuns calls it for itself.
+	// and any panic or Goexit, aborts the pool and is logged. Wait must be safe for
+	// concurrent use: a submitter under CallerRuns calls it for itself.
 	Rate interface{ Wait(context.Context) error }
 
 	// Spares is how many workers at once stop counting toward Workers while they are

@@ -151,8 +151,8 @@ func (p *Pool) callLimiter(wanted context.Context, field string, f func(context.
 			return err
 		}, func(err error) {
 			if err != nil {
-				defer p.Abort(fmt.Errorf("bobbin: %s of %s: %w", field, p.owner.Name, err))
-				p.logError(p.context(), field+" failed", "error", err)
+				defer p.logError(p.context(), field+" failed", "error", err) // last: the log may submit to this pool
+				p.Abort(fmt.Errorf("bobbin: %s of %s: %w", field, p.owner.Name, err))
 			}
 		})
 	})

@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -233,6 +234,24 @@ func TestPanicOfRateIsReportedEvenIfNoWorkRemains(t *testing.T) {
 		synctest.Wait()
 		wantText(t, log.String(), "Rate failed", errBoom.Error())
 		wantErr(t, p.Go(bg, nop), bobbin.ErrStopped)
+	})
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestFailureOfRateAbortsThePoolBeforeItsLogCanSubmit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p *bobbin.Pool
+		submitted := make(chan error, 1)
+		log := slog.New(slog.NewTextHandler(writerFunc(func(line []byte) (int, error) {
+			submitted <- p.Go(within(t, bg, time.Hour), nop)
+			return len(line), nil
+		}), nil))
+		p = newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, Logger: log, Rate: rateFunc(failWith(errBoom))})
+		wantErr(t, await(submit(bg, p, mustNotRun(t))), errBoom)
+		wantErr(t, <-submitted, bobbin.ErrStopped)
 	})
 }
 
