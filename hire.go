@@ -61,7 +61,7 @@ func (w *worker) main(thread *osthread.Thread) {
 	w.labels = proflabel.Only(w.label(context.Background()))
 	pprof.SetGoroutineLabels(w.labels)
 	w.Do(func() {
-		started := false
+		prepared, started := false, false
 		defer func() {
 			if v := recover(); v != nil {
 				panic(v) // from a hook: the program is ending, and must not look as if it had drained
@@ -69,20 +69,17 @@ func (w *worker) main(thread *osthread.Thread) {
 			w.exit(started)
 		}()
 		guard("WorkerInit", w.prepare, func(err error) {
-			if started = err == nil; w.sched.Serial <= cap(p.started) {
+			if prepared = err == nil; w.sched.Serial <= cap(p.started) {
 				defer func() { p.started <- err }()
 			}
-			if !started && w.sched.Serial > 1 {
+			if !prepared && w.sched.Serial > 1 {
 				w.failedToStart(err)
 			}
 		})
-		if started {
-			w.working.Store(true)
-			defer func() {
-				w.working.Store(false)
-				notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
-			}()
-			w.announce()
+		if prepared {
+			w.tellStart()
+			started = true
+			defer w.tellEnd()
 			pprof.SetGoroutineLabels(w.labels) // WorkerInit or a hook may have changed them
 			w.loop()
 		}
@@ -104,26 +101,34 @@ func (w *worker) prepare() error {
 			return fmt.Errorf("bobbin: WorkerInit of %s: %w", w.Name, err)
 		}
 		w.state, w.cleanup = state, cleanup
+		p.sched.Prepared()
 	}
 	return nil
 }
 
-// announce calls WorkerStart. Goexit there counts as a failure to start, or else
+// tellStart calls WorkerStart. Goexit there counts as a failure to start, or else
 // the pool would replace one worker after another without a pause.
-func (w *worker) announce() {
+func (w *worker) tellStart() {
 	p, returned := w.pool, false
 	defer func() {
 		if v := recover(); v != nil {
 			panic(v)
 		} else if !returned {
+			defer w.tellEnd()
 			w.failedToStart(fmt.Errorf("bobbin: WorkerStart of %s: %w", w.Name, ErrGoexit))
 		}
 	}()
+	w.working.Store(true)
 	notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
 	returned = true
 	if p.cfg.Thread != nil || p.cfg.WorkerInit != nil || p.owner.tracer != nil {
 		p.sched.Started()
 	}
+}
+
+func (w *worker) tellEnd() {
+	w.working.Store(false)
+	notify(w.pool.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerEnd })
 }
 
 func (w *worker) failedToStart(err error) {

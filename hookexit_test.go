@@ -108,3 +108,19 @@ func TestWorkerStartThatExitsNowAndThenCostsNoTask(t *testing.T) {
 		wantEqual(t, "workers started", starts.Load(), 20)
 	})
 }
+
+func TestWorkerStartThatExitsIsNotRetriedWithoutWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var starts atomic.Int32
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{WorkerStart: func(*bobbin.WorkerInfo) {
+			if starts.Add(1) == 1 {
+				runtime.Goexit()
+			}
+		}})
+		slowCleanup := func() error { time.Sleep(time.Minute); return nil }
+		p := newPool(t, ctx, bobbin.Config{Workers: 1, MinWorkers: 1, WorkerInit: onWorkerExit(slowCleanup)})
+		pass(time.Hour)
+		wantEqual(t, "workers started", starts.Load(), 1)
+		wantErr(t, await(submit(bg, p, succeed)), nil)
+	})
+}

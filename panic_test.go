@@ -43,11 +43,29 @@ func TestOnPanicGetsContextNameAndStackAndTheWorkerLivesOn(t *testing.T) {
 }
 
 func TestUnhandledPanicEndsTheProgram(t *testing.T) {
-	const child = "BOBBIN_TEST_CRASH"
-	if os.Getenv(child) != "" {
+	wantExplosion(t, func() {
 		p := poolOf(t, 1)
 		mustGo(t, p, detached(explode))
 		_ = p.Close()
+	})
+}
+
+func TestPanicInWorkerStartEndsTheProgramWithNoWorkerEnd(t *testing.T) {
+	wantExplosion(t, func() {
+		p := newPool(t, bobbin.WithTrace(bg, &bobbin.Trace{
+			WorkerStart: func(*bobbin.WorkerInfo) { _ = explode(bg) },
+			WorkerEnd:   func(*bobbin.WorkerInfo) { os.Exit(0) },
+		}), bobbin.Config{Workers: 1})
+		mustGo(t, p, nop)
+		_ = p.Close()
+	})
+}
+
+// wantExplosion runs program in a child process, which the panic of explode must end.
+func wantExplosion(t *testing.T, program func()) {
+	const child = "BOBBIN_TEST_CRASH"
+	if os.Getenv(child) != "" {
+		program()
 		time.Sleep(10 * time.Second) // The crash comes first.
 		return
 	}

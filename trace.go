@@ -14,7 +14,7 @@ import (
 // A Trace is a set of hooks for watching scopes, pools, workers and tasks. Any
 // of them may be nil. They are called concurrently and with no lock held, and
 // should be quick. If one panics or calls [runtime.Goexit], the traces after it
-// do not hear of that event.
+// do not hear of that event, though they may hear of the end that follows it.
 //
 // Each *ScopeInfo, *PoolInfo and *WorkerInfo is the same pointer from start to
 // end, so it can serve as a key. Hooks must not change what it points to.
@@ -29,7 +29,7 @@ type Trace struct {
 	PoolStart, PoolEnd func(*PoolInfo)
 
 	// Both run on the worker, between its WorkerInit and its cleanup. Goexit in
-	// WorkerStart is logged and retried, like a failure of WorkerInit after NewPool.
+	// WorkerStart is logged and, while work waits, retried, as a later failure of WorkerInit is.
 	WorkerStart, WorkerEnd func(*WorkerInfo)
 
 	// Both run on the task's goroutine and get its context. They nest when a

@@ -285,3 +285,26 @@ func TestFailuresOfWorkerInitAbortThePoolEvenIfTheirLogExits(t *testing.T) {
 		wantErr(t, awaitWith(within(t, bg, time.Minute), submit(bg, p, mustNotRun(t))), bobbin.ErrDropped, errBoom)
 	})
 }
+
+func TestSlowWorkerStartAfterAFailureHoldsUpNoOtherWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var starts atomic.Int32
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{WorkerStart: func(*bobbin.WorkerInfo) {
+			if starts.Load() == 3 {
+				time.Sleep(time.Hour)
+			}
+		}})
+		p := newPool(t, ctx, bobbin.Config{Workers: 4, IdleTimeout: time.Second,
+			WorkerInit: func(context.Context) (any, func() error, error) {
+				if starts.Add(1) == 2 {
+					return nil, nil, errBoom
+				}
+				return nil, nil, nil
+			},
+		})
+		pass(time.Minute)
+		mustGo(t, p, nop)
+		pass(time.Second)
+		wantErr(t, awaitWith(within(t, bg, time.Second), submit(bg, p, succeed)), nil)
+	})
+}
