@@ -101,13 +101,16 @@ func (w *worker) prepare() error {
 			return fmt.Errorf("bobbin: WorkerInit of %s: %w", w.Name, err)
 		}
 		w.state, w.cleanup = state, cleanup
-		p.sched.Prepared()
+	}
+	if (p.cfg.Thread != nil || p.cfg.WorkerInit != nil) && !p.startHookExits.Load() {
+		p.sched.Started()
 	}
 	return nil
 }
 
 // tellStart calls WorkerStart. Goexit there counts as a failure to start, or else
-// the pool would replace one worker after another without a pause.
+// the pool would replace one worker after another without a pause. From then on
+// only a WorkerStart that returns ends the row of failures.
 func (w *worker) tellStart() {
 	p, returned := w.pool, false
 	defer func() {
@@ -115,13 +118,14 @@ func (w *worker) tellStart() {
 			panic(v)
 		} else if !returned {
 			defer w.tellEnd()
+			p.startHookExits.Store(true)
 			w.failedToStart(fmt.Errorf("bobbin: WorkerStart of %s: %w", w.Name, ErrGoexit))
 		}
 	}()
 	w.working.Store(true)
 	notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
 	returned = true
-	if p.cfg.Thread != nil || p.cfg.WorkerInit != nil || p.owner.tracer != nil {
+	if p.startHookExits.CompareAndSwap(true, false) {
 		p.sched.Started()
 	}
 }

@@ -92,6 +92,23 @@ func TestWorkerStartThatAlwaysExitsAbortsThePool(t *testing.T) {
 	}
 }
 
+func TestWorkerStartThatAlwaysExitsAbortsThePoolAfterASlowWorkerInit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bobbin.WithTrace(bg, exitingTraces["WorkerStart"]), bobbin.Config{
+			Workers: 4,
+			WorkerInit: func(context.Context) (any, func() error, error) {
+				time.Sleep(2 * time.Second)
+				return nil, nil, nil
+			},
+		})
+		defer p.Abort(nil)
+		for range 8 {
+			mustGo(t, p, detached(mustNotRun(t)))
+		}
+		wantErr(t, p.Shutdown(within(t, bg, time.Minute)), bobbin.ErrDropped, bobbin.ErrGoexit)
+	})
+}
+
 func TestWorkerStartThatExitsNowAndThenCostsNoTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var starts atomic.Int32

@@ -46,6 +46,8 @@ type Pool struct {
 	cutShort      atomic.Uint64 // tasks that failed between attempts
 	shed          atomic.Uint64 // drops that are not an abort's
 	cut           atomic.Bool   // an abort found a task running or a group open
+
+	startHookExits atomic.Bool // a WorkerStart has called Goexit since one last returned
 }
 
 // NewPool makes a pool. If ctx comes from a [Scope], the pool belongs to that
@@ -140,7 +142,7 @@ func (p *Pool) hook(f func()) {
 
 // callLimiter calls f, which is the pool's Rate or Slots as field says, and reports whether
 // it succeeded. A failure aborts the pool, unless it is an error after wanted has ended.
-// It is logged too, since an abort that costs no task is reported nowhere else.
+// It is logged too, since an abort that finds no work is reported nowhere else.
 func (p *Pool) callLimiter(wanted context.Context, field string, f func(context.Context) error) (ok bool) {
 	p.hook(func() {
 		guard(field, func() error {

@@ -63,7 +63,6 @@ type crew struct {
 	sweeper  alarm
 	retrier  alarm // no worker is started while it is set
 	backoff  time.Duration
-	failing  bool          // a worker has failed to start since one was last prepared
 	failures int           // to start, in a row, that left no worker
 	failedAt time.Duration // the last of them
 }
@@ -138,7 +137,7 @@ func (s *Scheduler) summon() {
 		return
 	}
 	// After a failure, one worker tries for all.
-	for c := &s.crew; s.canHire() && (!c.failing || c.count[starting] == 0) && s.hasWorkFor(c.count[starting]+1); {
+	for c := &s.crew; s.canHire() && (c.backoff == 0 || c.count[starting] == 0) && s.hasWorkFor(c.count[starting]+1); {
 		s.hire()
 	}
 }
@@ -210,19 +209,11 @@ func (s *Scheduler) Resize(workers int) {
 	}
 }
 
-// Prepared records that the slow part of a worker's start has succeeded, so that
-// others may start side by side again. The worker may yet fail to start.
-func (s *Scheduler) Prepared() {
-	s.lock()
-	defer s.unlock()
-	s.crew.failing = false
-}
-
 // Started records that a worker which might have failed to start is able to work.
 func (s *Scheduler) Started() {
 	s.lock()
 	defer s.unlock()
-	s.crew.backoff, s.crew.failures, s.crew.failing = 0, 0, false
+	s.crew.backoff, s.crew.failures = 0, 0
 }
 
 // FailedToStart holds off the next attempt, and reports whether all hope of having
@@ -232,7 +223,6 @@ func (s *Scheduler) FailedToStart(w *Worker) (hopeless bool) {
 	s.lock()
 	defer s.unlock()
 	s.setState(w, leaving)
-	c.failing = true
 	switch {
 	case c.staff() == 0:
 		c.failedAt = time.Since(s.epoch)
