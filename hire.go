@@ -54,29 +54,19 @@ func (p *Pool) spawn(sw *sched.Worker) {
 	}
 }
 
+// main keeps its frames small, since they lie below every task. An idle worker then
+// needs no more than the stack that a goroutine starts with.
 func (w *worker) main(thread *osthread.Thread) {
-	p := w.pool
-	w.Name = p.owner.Name + "-" + strconv.Itoa(w.sched.Serial)
-	w.thread, w.info = thread, WorkerInfo{Name: w.Name, Pool: &p.info}
-	w.labels = proflabel.Only(w.label(context.Background()))
-	pprof.SetGoroutineLabels(w.labels)
+	w.introduce(thread)
 	w.Do(func() {
-		prepared, started := false, false
+		started := false
 		defer func() {
 			if v := recover(); v != nil {
 				panic(v) // from a hook: the program is ending, and must not look as if it had drained
 			}
 			w.exit(started)
 		}()
-		guard("WorkerInit", w.prepare, func(err error) {
-			if prepared = err == nil; w.sched.Serial <= cap(p.started) {
-				defer func() { p.started <- err }()
-			}
-			if !prepared && w.sched.Serial > 1 {
-				w.failedToStart(err)
-			}
-		})
-		if prepared {
+		if w.tryPrepare() {
 			w.tellStart()
 			started = true
 			defer w.tellEnd()
@@ -84,6 +74,28 @@ func (w *worker) main(thread *osthread.Thread) {
 			w.loop()
 		}
 	})
+}
+
+// introduce gives w its name and labels.
+func (w *worker) introduce(thread *osthread.Thread) {
+	p := w.pool
+	w.Name = p.owner.Name + "-" + strconv.Itoa(w.sched.Serial)
+	w.thread, w.info = thread, WorkerInfo{Name: w.Name, Pool: &p.info}
+	w.labels = proflabel.Only(w.label(context.Background()))
+	pprof.SetGoroutineLabels(w.labels)
+}
+
+// tryPrepare reports whether prepare succeeded, and tells whoever must know.
+func (w *worker) tryPrepare() (prepared bool) {
+	guard("WorkerInit", w.prepare, func(err error) {
+		if prepared = err == nil; w.sched.Serial <= cap(w.pool.started) {
+			defer func() { w.pool.started <- err }()
+		}
+		if !prepared && w.sched.Serial > 1 {
+			w.failedToStart(err)
+		}
+	})
+	return prepared
 }
 
 // prepare sets up w's thread and state.
@@ -149,7 +161,8 @@ func (w *worker) exit(started bool) {
 		p.exited.Done()
 	}
 	defer func() {
-		w.state, w.cleanup, w.contexts = nil, nil, contextCache{} // a trace may keep w.info, and so w
+		w.state, w.cleanup = nil, nil // a trace may keep w.info, and so w
+		w.contexts = contextCache{}
 		if w.Rest(); w.thread == nil {
 			end()
 			return

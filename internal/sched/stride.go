@@ -9,16 +9,21 @@ import "time"
 // shortTask is the most that a task and its claim take, if a second core is no gain.
 const shortTask = time.Microsecond
 
+// slowTask is the least that a task takes if a park and a wake-up add little to it. No
+// goroutine spins over such tasks: if they block, many workers need its processor.
+const slowTask = 100 * time.Microsecond
+
 var processStart = time.Now()
 
 // A Stride tells how long one goroutine's tasks take. It reads the clock only when
-// that goroutine collides with another.
+// that goroutine collides with another, or catches up with a producer.
 type Stride struct {
 	since time.Duration // the last collision
 	tasks int           // claimed since then
 
-	backoff int // grows with each linger in a row that found nothing
-	skips   int // lingers still to leave out
+	caughtUp time.Duration // the last call of linger
+	backoff  int           // grows with each linger in a row that found nothing
+	skips    int           // lingers still to leave out
 }
 
 // collided lets the other goroutine get ahead, if the tasks are short.
@@ -31,10 +36,15 @@ func (s *Stride) collided() {
 
 func (s *Stride) restart() { s.since, s.tasks = time.Since(processStart), 0 }
 
-// linger spins, and then reports what found does. That is in vain while the producer
-// is waiting for this very processor, so each miss makes it try less often.
-func (s *Stride) linger(found func() bool) bool {
+// linger spins after a streak of tasks that were not slow, and then reports what found
+// does. That is in vain while the producer is waiting for this very processor, so each
+// miss makes it try less often.
+func (s *Stride) linger(streak int, found func() bool) bool {
 	const maxSkips = 63
+	last := s.caughtUp
+	if s.caughtUp = time.Since(processStart); s.caughtUp-last >= time.Duration(streak)*slowTask {
+		return false
+	}
 	if s.skips > 0 {
 		s.skips--
 		return false
@@ -66,6 +76,9 @@ func (s *Scheduler) crowded() bool {
 	fast := shortTask / 4 // any slower, and the processor is of more use to a worker
 	if s.blocked.len > 0 {
 		fast = 2 * shortTask // the line itself slows them
+	}
+	if time.Duration(s.crew.count[occupied])*fast > slowTask {
+		return false // among so many workers, slow tasks leave as fast
 	}
 	last, now := s.outflow, outflow{s.departures(), time.Since(s.epoch)}
 	s.outflow = now

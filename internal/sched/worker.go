@@ -112,11 +112,12 @@ const longRun = 32
 // then reports what found does.
 func (w *Worker) waitForMore(found func() bool) bool {
 	const brisk = 8
-	if w.streak < brisk {
+	streak := w.streak
+	if streak < brisk {
 		return false
 	}
 	w.streak = 0
-	return w.stride.linger(found)
+	return w.stride.linger(streak, found)
 }
 
 func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
