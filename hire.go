@@ -54,8 +54,8 @@ func (p *Pool) spawn(sw *sched.Worker) {
 	}
 }
 
-// main keeps its frames small, since they lie below every task. An idle worker then
-// needs no more than the stack that a goroutine starts with.
+// main keeps its frames small. They lie below every task, and among thousands of
+// workers it is costly if each must grow its stack.
 func (w *worker) main(thread *osthread.Thread) {
 	w.introduce(thread)
 	w.Do(func() {
