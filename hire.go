@@ -66,9 +66,7 @@ func (w *worker) main(thread *osthread.Thread) {
 			}
 			w.exit(started)
 		}()
-		if w.tryPrepare() {
-			w.tellStart()
-			started = true
+		if started = w.tryPrepare() && w.tellStart(); started {
 			defer w.tellEnd()
 			pprof.SetGoroutineLabels(w.labels) // WorkerInit or a hook may have changed them
 			w.loop()
@@ -123,8 +121,8 @@ func (w *worker) prepare() error {
 // tellStart calls WorkerStart. Goexit there counts as a failure to start, or else
 // the pool would replace one worker after another without a pause. From then on
 // only a WorkerStart that returns ends the row of failures.
-func (w *worker) tellStart() {
-	p, returned := w.pool, false
+func (w *worker) tellStart() (returned bool) {
+	p := w.pool
 	defer func() {
 		if v := recover(); v != nil {
 			panic(v)
@@ -136,10 +134,10 @@ func (w *worker) tellStart() {
 	}()
 	w.working.Store(true)
 	notify(p.owner.tracing(), &w.info, func(t *Trace) func(*WorkerInfo) { return t.WorkerStart })
-	returned = true
 	if p.startHookExits.CompareAndSwap(true, false) {
 		p.sched.Started()
 	}
+	return true
 }
 
 func (w *worker) tellEnd() {

@@ -141,3 +141,22 @@ func TestWorkerStartThatExitsIsNotRetriedWithoutWork(t *testing.T) {
 		wantErr(t, await(submit(bg, p, succeed)), nil)
 	})
 }
+
+func TestWorkerStartThatPanicsWithNilIsEndedOnce(t *testing.T) {
+	t.Setenv("GODEBUG", "panicnil=1") // recover then takes the panic for Goexit
+	synctest.Test(t, func(t *testing.T) {
+		var starts, ends atomic.Int32
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{
+			WorkerStart: func(*bobbin.WorkerInfo) {
+				if starts.Add(1) == 1 {
+					panic(nil)
+				}
+			},
+			WorkerEnd: func(*bobbin.WorkerInfo) { ends.Add(1) },
+		})
+		p := newPool(t, ctx, bobbin.Config{Workers: 1})
+		wantErr(t, await(submit(bg, p, succeed)), nil)
+		wantErr(t, p.Close(), nil)
+		wantEqual(t, "workers ended", ends.Load(), starts.Load())
+	})
+}

@@ -9,8 +9,8 @@ import "time"
 // shortTask is the most that a task and its claim take, if a second core is no gain.
 const shortTask = time.Microsecond
 
-// slowTask is the least that a task takes if a park and a wake-up add little to it. No
-// goroutine spins over such tasks: if they block, many workers need its processor.
+// slowTask is the least that a task takes if a park and a wake-up add little to it. A worker
+// does not linger after such tasks: if they block, many workers need its processor.
 const slowTask = 100 * time.Microsecond
 
 var processStart = time.Now()
@@ -74,11 +74,11 @@ func (s *Scheduler) crowded() bool {
 		return false
 	}
 	fast := shortTask / 4 // any slower, and the processor is of more use to a worker
-	if s.blocked.len > 0 {
-		fast = 2 * shortTask // the line itself slows them
-	}
 	if time.Duration(s.crew.count[occupied])*fast > slowTask {
 		return false // among so many workers, slow tasks leave as fast
+	}
+	if s.blocked.len > 0 {
+		fast = 2 * shortTask // the line itself slows them
 	}
 	last, now := s.outflow, outflow{s.departures(), time.Since(s.epoch)}
 	s.outflow = now
