@@ -132,11 +132,11 @@ func (p *Pool) submitJob(ctx context.Context, j *job, q *request, policy FullPol
 
 // Ended frees the place of a queued job whose context has ended.
 func (j *job) Ended() {
+	loss, cause := j.loss() // first, since its going may lead to an abort
 	if p := j.pool; p.sched.Withdraw(&j.sched) {
 		var t sched.Task
 		t.Fill(&j.sched)
 		defer p.sched.Repay(t)
-		loss, cause := j.loss()
 		lose(p, &t, loss, cause)
 	}
 }

@@ -234,10 +234,8 @@ func (g *group) abandon(recovered any) {
 
 // Ended flushes the backlog of a group whose context has ended.
 func (g *group) Ended() {
-	g.backlog.Flush(func(tasks []sched.Task) {
-		loss, cause := g.loss()
-		loseAll(g.pool, tasks, loss, cause)
-	})
+	loss, cause := g.loss() // first, since their going may lead to an abort
+	g.backlog.Flush(func(tasks []sched.Task) { loseAll(g.pool, tasks, loss, cause) })
 }
 
 // note changes g's report.

@@ -223,18 +223,25 @@ type rateFunc func(context.Context) error
 
 func (f rateFunc) Wait(ctx context.Context) error { return f(ctx) }
 
+// The task is skipped, and not dropped, since it is its loss that leads to the abort.
 func TestPanicOfRateIsReportedEvenIfNoWorkRemains(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log journal
-		p := newPool(t, bg, bobbin.Config{Workers: 1, Logger: log.logger(), Rate: rateFunc(func(ctx context.Context) error {
-			<-ctx.Done()
-			panic(errBoom)
-		})})
-		wantErr(t, await(submit(within(t, bg, time.Second), p, mustNotRun(t))), context.DeadlineExceeded)
-		synctest.Wait()
-		wantText(t, log.String(), "Rate failed", errBoom.Error())
-		wantErr(t, p.Go(bg, nop), bobbin.ErrStopped)
-	})
+	for name, run := range map[string]func(context.Context, *bobbin.Pool) error{
+		"Submit": func(ctx context.Context, p *bobbin.Pool) error { return await(submit(ctx, p, mustNotRun(t))) },
+		"Group":  func(ctx context.Context, p *bobbin.Pool) error { return p.Group(ctx, running(mustNotRun(t))) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var log journal
+			p := newPool(t, bg, bobbin.Config{Workers: 1, Logger: log.logger(), Rate: rateFunc(func(ctx context.Context) error {
+				<-ctx.Done()
+				panic(errBoom)
+			})})
+			wantErr(t, run(within(t, bg, time.Second), p), context.DeadlineExceeded)
+			synctest.Wait()
+			wantEqual(t, "skipped", p.Stats().Skipped, 1)
+			wantText(t, log.String(), "Rate failed", errBoom.Error())
+			wantErr(t, p.Go(bg, nop), bobbin.ErrStopped)
+		})
+	}
 }
 
 type writerFunc func([]byte) (int, error)
