@@ -126,6 +126,30 @@ func TestForeignTellsWhatEndedDoesNot(t *testing.T) {
 	}
 }
 
+// An asked is a user's context that counts the calls of its Err.
+type asked struct {
+	context.Context
+	calls int
+}
+
+func (a *asked) Err() error {
+	a.calls++
+	return a.Context.Err()
+}
+
+// Asking can be linear in the contexts above, and a cancellation has every hook ask.
+func TestNodeThatHasEndedDoesNotAskItsForeignParent(t *testing.T) {
+	ctx, cancel := context.WithCancel(bg)
+	defer cancel()
+	parent := &asked{Context: ctx}
+	n := newHooked(parent, nil)
+	n.Cancel(errFirst)
+	parent.calls = 0
+	if cause := n.Cause(); cause != errFirst || parent.calls != 0 {
+		t.Errorf("cause %v after asking %d times; want %v without asking", cause, parent.calls, errFirst)
+	}
+}
+
 func TestCancelThatRacesAStandardParentAgreesWithItsChildren(t *testing.T) {
 	for range 2000 {
 		top, cancel := context.WithCancelCause(bg)

@@ -205,7 +205,7 @@ func (n *Base) Err() error {
 }
 
 func (n *Base) err() error {
-	if w := n.polled; w != nil && w.outer() == nil && w.values.Err() == nil && n.state.Load() == live {
+	if w := n.polled; w != nil && !n.Ended() && w.outer() == nil && w.values.Err() == nil && !n.Ended() {
 		return nil // what poll would find, in one call
 	}
 	n.poll()
