@@ -85,20 +85,21 @@ func (g *group) awaitRateOnce() {
 		return nil
 	}, settings)
 	if err != nil && g.Err() == nil { // the pool has begun to drain since g opened
-		g.pool.awaitRate(g)
+		g.pool.awaitRate(g, g.pool.cfg.Rate.Wait)
 	}
 }
 
 // awaitRateOnCaller holds t, which its submitter is to run, for Rate. Unless it reports
 // true it has lost t, even if Rate, or a hook of the abort that Rate causes, does not return.
 func (p *Pool) awaitRateOnCaller(t *sched.Task) (run bool) {
+	var loss Outcome
+	var cause error
 	defer func() {
 		if run {
 			return
 		}
-		loss, cause := OutcomeDropped, p.owner.Node.Cause()
-		if j := jobOf(t); j != nil {
-			loss, cause = j.loss()
+		if loss == 0 {
+			loss, cause = OutcomeDropped, p.owner.Node.Cause()
 		}
 		lose(p, t, loss, cause)
 	}()
@@ -108,18 +109,21 @@ func (p *Pool) awaitRateOnCaller(t *sched.Task) (run bool) {
 		defer func(start time.Time) { terms.Held.Rate += time.Since(start) }(time.Now())
 	}
 	if j := jobOf(t); j != nil {
-		p.awaitRate(j)
-		return true // its runner looks at its context
+		p.awaitRate(j, func(wanted context.Context) error {
+			defer func() { loss, cause = j.loss() }() // before a failure of Rate aborts the pool
+			return p.cfg.Rate.Wait(wanted)
+		})
+	} else {
+		p.awaitRate(p.context(), p.cfg.Rate.Wait)
 	}
-	p.awaitRate(p.context())
-	return p.owner.Node.Err() == nil
+	return p.owner.Node.Err() == nil // a runner looks at a job's own context
 }
 
-// awaitRate waits for Rate, on behalf of work that the scheduler does not start,
-// until the context of that work ends.
-func (p *Pool) awaitRate(work context.Context) {
+// awaitRate waits for Rate by calling wait, on behalf of work that the scheduler does
+// not start, until the context of that work ends.
+func (p *Pool) awaitRate(work context.Context, wait func(context.Context) error) {
 	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
-	p.callLimiter(wanted, "Rate", p.cfg.Rate.Wait)
+	p.callLimiter(wanted, "Rate", wait)
 }

@@ -244,6 +244,31 @@ func TestPanicOfRateIsReportedEvenIfNoWorkRemains(t *testing.T) {
 	}
 }
 
+func TestCallerRunsSkipsAFutureWhoseEndMakesRateFail(t *testing.T) {
+	for name, fail := range map[string]func(){"panic": func() { panic(errBoom) }, "Goexit": runtime.Goexit} {
+		bubble(t, name, func(t *testing.T) {
+			var log journal
+			var calls atomic.Int32
+			p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: bobbin.CallerRuns, Logger: log.logger(), Rate: rateFunc(func(ctx context.Context) error {
+				if calls.Add(1) > 1 {
+					<-ctx.Done()
+					fail()
+				}
+				return nil
+			})})
+			occupy(t, p, 1)
+			mustGo(t, p, nop)
+			ended := make(chan error, 1)
+			go submit(within(t, bg, time.Second), p, mustNotRun(t), bobbin.OnDone(func(err error) { ended <- err }))
+			wantErr(t, <-ended, context.DeadlineExceeded)
+			synctest.Wait()
+			wantEqual(t, "skipped", p.Stats().Skipped, 1)
+			wantEqual(t, "dropped", p.Stats().Dropped, 1)
+			wantText(t, log.String(), "Rate failed")
+		})
+	}
+}
+
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
