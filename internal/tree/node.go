@@ -205,6 +205,7 @@ func (n *Base) Err() error {
 }
 
 func (n *Base) err() error {
+	// Asking the parent can be slow: an ended node need not, and a live one may end meanwhile.
 	if w := n.polled; w != nil && !n.Ended() && w.outer() == nil && w.values.Err() == nil && !n.Ended() {
 		return nil // what poll would find, in one call
 	}
