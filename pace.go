@@ -103,8 +103,6 @@ func (p *Pool) awaitRateOnCaller(t *sched.Task) (run bool) {
 		}
 		lose(p, t, loss, cause)
 	}()
-	p.callersAtRate.Add(1)
-	defer p.callersAtRate.Add(-1)
 	if terms := termsOf(t); terms != nil && terms.Held != nil {
 		defer func(start time.Time) { terms.Held.Rate += time.Since(start) }(time.Now())
 	}
@@ -122,8 +120,10 @@ func (p *Pool) awaitRateOnCaller(t *sched.Task) (run bool) {
 // awaitRate waits for Rate by calling wait, on behalf of work that the scheduler does
 // not start, until the context of that work ends.
 func (p *Pool) awaitRate(work context.Context, wait func(context.Context) error) {
+	p.callersAtRate.Add(1)
+	defer p.callersAtRate.Add(-1)
 	wanted, cancel := context.WithCancel(context.WithoutCancel(work))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
-	p.callLimiter(wanted, "Rate", wait)
+	Blocking(work, func() { p.callLimiter(wanted, "Rate", wait) })
 }

@@ -42,7 +42,7 @@ type Pool struct {
 	ended         [outcomes]atomic.Uint64 // tasks, but for those that simply completed
 	rejected      atomic.Uint64
 	retried       atomic.Uint64
-	callersAtRate atomic.Int32  // submitters that wait for Rate, to run their own task
+	callersAtRate atomic.Int32  // goroutines that wait for Rate themselves, as under CallerRuns
 	cutShort      atomic.Uint64 // tasks that failed between attempts
 	shed          atomic.Uint64 // drops that are not an abort's
 	cut           atomic.Bool   // an abort found a task running or a group open

@@ -9,13 +9,18 @@ package sched
 //     is made without Scheduler.mu.
 //   - One call of Config.Ask is under way at a time. It is made only when a task and a worker
 //     or waiter are ready, or were until others took the task's share or the worker.
+//   - While there is a permit, each Scheduler.unlock wakes the waiter that has lacked one
+//     for longest, and that one unlocks in its turn. So a permit wakes few, and lies
+//     unspent only if none is left.
 //
 // Unexported methods here require Scheduler.mu.
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/limitclock"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -33,10 +38,20 @@ type pace struct {
 	passes   int                  // turns in a row that have gone to such tasks for their priority
 	spent    uint64               // permits
 	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
-	starved  int                  // waiters that lack only a permit
+	starved  heap.Heap[*rateWait] // by rateWait.since
 	unrated  rank.Queue[source]   // the sources that need none
 	quiet    chan struct{}        // if someone waits for that
 }
+
+// A rateWait is the place of a waiter among those that lack only a permit. Scheduler.mu guards it.
+type rateWait struct {
+	of       *Wait // nil unless it is in pace.starved
+	position int32
+	since    int64 // the number of the first permit that it has lacked since its last claim, or 0
+}
+
+// Position implements [heap.Value].
+func (r *rateWait) Position() *int32 { return &r.position }
 
 // A stall adds up the time for which something has been so.
 type stall struct {
@@ -113,9 +128,9 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 	if !s.lacksPermit() || b != nil && b.Unrated {
 		return true
 	}
-	if !w.starved {
-		w.starved = true
-		s.pace.starved++
+	if r := &w.atRate; r.of == nil {
+		r.of, r.since = w, cmp.Or(r.since, int64(s.pace.spent)+1) // being woken in vain does not cost it its place
+		s.pace.starved.Push(r.since, r)
 	}
 	return false
 }
@@ -145,12 +160,12 @@ func (s *Scheduler) claimUnderRate(t *Task) bool {
 	return p.bypassed
 }
 
-// keepPace asks the rate or ceases to, and wakes those who wait for quiet.
+// keepPace asks the rate or ceases to, and wakes those who wait for a permit or for quiet.
 func (s *Scheduler) keepPace() {
 	p := s.pace
 	if s.lacksPermit() {
 		work := !s.halted() && (s.hasWorkIn(&s.ready) || !p.missed.Empty())
-		starved := p.starved > 0 && !s.cfg.Owner.Node.Ended()
+		starved := p.starved.Len() > 0 && !s.cfg.Owner.Node.Ended()
 		switch {
 		case p.asking.on && !work && !starved:
 			p.cancel() // a standard context of our own, so no user code of ours runs
@@ -160,6 +175,9 @@ func (s *Scheduler) keepPace() {
 			p.set(&p.asking, true, time.Since(s.epoch))
 			s.cfg.Ask(ctx)
 		}
+	} else if p.starved.Len() > 0 {
+		_, first := p.starved.Min()
+		s.wakeHelper(first.of)
 	}
 	if p.bypassed = false; p.quiet != nil && s.isQuiet() {
 		close(p.quiet)
@@ -176,11 +194,6 @@ func (s *Scheduler) Answer(permit bool) {
 	p.set(&p.asking, false, time.Since(s.epoch))
 	if p.permit, p.cancel = permit, nil; permit && !p.missed.Empty() {
 		p.missed.Front().Value.review() // its share can be reserved now
-	}
-	for w := range s.helpers.All() {
-		if w.starved {
-			s.wakeHelper(w)
-		}
 	}
 }
 

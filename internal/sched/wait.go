@@ -40,7 +40,7 @@ type Wait struct {
 	due       atomic.Bool      // it has waited long enough for room in Backlog
 	jobs      *groupJobs       // of Backlog, when it last looked
 	returned  bool             // guarded by Scheduler.mu: its last offer came back
-	starved   bool             // guarded by Scheduler.mu: it lacks only a permit
+	atRate    rateWait         // guarded by Scheduler.mu
 	demand    *demand          // written under the lock of its target's scheduler
 	inDemand  list.Link[Wait]  // guarded by the same
 	link      list.Link[Wait]  // guarded by Scheduler.mu
@@ -127,6 +127,7 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 			s.list(w, &s.offers)
 		} else if s.list(w, &s.helpers); s.claimAwaited(w, t) {
 			s.list(w, nil)
+			w.atRate.since = 0
 			return Claimed
 		}
 	}
@@ -204,9 +205,9 @@ func (s *Scheduler) unlink(w *Wait) {
 
 // list moves w to helpers or offers, or to neither.
 func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
-	if w.starved {
-		w.starved = false
-		s.pace.starved--
+	if w.atRate.of != nil {
+		w.atRate.of = nil
+		s.pace.starved.Remove(&w.atRate)
 	}
 	if from := w.listedIn; from != nil {
 		if from.Remove(&w.link); from == &s.helpers {
