@@ -292,3 +292,19 @@ func TestGroupWhoseTasksAllNeedWhatItsOpenerHasIsACycle(t *testing.T) {
 		}
 	}
 }
+
+func TestCycleThroughALimitIsFoundWhileItsTaskAlsoLacksAShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, disk := poolOf(t, 1), bobbin.NewResource("disk", 1)
+		submit(t.Context(), poolOf(t, 1), sleepFor(time.Minute), bobbin.Uses(disk, 1))
+		synctest.Wait()
+		err := p.Group(t.Context(), func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(ctx context.Context) error {
+				g.Go(succeed, bobbin.Name("first on key"), bobbin.Key(0), bobbin.Uses(disk, 1))
+				return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Name("second on key"), bobbin.Key(0)))
+			}, bobbin.Name("in the place"))
+			return nil
+		}, bobbin.Limit(1))
+		wantCycle(t, err, "in the place", "second on key", "first on key")
+	})
+}

@@ -78,7 +78,7 @@ func (k *walk) spread() {
 		if !own {
 			continue
 		}
-		if ps.limited > 0 && f.Of != nil {
+		if ps.limited+ps.count[Short] > 0 && f.Of != nil { // one that is short of a share may lack a place too
 			k.hold(f.Of, 1)
 		}
 		if j != nil {
@@ -131,7 +131,7 @@ type lack struct {
 func (s *Scheduler) stuck() map[*demand]lack {
 	stuck := map[*demand]lack{}
 	for d := range s.plans.helpable.All() {
-		if !d.failed && d.ready.len > 0 {
+		if !d.failed && d.ready.contended.Len() > 0 {
 			stuck[d] = lack{}
 		}
 	}
