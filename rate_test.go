@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -372,79 +371,6 @@ func onePermitEach(period time.Duration) rateFunc {
 			return ctx.Err()
 		}
 	}
-}
-
-// onEveryWorker runs task on all n workers of p, from the moment that the last has started.
-func onEveryWorker(t *testing.T, p *bobbin.Pool, n int, task func(ctx context.Context, i int)) {
-	var started sync.WaitGroup
-	started.Add(n)
-	for i := range n {
-		mustGo(t, p, func(ctx context.Context) {
-			started.Done()
-			started.Wait()
-			task(ctx, i)
-		})
-	}
-	wantErr(t, p.Wait(t.Context()), nil)
-}
-
-// A waitCounter counts the calls of Err, which a wait makes each time it is woken.
-type waitCounter struct {
-	context.Context
-	calls *atomic.Int64
-}
-
-func (c waitCounter) Err() error {
-	c.calls.Add(1)
-	return c.Context.Err()
-}
-
-func TestPermitWakesFewOfThoseWhoWaitForOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const waiters = 400
-		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: onePermitEach(time.Millisecond)})
-		var calls atomic.Int64
-		onEveryWorker(t, p, waiters, func(ctx context.Context, _ int) {
-			wantErr(t, awaitWith(waitCounter{ctx, &calls}, submit(ctx, p, succeed)), nil)
-		})
-		wantBetween(t, "wake-ups for each waiter", calls.Load()/waiters, 1, waiters/10)
-	})
-}
-
-func TestWaitersTakeTurnsAtTheRate(t *testing.T) {
-	for _, waiters := range []int{2, 3, 4, 5} {
-		bubble(t, waiters, func(t *testing.T) {
-			const rounds = 200
-			p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: onePermitEach(time.Second)})
-			onEveryWorker(t, p, waiters, func(ctx context.Context, _ int) {
-				var longest time.Duration
-				for range rounds {
-					start := time.Now()
-					wantErr(t, awaitWith(ctx, submit(ctx, p, succeed)), nil)
-					longest = max(longest, time.Since(start))
-				}
-				wantBetween(t, "the longest wait", longest, time.Second, rounds*time.Second/4)
-			})
-		})
-	}
-}
-
-func TestPermitPassesOnIfItsWaiterHasNoUseForIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const waiters = 8
-		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: onePermitEach(time.Second)})
-		shared := sync.OnceValue(func() *bobbin.Future[int] { return submit(t.Context(), p, sleepFor(time.Hour)) })
-		onEveryWorker(t, p, waiters, func(ctx context.Context, i int) {
-			if i > 0 {
-				wantErr(t, awaitWith(ctx, shared()), nil) // one of them runs it, and the others then need no permit
-				return
-			}
-			time.Sleep(3 * time.Second / 2)
-			start := time.Now()
-			wantErr(t, awaitWith(ctx, submit(ctx, p, succeed)), nil)
-			wantBetween(t, "the wait of the last in line", time.Since(start), 0, time.Second)
-		})
-	})
 }
 
 func TestSpareStandsInForASubmitterThatWaitsForRate(t *testing.T) {

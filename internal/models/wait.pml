@@ -22,7 +22,10 @@ inline returnOffers() {
 	if
 	:: listedIn[FOR_JOB] == offers && !hasFreeWorker ->
 		hasWork();
-		when(n > 0, n = 0; listedIn[FOR_JOB] = 0; jobWake = true)
+		if
+		:: n > 0 && (jobQueued || laneListed && len(members) > 0 && running < groupLimit) -> n = 0; listedIn[FOR_JOB] = 0; jobWake = true
+		:: else -> when(n > 0, n = 0; listedIn[FOR_JOB] = helpers)
+		fi
 	:: else
 	fi
 #else

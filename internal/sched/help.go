@@ -36,9 +36,9 @@ func (d *demand) hasWork() bool {
 	return d.group != nil && d.group.entry.Listed() || d.ready.next(nil) != nil
 }
 
-// claimDemanded claims for w a job that d needs.
+// claimDemanded claims for w a job that d needs or, if t is nil, only looks for one.
 func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
-	if g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b) && s.spend(g.claim(s, t), g.b) {
+	if g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b) && (t == nil || s.spend(g.claim(s, t), g.b)) {
 		return true
 	}
 	permits := func(j *Job) bool { return j.Plan == nil && !j.queued() || s.permits(w, j.backlog()) }
@@ -46,7 +46,7 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 		switch j := dj.job; {
 		case j.Plan == nil && !j.queued():
 			dj.listRunning()
-		case s.spend(j.claim(s, t), j.backlog()):
+		case t == nil || s.spend(j.claim(s, t), j.backlog()):
 			return true
 		default:
 			d.ready.put(dj) // it has turned out to lack a share

@@ -171,22 +171,24 @@ func (l *Lane) claimNext(t *Task) {
 	b.refresh()
 }
 
-// claimFrom claims a task of b. It requires Scheduler.mu.
+// claimFrom claims a task of b or, if t is nil, only looks for one. It requires Scheduler.mu.
 func (l *Lane) claimFrom(b *Backlog, t *Task) bool {
 	l.mu.Lock()
 	defer l.leave(l.s)
 	defer b.refresh()
-	return b.claim(t)
+	return b.startable() && (t == nil || b.claim(t))
 }
 
-// claimBelow claims a task of a group that lies below target. It requires Scheduler.mu.
+// claimBelow is claimFrom for any group that lies below target.
 func (l *Lane) claimBelow(target *caller.Target, t *Task) bool {
 	l.mu.Lock()
 	defer l.leave(l.s)
 	for b := range l.ready.All() {
 		if b.Within(target) {
-			b.claim(t)
-			b.refresh()
+			if t != nil {
+				b.claim(t)
+				b.refresh()
+			}
 			return true
 		}
 	}

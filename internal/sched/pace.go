@@ -9,9 +9,11 @@ package sched
 //     is made without Scheduler.mu.
 //   - One call of Config.Ask is under way at a time. It is made only when a task and a worker
 //     or waiter are ready, or were until others took the task's share or the worker.
-//   - While there is a permit, each Scheduler.unlock wakes the waiter that has lacked one
-//     for longest, and that one unlocks in its turn. So a permit wakes few, and lies
-//     unspent only if none is left.
+//   - A worker that is on its way gets the permit, since it chooses among all the tasks.
+//     With none, each Scheduler.unlock wakes the waiter that has lacked one for longest, and
+//     that one unlocks in its turn. So a permit wakes few, and lies unspent only if none is left.
+//   - pace.starved may have waiters whose task has gone. The first is looked at again before
+//     the rate is asked for it, or it is woken.
 //
 // Unexported methods here require Scheduler.mu.
 
@@ -34,6 +36,7 @@ type pace struct {
 	either   stall
 	cancel   context.CancelFunc // while asking
 	permit   bool
+	resuming bool                 // a waiter that was woken for the permit has yet to get its slot back
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
 	passes   int                  // turns in a row that have gone to such tasks for their priority
 	spent    uint64               // permits
@@ -47,6 +50,7 @@ type pace struct {
 type rateWait struct {
 	of       *Wait // nil unless it is in pace.starved
 	position int32
+	resuming bool  // it has set pace.resuming
 	since    int64 // the number of the first permit that it has lacked since its last claim, or 0
 }
 
@@ -165,24 +169,48 @@ func (s *Scheduler) keepPace() {
 	p := s.pace
 	if s.lacksPermit() {
 		work := !s.halted() && (s.hasWorkIn(&s.ready) || !p.missed.Empty())
-		starved := p.starved.Len() > 0 && !s.cfg.Owner.Node.Ended()
 		switch {
-		case p.asking.on && !work && !starved:
+		case p.asking.on && !work && !s.reviewStarved():
 			p.cancel() // a standard context of our own, so no user code of ours runs
-		case !p.asking.on && (starved || work && (p.bypassed || s.hasFreeWorker())):
+		case !p.asking.on && (work && (p.bypassed || s.hasFreeWorker()) || s.reviewStarved()):
 			var ctx context.Context
 			ctx, p.cancel = context.WithCancel(context.WithoutCancel(&s.cfg.Owner.Node))
 			p.set(&p.asking, true, time.Since(s.epoch))
 			s.cfg.Ask(ctx)
 		}
-	} else if p.starved.Len() > 0 {
-		_, first := p.starved.Min()
-		s.wakeHelper(first.of)
+	} else if p.starved.Len() > 0 && !p.resuming && (s.crew.count[searching] == 0 || !s.hasFreeWorker()) {
+		s.reviewStarved()
 	}
 	if p.bypassed = false; p.quiet != nil && s.isQuiet() {
 		close(p.quiet)
 		p.quiet = nil
 	}
+}
+
+// reviewStarved reports whether a waiter still lacks a permit. If there is one, it wakes
+// the first waiter that can use it.
+func (s *Scheduler) reviewStarved() bool {
+	p := s.pace
+	for p.starved.Len() > 0 && !s.cfg.Owner.Node.Ended() {
+		_, first := p.starved.Min()
+		switch w := first.of; {
+		case s.lookFor(w):
+			if s.wakeHelper(w); p.permit {
+				p.resuming, first.resuming = s.cfg.Slots, s.cfg.Slots // or all would wake, and line up for slots
+				return false
+			}
+		case first.of != nil:
+			return true
+		}
+	}
+	return false
+}
+
+// resumed follows the Resume of a waiter that set pace.resuming. The caller must hold no lock.
+func (s *Scheduler) resumed(w *Wait) {
+	s.lock()
+	defer s.unlock()
+	s.pace.resuming, w.atRate.resuming = false, false
 }
 
 // Answer ends a call of Config.Ask.

@@ -93,6 +93,9 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	if w.Runner != nil {
 		w.In.unpark(w)
 	}
+	if w.atRate.resuming {
+		defer w.In.resumed(w)
+	}
 	w.Resume()
 	return step
 }
@@ -238,10 +241,18 @@ func (r *Runner) claimJob(j *Job, t *Task) bool {
 	return j.claim(r.s, t)
 }
 
+// lookFor makes w, which is parked, a helper, and reports whether it could claim a task.
+func (s *Scheduler) lookFor(w *Wait) bool {
+	s.list(w, &s.helpers)
+	return s.claimAwaited(w, nil)
+}
+
+// claimAwaited claims a task that w awaits. If t is nil it only reports whether there is
+// one, as do the methods that it passes t to.
 func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 	r := w.Runner
 	if j := w.Job; j != nil && r.mayClaim(j) && s.permits(w, nil) {
-		return s.spend(r.claimJob(j, t), nil)
+		return t == nil || s.spend(r.claimJob(j, t), nil)
 	}
 	// The other groups in its own lane were opened further down its stack.
 	if b := w.Backlog; b != nil && b.lane == &r.lane && r.lane.claimFrom(b, t) {
@@ -252,6 +263,9 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 		if s.updateDemands(); s.claimDemanded(d, w, t) {
 			return true
 		}
+	}
+	if w.atRate.of != nil && s.lanes.Len() == 0 {
+		return false // any other task would lack a permit too
 	}
 	if s.claimBelow(w.On, w, t) {
 		return true
@@ -334,10 +348,13 @@ func (s *Scheduler) wakeHelper(w *Wait) {
 	s.woken.add(w.wake)
 }
 
-// returnOffers wakes the waiters who counted on a worker that has not come.
+// returnOffers makes helpers of the waiters who counted on a worker that has not come,
+// and wakes those who have a task to run.
 func (s *Scheduler) returnOffers() {
 	for w := range s.offers.All() {
-		w.returned = true
-		s.wakeHelper(w)
+		if s.lookFor(w) {
+			w.returned = true
+			s.wakeHelper(w)
+		}
 	}
 }
