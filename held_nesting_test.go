@@ -308,3 +308,26 @@ func TestCycleThroughALimitIsFoundWhileItsTaskAlsoLacksAShare(t *testing.T) {
 		wantCycle(t, err, "in the place", "second on key", "first on key")
 	})
 }
+
+func TestCycleThroughALimitIsFoundBehindAnotherCycle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, Slots: newSlotBudget(t, 1)})
+		disk := bobbin.NewResource("disk", 1)
+		otherCycle := submit(t.Context(), p, func(ctx context.Context) error {
+			return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Delay(time.Millisecond), bobbin.Uses(disk, 1)))
+		}, bobbin.Uses(disk, 1))
+		synctest.Wait()
+		err := p.Group(t.Context(), func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(ctx context.Context) error {
+				time.Sleep(2 * time.Millisecond) // the other cycle closes, and its waiter lacks the slot to hear of that
+				wantErr(t, p.Resize(1), nil)
+				g.Go(succeed, bobbin.Name("first on key"), bobbin.Key(0), bobbin.Uses(disk, 1))
+				return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Name("second on key"), bobbin.Key(0)))
+			}, bobbin.Name("in the place"))
+			return nil
+		}, bobbin.Limit(1))
+		wantCycle(t, err, "in the place", "second on key", "first on key")
+		_, isCycle := errors.AsType[*bobbin.CycleError](await(otherCycle))
+		wantEqual(t, "the other cycle was reported", isCycle, true)
+	})
+}

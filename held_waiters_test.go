@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,5 +68,32 @@ func TestOpenerRunsATaskThatGetsItsShareBeforeItsPlace(t *testing.T) {
 			}, bobbin.Limit(1))
 		})
 		wantErr(t, errors.Join(await(neighbour), await(opener)), nil)
+	})
+}
+
+func TestWaiterTakesAShareThatIsReservedForAWorkerWhichIsSlowToStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var workers atomic.Int32
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, WorkerInit: func(context.Context) (any, func() error, error) {
+			time.Sleep(time.Duration(workers.Add(1)-1) * time.Hour)
+			return nil, nil, nil
+		}})
+		other, disk := poolOf(t, 1), bobbin.NewResource("disk", 1)
+		mustGo(t, other, func(ctx context.Context) { // has the share in the first minute and the third
+			for range 2 {
+				wantErr(t, awaitWith(ctx, submit(ctx, other, sleepFor(time.Minute), bobbin.Uses(disk, 1))), nil)
+				time.Sleep(time.Minute)
+			}
+		})
+		synctest.Wait()
+		start := time.Now()
+		inTask(t, p, func(ctx context.Context) {
+			wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(succeed, bobbin.Uses(disk, 1))
+				time.Sleep(150 * time.Second)
+				return nil
+			}), nil)
+		})
+		wantEqual(t, "the group's time", time.Since(start), 3*time.Minute)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/parallel"
 )
 
 // onWorkers runs task on n workers of p, from the moment that the last has started.
@@ -91,7 +92,7 @@ func TestWaitersWithNothingToRunSleepOnWhileThePoolFills(t *testing.T) {
 	})
 }
 
-func TestWaitersLeaveThePermitToAFreeWorker(t *testing.T) {
+func TestWaitersLeavePermitsToAFreeWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const waiters = 6
 		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters + 2, Rate: onePermitEach(time.Second)})
@@ -106,6 +107,67 @@ func TestWaitersLeaveThePermitToAFreeWorker(t *testing.T) {
 				<-submit(ctx, p, succeed, bobbin.Priority(1)).Done()
 				wantBetween(t, "the wait of an urgent task", time.Since(start), 0, 2*time.Second)
 			}
+		})
+	})
+}
+
+func TestFreeWorkerLeavesPermitsToAWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Second)})
+		inTask(t, p, func(ctx context.Context) {
+			for range 1000 {
+				mustGo(t, p, nop)
+			}
+			start := time.Now()
+			for range 10 {
+				wantErr(t, awaitWith(ctx, submit(ctx, p, succeed)), nil)
+			}
+			wantBetween(t, "ten waits behind a long queue", time.Since(start), 0, 500*time.Second)
+		})
+	})
+}
+
+func TestAwaitedTaskGetsAPermitThoughOthersKeepTakingItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Rate: onePermitEach(15 * time.Second)})
+		other, disk := poolOf(t, 1), bobbin.NewResource("disk", 1)
+		inTask(t, p, func(ctx context.Context) {
+			p.Pause()
+			takeShare := func(context.Context) error {
+				p.Pause() // has p look at its work while the share is taken
+				time.Sleep(time.Second)
+				return nil
+			}
+			mustGo(t, other, func(ctx context.Context) {
+				for range 10 {
+					wantErr(t, awaitWith(ctx, submit(ctx, other, takeShare, bobbin.Uses(disk, 1))), nil)
+					time.Sleep(9 * time.Second)
+				}
+			})
+			time.Sleep(time.Second / 2)
+			start := time.Now()
+			wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, bobbin.Uses(disk, 1))), nil)
+			wantBetween(t, "the wait", time.Since(start), 15*time.Second, 16*time.Second)
+		})
+	})
+}
+
+func TestWaiterRunsTheGroupOfADependencyThatAWorkerTook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Second)})
+		onWorkers(t, p, 2, func(ctx context.Context, i int) {
+			if i == 0 { // it is ahead of the other in line for a permit
+				wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, bobbin.Priority(-1))), nil)
+				time.Sleep(time.Hour)
+				return
+			}
+			time.Sleep(time.Millisecond)
+			var running gauge
+			dependency := submit(ctx, p, func(ctx context.Context) error {
+				return parallel.Chunks(ctx, p, 3, func(ctx context.Context, _, _ int) error { return running.work(ctx) })
+			})
+			wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, bobbin.After(dependency))), nil)
+			wantEqual(t, "chunks at once", running.peak, 3)
 		})
 	})
 }

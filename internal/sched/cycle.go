@@ -48,7 +48,10 @@ func (s *Scheduler) cycle(w *Wait) []caller.Label {
 	}
 	for stuck, grown := s.stuck(), true; grown; {
 		grown = false
-		for _, lack := range stuck {
+		for d, lack := range stuck {
+			if _, ok := k.held[lack.of]; !ok {
+				lack = k.lackOf(d) // it may lack more than one thing
+			}
 			if h, ok := k.held[lack.of]; ok && k.reach(lack.dj, h.holder) {
 				grown = true
 			}

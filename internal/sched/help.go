@@ -41,16 +41,12 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 	if g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b) && (t == nil || s.spend(g.claim(s, t), g.b)) {
 		return true
 	}
-	permits := func(j *Job) bool { return j.Plan == nil && !j.queued() || s.permits(w, j.backlog()) }
+	permits := func(j *Job) bool { return s.permits(w, j.backlog()) }
 	for dj := d.ready.next(permits); dj != nil; dj = d.ready.next(permits) {
-		switch j := dj.job; {
-		case j.Plan == nil && !j.queued():
-			dj.listRunning()
-		case t == nil || s.spend(j.claim(s, t), j.backlog()):
+		if j := dj.job; t == nil || s.spend(j.claim(s, t), j.backlog()) {
 			return true
-		default:
-			d.ready.put(dj) // it has turned out to lack a share
 		}
+		d.ready.put(dj) // it has turned out to lack a share
 	}
 	d.relist(s.plans)
 	return false

@@ -9,9 +9,10 @@ package sched
 //     is made without Scheduler.mu.
 //   - One call of Config.Ask is under way at a time. It is made only when a task and a worker
 //     or waiter are ready, or were until others took the task's share or the worker.
-//   - A worker that is on its way gets the permit, since it chooses among all the tasks.
-//     With none, each Scheduler.unlock wakes the waiter that has lacked one for longest, and
-//     that one unlocks in its turn. So a permit wakes few, and lies unspent only if none is left.
+//   - Workers and waiters take turns at the permit: a worker chooses among all the tasks, but
+//     a waiter holds up one that has started. Unless it is left to a worker on its way, each
+//     Scheduler.unlock wakes the waiter that has lacked one for longest, and that one unlocks
+//     in its turn. So a permit wakes few, and lies unspent only if none is left.
 //   - pace.starved may have waiters whose task has gone. The first is looked at again before
 //     the rate is asked for it, or it is woken.
 //
@@ -36,6 +37,7 @@ type pace struct {
 	either   stall
 	cancel   context.CancelFunc // while asking
 	permit   bool
+	helped   bool                 // the last permit went to a waiter
 	resuming bool                 // a waiter that was woken for the permit has yet to get its slot back
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
 	passes   int                  // turns in a row that have gone to such tasks for their priority
@@ -142,7 +144,7 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 // spend uses up the permit if a task of b, which may be nil, was claimed.
 func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
-		s.pace.permit = false
+		s.pace.permit, s.pace.helped = false, true
 		s.pace.spent++
 	}
 	return claimed
@@ -157,7 +159,7 @@ func (s *Scheduler) claimUnderRate(t *Task) bool {
 		return s.claimIn(&p.unrated, t)
 	}
 	if p.permit && s.spend(s.claimIn(&s.ready, t), nil) {
-		p.passes = 0
+		p.passes, p.helped = 0, false
 		return true
 	}
 	p.bypassed = s.claimIn(&p.unrated, t)
@@ -170,7 +172,7 @@ func (s *Scheduler) keepPace() {
 	if s.lacksPermit() {
 		work := !s.halted() && (s.hasWorkIn(&s.ready) || !p.missed.Empty())
 		switch {
-		case p.asking.on && !work && !s.reviewStarved():
+		case p.asking.on && !work && !s.mayAwaitShare() && !s.reviewStarved():
 			p.cancel() // a standard context of our own, so no user code of ours runs
 		case !p.asking.on && (work && (p.bypassed || s.hasFreeWorker()) || s.reviewStarved()):
 			var ctx context.Context
@@ -178,13 +180,20 @@ func (s *Scheduler) keepPace() {
 			p.set(&p.asking, true, time.Since(s.epoch))
 			s.cfg.Ask(ctx)
 		}
-	} else if p.starved.Len() > 0 && !p.resuming && (s.crew.count[searching] == 0 || !s.hasFreeWorker()) {
+	} else if p.starved.Len() > 0 && !p.resuming && (!p.helped || s.crew.count[searching] == 0 || !s.hasFreeWorker()) {
 		s.reviewStarved()
 	}
 	if p.bypassed = false; p.quiet != nil && s.isQuiet() {
 		close(p.quiet)
 		p.quiet = nil
 	}
+}
+
+// mayAwaitShare reports whether an awaited job may lack a share. Asking the rate must then
+// go on, or each time that others took the share it would start afresh, and might never end.
+func (s *Scheduler) mayAwaitShare() bool {
+	ps := s.plans
+	return ps != nil && ps.count[Short] > 0 && !ps.helpable.Empty() && !s.cfg.Owner.Node.Ended()
 }
 
 // reviewStarved reports whether a waiter still lacks a permit. If there is one, it wakes

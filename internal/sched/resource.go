@@ -150,7 +150,7 @@ func (k *stock) wake(news *[]*shareLine) {
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
-	free := k.Size - k.used - k.reserved
+	free := k.Size - k.used // those that pass may take what is reserved
 	if free <= 0 {
 		return
 	}

@@ -75,6 +75,7 @@ func (j *Job) claim(s *Scheduler, t *Task) bool {
 	}
 	s.queue.jobs.Remove(&j.entry)
 	s.queue.counted--
+	s.changed(j)
 	t.Fill(j)
 	return true
 }
