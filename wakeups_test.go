@@ -57,6 +57,7 @@ func TestPermitWakesFewOfThoseWhoWaitForOne(t *testing.T) {
 					ctx = within(t, ctx, time.Hour)
 				}
 				wantErr(t, awaitWith(waitCounter{ctx, &calls}, submit(ctx, p, sleepFor(time.Millisecond))), nil)
+				time.Sleep(time.Hour) // no more workers come free
 			})
 			wantBetween(t, "wake-ups for each waiter", calls.Load()/waiters, 1, 10)
 		})

@@ -37,7 +37,7 @@ type pace struct {
 	either   stall
 	cancel   context.CancelFunc // while asking
 	permit   bool
-	helped   bool                 // the last permit went to a waiter
+	helped   bool                 // a waiter has been woken for a permit since a worker last spent one
 	resuming bool                 // a waiter that was woken for the permit has yet to get its slot back
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
 	passes   int                  // turns in a row that have gone to such tasks for their priority
@@ -53,7 +53,7 @@ type rateWait struct {
 	of       *Wait // nil unless it is in pace.starved
 	position int32
 	resuming bool  // it has set pace.resuming
-	since    int64 // the number of the first permit that it has lacked since its last claim, or 0
+	since    int64 // the number of the first permit that it has lacked since its last claim or offer, or 0
 }
 
 // Position implements [heap.Value].
@@ -144,7 +144,7 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 // spend uses up the permit if a task of b, which may be nil, was claimed.
 func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
-		s.pace.permit, s.pace.helped = false, true
+		s.pace.permit = false
 		s.pace.spent++
 	}
 	return claimed
@@ -205,6 +205,7 @@ func (s *Scheduler) reviewStarved() bool {
 		switch w := first.of; {
 		case s.lookFor(w):
 			if s.wakeHelper(w); p.permit {
+				p.helped = true
 				p.resuming, first.resuming = s.cfg.Slots, s.cfg.Slots // or all would wake, and line up for slots
 				return false
 			}

@@ -128,6 +128,7 @@ func (s *Scheduler) prepareToPark(w *Wait, t *Task) Step {
 	if w.Runner != nil {
 		if w.Offer && s.takesOffer(w) {
 			s.list(w, &s.offers)
+			w.atRate.since = 0
 		} else if s.list(w, &s.helpers); s.claimAwaited(w, t) {
 			s.list(w, nil)
 			w.atRate.since = 0
