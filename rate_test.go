@@ -385,3 +385,23 @@ func TestSpareStandsInForASubmitterThatWaitsForRate(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 	})
 }
+
+func TestShutdownInATaskDoesNotWaitForAPermitThatNobodyCanUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Hour)})
+		disk := bobbin.NewResource("disk", 1)
+		mustGo(t, p, func(ctx context.Context) {
+			time.Sleep(90 * time.Minute) // by then the other task is parked
+			unwanted := submit(ctx, p, mustNotRun(t))
+			time.Sleep(time.Second)
+			unwanted.Cancel(nil)
+			start := time.Now()
+			wantErr(t, p.Shutdown(ctx), bobbin.ErrSelfJoin)
+			wantEqual(t, "the time of Shutdown", time.Since(start), 0)
+		}, bobbin.Uses(disk, 1))
+		mustGo(t, p, func(ctx context.Context) {
+			wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, bobbin.Uses(disk, 1))), nil)
+		})
+		<-p.Done()
+	})
+}

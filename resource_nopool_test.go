@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -21,5 +22,19 @@ func TestShareThatAGroupWithNoPoolAndItsOpenerBothNeedIsACycle(t *testing.T) {
 		wantCycleThrough(t, bobbin.RunGroup(within(t, bg, time.Hour), repeating(1, func(ctx context.Context) error {
 			return awaitWith(ctx, submit(ctx, p, mustNotRun(t), uses, bobbin.Name("inner")))
 		}, uses, bobbin.Name("outer"))), "outer", "inner")
+	})
+}
+
+func TestRunGroupsOfManyTasksGetAShareInTheOrderThatTheyAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, disk, start := poolOf(t, bobbin.Unlimited), bobbin.NewResource("disk", 1), time.Now()
+		for i := range 50 {
+			mustGo(t, p, func(ctx context.Context) {
+				wantErr(t, bobbin.RunGroup(ctx, running(sleepFor(time.Second)), bobbin.Uses(disk, 1)), nil)
+				wantEqual(t, "the end of a group", time.Since(start), time.Duration(i+1)*time.Second)
+			})
+			synctest.Wait()
+		}
+		wantErr(t, p.Close(), nil)
 	})
 }

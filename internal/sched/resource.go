@@ -82,6 +82,7 @@ type stock struct {
 	kept     int64 // for lines and jobs that have been unlucky before
 	wants    list.List[shareLine]
 	passers  list.List[shareLine] // those with an awaited job
+	turns    list.List[shareLine] // those that count in reserved
 }
 
 // A want is a stock's record of a line. family.mu guards it.
@@ -95,6 +96,7 @@ type want struct {
 	unable      bool // when last reviewed, it had no worker or no permit to wait for
 	inWants     list.Link[shareLine]
 	inPasser    list.Link[shareLine]
+	inTurns     list.Link[shareLine]
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -141,6 +143,11 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 // wake reserves what is free for the lines whose turn it is, and adds to news all
 // that have reason to look again. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
+	for l := range k.turns.All() {
+		if 0 < l.least && l.least <= k.Size-k.used {
+			*news = append(*news, l) // its waiter need not wait for the worker that is on its way
+		}
+	}
 	for !k.wants.Empty() {
 		l := k.wants.Front().Value
 		if l.need > k.Size-k.used-k.reserved-k.kept {
@@ -150,7 +157,7 @@ func (k *stock) wake(news *[]*shareLine) {
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
-	free := k.Size - k.used // those that pass may take what is reserved
+	free := k.Size - k.used - k.reserved
 	if free <= 0 {
 		return
 	}
@@ -167,6 +174,7 @@ func (k *stock) giveTurn(l *shareLine) {
 	if l.turn = true; !l.unable {
 		l.reservation = l.need
 		k.reserved += l.need
+		k.turns.PushBack(&l.inTurns, l)
 	}
 }
 
@@ -177,6 +185,7 @@ func (k *stock) unreserve(l *shareLine) bool {
 		k.kept -= n
 	} else {
 		k.reserved -= n
+		k.turns.Remove(&l.inTurns)
 	}
 	l.reservation, l.kept = 0, false
 	return n > 0

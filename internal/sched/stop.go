@@ -79,7 +79,7 @@ func (s *Scheduler) report() {
 		now.Busy = 1
 	}
 	coming := c.count[starting]+c.count[searching]+c.count[leaving] > 0
-	if running > c.parked || coming && !s.halted() && s.hasListed() || s.asking() && s.hasFreeWorker() {
+	if running > c.parked || (coming && !s.halted() || s.asking() && s.hasFreeWorker()) && s.hasListed() {
 		now.Active = 1
 	}
 	if was := s.stop.reported; now != was {
