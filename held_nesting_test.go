@@ -293,19 +293,27 @@ func TestGroupWhoseTasksAllNeedWhatItsOpenerHasIsACycle(t *testing.T) {
 	}
 }
 
+// wantCycleThroughLimit has the task in a group's only place call first, and then wait
+// for a key whose holder needs that place and a share of disk.
+func wantCycleThroughLimit(t *testing.T, p *bobbin.Pool, disk *bobbin.Resource, first func()) {
+	t.Helper()
+	err := p.Group(t.Context(), func(_ context.Context, g *bobbin.Group) error {
+		g.Go(func(ctx context.Context) error {
+			first()
+			g.Go(succeed, bobbin.Name("first on key"), bobbin.Key(0), bobbin.Uses(disk, 1))
+			return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Name("second on key"), bobbin.Key(0)))
+		}, bobbin.Name("in the place"))
+		return nil
+	}, bobbin.Limit(1))
+	wantCycle(t, err, "in the place", "second on key", "first on key")
+}
+
 func TestCycleThroughALimitIsFoundWhileItsTaskAlsoLacksAShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, disk := poolOf(t, 1), bobbin.NewResource("disk", 1)
 		submit(t.Context(), poolOf(t, 1), sleepFor(time.Minute), bobbin.Uses(disk, 1))
 		synctest.Wait()
-		err := p.Group(t.Context(), func(_ context.Context, g *bobbin.Group) error {
-			g.Go(func(ctx context.Context) error {
-				g.Go(succeed, bobbin.Name("first on key"), bobbin.Key(0), bobbin.Uses(disk, 1))
-				return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Name("second on key"), bobbin.Key(0)))
-			}, bobbin.Name("in the place"))
-			return nil
-		}, bobbin.Limit(1))
-		wantCycle(t, err, "in the place", "second on key", "first on key")
+		wantCycleThroughLimit(t, p, disk, func() {})
 	})
 }
 
@@ -317,16 +325,10 @@ func TestCycleThroughALimitIsFoundBehindAnotherCycle(t *testing.T) {
 			return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Delay(time.Millisecond), bobbin.Uses(disk, 1)))
 		}, bobbin.Uses(disk, 1))
 		synctest.Wait()
-		err := p.Group(t.Context(), func(_ context.Context, g *bobbin.Group) error {
-			g.Go(func(ctx context.Context) error {
-				time.Sleep(2 * time.Millisecond) // the other cycle closes, and its waiter lacks the slot to hear of that
-				wantErr(t, p.Resize(1), nil)
-				g.Go(succeed, bobbin.Name("first on key"), bobbin.Key(0), bobbin.Uses(disk, 1))
-				return awaitWith(ctx, submit(ctx, p, succeed, bobbin.Name("second on key"), bobbin.Key(0)))
-			}, bobbin.Name("in the place"))
-			return nil
-		}, bobbin.Limit(1))
-		wantCycle(t, err, "in the place", "second on key", "first on key")
+		wantCycleThroughLimit(t, p, disk, func() {
+			time.Sleep(2 * time.Millisecond) // the other cycle closes, and its waiter lacks the slot to hear of that
+			wantErr(t, p.Resize(1), nil)
+		})
 		_, isCycle := errors.AsType[*bobbin.CycleError](await(otherCycle))
 		wantEqual(t, "the other cycle was reported", isCycle, true)
 	})

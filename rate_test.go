@@ -361,21 +361,9 @@ func TestTaskIsDroppedIfItsSubmitterExitsWhileItWaitsForRate(t *testing.T) {
 	}
 }
 
-// onePermitEach is a Rate that lets one task start in each period.
-func onePermitEach(period time.Duration) rateFunc {
-	return func(ctx context.Context) error {
-		select {
-		case <-time.After(period):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 func TestSpareStandsInForASubmitterThatWaitsForRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		full := newPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: bobbin.CallerRuns, Rate: onePermitEach(time.Hour)})
+		full := newPool(t, t.Context(), bobbin.Config{Workers: 1, QueueSize: 1, WhenFull: bobbin.CallerRuns, Rate: slowRate(time.Hour)})
 		mustGo(t, full, nop)
 		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Spares: 1})
 		mustGo(t, p, func(ctx context.Context) { wantErr(t, full.Go(ctx, nop), nil) })
@@ -388,7 +376,7 @@ func TestSpareStandsInForASubmitterThatWaitsForRate(t *testing.T) {
 
 func TestShutdownInATaskDoesNotWaitForAPermitThatNobodyCanUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Hour)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: slowRate(time.Hour)})
 		disk := bobbin.NewResource("disk", 1)
 		mustGo(t, p, func(ctx context.Context) {
 			time.Sleep(90 * time.Minute) // by then the other task is parked

@@ -43,7 +43,7 @@ func TestPermitWakesFewOfThoseWhoWaitForOne(t *testing.T) {
 	const waiters = 400
 	for _, with := range []string{"nothing else", "busy slots", "a free worker and timeouts"} {
 		bubble(t, with, func(t *testing.T) {
-			cfg := bobbin.Config{Workers: waiters, Rate: onePermitEach(100 * time.Millisecond)}
+			cfg := bobbin.Config{Workers: waiters, Rate: slowRate(100 * time.Millisecond)}
 			switch with {
 			case "busy slots":
 				cfg.Slots = slowSlots(3 * time.Millisecond)
@@ -96,7 +96,7 @@ func TestWaitersWithNothingToRunSleepOnWhileThePoolFills(t *testing.T) {
 func TestWaitersLeavePermitsToAFreeWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const waiters = 6
-		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters + 2, Rate: onePermitEach(time.Second)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters + 2, Rate: slowRate(time.Second)})
 		onWorkers(t, p, waiters+1, func(ctx context.Context, i int) {
 			for range 20 {
 				if i < waiters {
@@ -114,7 +114,7 @@ func TestWaitersLeavePermitsToAFreeWorker(t *testing.T) {
 
 func TestFreeWorkerLeavesPermitsToAWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Second)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: slowRate(time.Second)})
 		inTask(t, p, func(ctx context.Context) {
 			for range 1000 {
 				mustGo(t, p, nop)
@@ -130,7 +130,7 @@ func TestFreeWorkerLeavesPermitsToAWaiter(t *testing.T) {
 
 func TestAwaitedTaskGetsAPermitThoughOthersKeepTakingItsShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Rate: onePermitEach(15 * time.Second)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 1, Rate: slowRate(15 * time.Second)})
 		other, disk := poolOf(t, 1), bobbin.NewResource("disk", 1)
 		inTask(t, p, func(ctx context.Context) {
 			p.Pause()
@@ -155,7 +155,7 @@ func TestAwaitedTaskGetsAPermitThoughOthersKeepTakingItsShare(t *testing.T) {
 
 func TestWaiterRunsTheGroupOfADependencyThatAWorkerTook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: onePermitEach(time.Second)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 4, Rate: slowRate(time.Second)})
 		onWorkers(t, p, 2, func(ctx context.Context, i int) {
 			if i == 0 { // it is ahead of the other in line for a permit
 				wantErr(t, awaitWith(ctx, submit(ctx, p, succeed, bobbin.Priority(-1))), nil)
@@ -179,7 +179,7 @@ func TestRateIsAskedOnceForATaskThatManyAwait(t *testing.T) {
 		var permits atomic.Int32
 		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: rateFunc(func(ctx context.Context) error {
 			permits.Add(1)
-			return onePermitEach(time.Second)(ctx)
+			return slowRate(time.Second).Wait(ctx)
 		})})
 		shared := sync.OnceValue(func() *bobbin.Future[int] { return submit(t.Context(), p, sleepFor(time.Hour)) })
 		onWorkers(t, p, waiters, func(ctx context.Context, _ int) { wantErr(t, awaitWith(ctx, shared()), nil) })
@@ -191,7 +191,7 @@ func TestWaitersTakeTurnsAtTheRate(t *testing.T) {
 	for _, waiters := range []int{2, 3, 4, 5} {
 		bubble(t, waiters, func(t *testing.T) {
 			const rounds = 200
-			p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: onePermitEach(time.Second)})
+			p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: slowRate(time.Second)})
 			onWorkers(t, p, waiters, func(ctx context.Context, _ int) {
 				var longest time.Duration
 				for range rounds {
@@ -208,7 +208,7 @@ func TestWaitersTakeTurnsAtTheRate(t *testing.T) {
 func TestPermitPassesOnIfItsWaiterHasNoUseForIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const waiters = 8
-		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: onePermitEach(time.Second)})
+		p := newPool(t, t.Context(), bobbin.Config{Workers: waiters, Rate: slowRate(time.Second)})
 		shared := sync.OnceValue(func() *bobbin.Future[int] { return submit(t.Context(), p, sleepFor(time.Hour)) })
 		onWorkers(t, p, waiters, func(ctx context.Context, i int) {
 			if i > 0 {

@@ -196,8 +196,8 @@ func (s *Scheduler) mayAwaitShare() bool {
 	return ps != nil && ps.count[Short] > 0 && !ps.helpable.Empty() && !s.cfg.Owner.Node.Ended()
 }
 
-// reviewStarved reports whether a waiter still lacks a permit. If there is one, it wakes
-// the first waiter that can use it.
+// reviewStarved looks again at the waiters in pace.starved, and reports whether one still lacks
+// a permit. On the way it wakes those that could claim a task, but only one for a permit.
 func (s *Scheduler) reviewStarved() bool {
 	p := s.pace
 	for p.starved.Len() > 0 && !s.cfg.Owner.Node.Ended() {
