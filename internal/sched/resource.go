@@ -10,6 +10,8 @@ package sched
 //   - A line that cannot go on is in stock.wants, and holds back every later request but
 //     those that pass: the awaited, and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
+//   - A prompt line with an awaited job is in stock.dormant, or else is about to be reviewed
+//     or claimed from. So a share that comes free need wake only as many of them as it could serve.
 //
 // Lock order: one Scheduler.mu, then one family.mu.
 
@@ -20,6 +22,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/list"
+	"github.com/bobbin/bobbin/internal/rank"
 	"github.com/bobbin/bobbin/internal/shrink"
 )
 
@@ -81,22 +84,31 @@ type stock struct {
 	reserved int64 // for lines whose scheduler has a worker on its way
 	kept     int64 // for lines and jobs that have been unlucky before
 	wants    list.List[shareLine]
-	passers  list.List[shareLine] // those with an awaited job
-	turns    list.List[shareLine] // those that count in reserved
+
+	// Of the lines that are not prompt.
+	passers list.List[shareLine] // those with an awaited job
+	turns   list.List[shareLine] // those that count in reserved
+
+	// Of the prompt lines with an awaited job.
+	dormant  rank.Queue[*shareLine] // smallest need first
+	expected int64                  // what the others are about to take
 }
 
 // A want is a stock's record of a line. family.mu guards it.
 type want struct {
+	prompt      bool  // its scheduler always has a worker for it, and no waiter that helps
 	need        int64 // of its first job
 	least       int64 // of its awaited jobs
 	turn        bool  // it has come to the front of wants, and has yet to use that
 	reservation int64
-	kept        bool // its reservation counts in stock.kept
-	snubbed     bool // it has given up a reservation for lack of a worker
-	unable      bool // when last reviewed, it had no worker or no permit to wait for
+	expected    int64 // its part of stock.expected
+	kept        bool  // its reservation counts in stock.kept
+	snubbed     bool  // it has given up a reservation for lack of a worker
+	unable      bool  // when last reviewed, it had no worker or no permit to wait for
 	inWants     list.Link[shareLine]
 	inPasser    list.Link[shareLine]
 	inTurns     list.Link[shareLine]
+	inDormant   rank.Entry[*shareLine]
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -154,6 +166,7 @@ func (k *stock) wake(news *[]*shareLine) {
 			break
 		}
 		k.wants.Remove(&l.inWants)
+		k.dormant.Remove(&l.inDormant)
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
@@ -166,15 +179,47 @@ func (k *stock) wake(news *[]*shareLine) {
 			*news = append(*news, l)
 		}
 	}
+	k.wakeDormant(news)
 }
+
+// wakeDormant is wake for the prompt lines that could pass. It requires k.mu.
+func (k *stock) wakeDormant(news *[]*shareLine) {
+	for k.dormant.Len() > 0 {
+		l := k.dormant.Highest().Value
+		if l.least > k.Size-k.used-k.reserved-k.expected {
+			return
+		}
+		k.expect(l, l.least)
+		*news = append(*news, l)
+	}
+}
+
+// expect records that l, which is prompt, is about to take n. If that is 0 and l has
+// an awaited job, it becomes dormant. It requires k.mu.
+func (k *stock) expect(l *shareLine, n int64) {
+	k.expected += n - l.expected
+	switch l.expected = n; {
+	case n > 0 || l.least == 0:
+		k.dormant.Remove(&l.inDormant)
+	case l.inDormant.Listed():
+		k.dormant.Move(&l.inDormant, smallestFirst(l.least))
+	default:
+		l.inDormant.Value = l
+		k.dormant.Push(&l.inDormant, smallestFirst(l.least))
+	}
+}
+
+// smallestFirst returns the priority that ranks an amount above all larger ones.
+func smallestFirst(n int64) int { return -int(min(n, Unlimited)) }
 
 // giveTurn reserves l's need, unless l could only give that back: two such lines
 // would pass it between them for ever. It requires k.mu.
 func (k *stock) giveTurn(l *shareLine) {
 	if l.turn = true; !l.unable {
 		l.reservation = l.need
-		k.reserved += l.need
-		k.turns.PushBack(&l.inTurns, l)
+		if k.reserved += l.need; !l.prompt {
+			k.turns.PushBack(&l.inTurns, l)
+		}
 	}
 }
 
@@ -259,9 +304,15 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	hadTurn := l.turn && 0 < need && need <= l.need
-	if l.need, l.least, l.unable = need, least, !mayWait; least == 0 {
+	passer := 0 < least && least <= k.Size-k.used
+	switch l.need, l.least, l.unable = need, least, !mayWait; {
+	case l.prompt && passer:
+		k.expect(l, least)
+	case l.prompt:
+		k.expect(l, 0)
+	case least == 0:
 		k.passers.Remove(&l.inPasser)
-	} else if !l.inPasser.Listed() {
+	case !l.inPasser.Listed():
 		k.passers.PushBack(&l.inPasser, l)
 	}
 	first, freed := need > 0 && k.allows(l, need, false), false
@@ -279,8 +330,10 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	}
 	if freed {
 		k.wake(news)
+	} else if l.prompt {
+		k.wakeDormant(news) // less may be expected of l than before
 	}
-	return chance{first: first, passer: least > 0 && least <= k.Size-k.used, reserved: l.reservation > 0, missed: hadTurn && !first}
+	return chance{first: first, passer: passer, reserved: l.reservation > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

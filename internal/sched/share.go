@@ -40,7 +40,7 @@ func (j *Job) shareOf(k *stock) *Share {
 }
 
 // smallestFirst returns a priority that ranks j by its share of k.
-func (j *Job) smallestFirst(k *stock) int { return -int(min(j.shareOf(k).N, Unlimited)) }
+func (j *Job) smallestFirst(k *stock) int { return smallestFirst(j.shareOf(k).N) }
 
 // shortOf returns a stock that j could not take its share of, or nil.
 func (s *Scheduler) shortOf(j *Job) *stock {
@@ -139,7 +139,7 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	l := s.plans.lines.Get(k)
 	if l == nil {
 		l = &shareLine{s: s, stock: k}
-		l.entry.Value = l
+		l.entry.Value, l.prompt = l, s.cfg.Transient
 		s.plans.lines.Set(k, l)
 	}
 	terms := j.Plan.Terms
