@@ -30,7 +30,8 @@
 // That promise does not cover a receive from [Future.Done], waits on goroutines
 // that a task starts, a task run under [CallerRuns] that waits for its own
 // submitter, a wait for a task with a [Key] when PerKey is above 1, or cycles
-// between pools, such as two that close each other.
+// between pools, such as two that close each other. A [RunGroup] whose tasks lack
+// a share counts as another pool, unless the share is held by a task that it is nested in.
 //
 // # Scheduling
 //

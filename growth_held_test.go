@@ -1,6 +1,7 @@
 package bobbin_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -71,7 +72,7 @@ func BenchmarkGrowthOfNestedGroupsWithOptions(b *testing.B) {
 	}
 }
 
-// Every worker waits, each for a task that needs the one share.
+// Every worker waits, each for a task that needs a share of one resource.
 func BenchmarkGrowthOfWaitersForOneResource(b *testing.B) {
 	for name, wait := range map[string]func(context.Context, *bobbin.Pool, bobbin.Option) error{
 		"future": func(ctx context.Context, p *bobbin.Pool, o bobbin.Option) error {
@@ -84,12 +85,14 @@ func BenchmarkGrowthOfWaitersForOneResource(b *testing.B) {
 			return bobbin.RunGroup(ctx, running(succeed), o)
 		},
 	} {
-		for size, workers := range map[string]int{"Unlimited": bobbin.Unlimited, "256": 256} {
+		for size, workers := range map[string]int{"Unlimited": bobbin.Unlimited, "256": 256, "one each": 0} {
 			b.Run(name+"/"+size, func(b *testing.B) {
 				atTwoSizes(b, func(b *testing.B, n int) {
-					p, uses := benchPool(b, bg, bobbin.Config{Workers: workers, QueueSize: queueFor(workers)}), bobbin.Uses(bobbin.NewResource("r", 1), 1)
-					_, release := blockWorker(p, uses)
-					for range n {
+					workers := cmp.Or(workers, n+1)
+					p, r := benchPool(b, bg, bobbin.Config{Workers: workers, QueueSize: queueFor(workers)}), bobbin.NewResource("r", 10)
+					_, release := blockWorker(p, bobbin.Uses(r, 10))
+					for i := range n {
+						uses := bobbin.Uses(r, int64(1+i%8))
 						benchCheck(b, p.Go(bg, func(ctx context.Context) { benchCheck(b, wait(ctx, p, uses)) }))
 					}
 					releaseOnceParked(p, min(n, workers-1), release)

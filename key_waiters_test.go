@@ -23,11 +23,7 @@ func TestAKeyMovesOnAtOneCostHoweverManyTasksWaitForIt(t *testing.T) {
 				mustGo(t, front, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, key), nil) })
 			}
 			synctest.Wait()
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			wantErr(t, front.Wait(bg), nil)
-			runtime.ReadMemStats(&after)
-			return int(after.Mallocs-before.Mallocs) / waiters
+			return allocationsIn(func() { wantErr(t, front.Wait(bg), nil) }) / waiters
 		}
 		wantBetween(t, "allocations for each of many waiters", allocationsForEach(500), 0, allocationsForEach(50)+10)
 	})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/parallel"
 )
 
 // A rateGate is a Rate that lets through as many calls as it is told to.
@@ -392,4 +393,23 @@ func TestShutdownInATaskDoesNotWaitForAPermitThatNobodyCanUse(t *testing.T) {
 		})
 		<-p.Done()
 	})
+}
+
+func TestStuckErrorCountsACallThatWaitsForTheRateAsTheDrainBegins(t *testing.T) {
+	for at := range int32(8) {
+		bubble(t, at, func(t *testing.T) {
+			p := newPool(t, t.Context(), bobbin.Config{Rate: slowRate(time.Hour)})
+			ctx := &tripwire{Context: t.Context(), at: at + 1, trip: p.Stop}
+			call := spawn(func() error {
+				return parallel.Chunks(ctx, p, 10, func(context.Context, int, int) error { return nil })
+			})
+			synctest.Wait()
+			if err := p.Shutdown(within(t, bg, time.Minute)); err == nil {
+				wantErr(t, <-call, bobbin.ErrStopped)
+			} else {
+				wantText(t, err.Error(), "1 held in pool by the rate")
+				<-call
+			}
+		})
+	}
 }

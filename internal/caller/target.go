@@ -48,6 +48,9 @@ func (t *Target) Close() {
 // Opener returns the task that opened the group t, or nil.
 func (t *Target) Opener() *Frame { return t.opener }
 
+// Parent returns the target that t lies directly below, or nil.
+func (t *Target) Parent() *Target { return t.parent }
+
 // PlaceBelow makes t part of what f is doing, or of nothing if f is nil.
 func (t *Target) PlaceBelow(f *Frame) {
 	var p *Target

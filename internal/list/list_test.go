@@ -54,3 +54,28 @@ func TestLoopMayRemoveTheCurrentValue(t *testing.T) {
 		t.Fatalf("visited %d of %d; empty: %v", visited, len(items), l.Empty())
 	}
 }
+
+func TestKeyedKeepsAListForEachKey(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	var (
+		items [9]item
+		k     list.Keyed[int, item]
+		model [3][]*item
+	)
+	for range 2000 {
+		i := rng.IntN(len(items))
+		it, key := &items[i], i%len(model)
+		if rng.IntN(2) == 0 && !it.link.Listed() {
+			k.PushBack(key, &it.link, it)
+			model[key] = append(model[key], it)
+		} else {
+			k.Remove(key, &it.link)
+			model[key] = slices.DeleteFunc(model[key], func(other *item) bool { return other == it })
+		}
+		for key, want := range model {
+			if l := k.Get(key); !slices.Equal(slices.Collect(l.All()), want) {
+				t.Fatalf("list %d = %v, want %v", key, slices.Collect(l.All()), want)
+			}
+		}
+	}
+}

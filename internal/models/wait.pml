@@ -1,5 +1,5 @@
 /*
- * Waiters inside tasks, for sched.pml with HELPING: wait.go in internal/sched.
+ * Waiters inside tasks, for sched.pml with HELPING: wait.go and helpers.go in internal/sched.
  * There are two waits, one for the future JOB and one for the group, which lies
  * below that future.
  */

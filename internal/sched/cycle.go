@@ -43,7 +43,7 @@ func (s *Scheduler) cycle(w *Wait) []caller.Label {
 		}
 		return nil
 	}
-	if cycle := closes(); cycle != nil || len(k.held) == 0 || s.plans.helpable.Empty() {
+	if cycle := closes(); cycle != nil || !k.holdsContended() {
 		return cycle
 	}
 	for stuck, grown := s.stuck(), true; grown; {
@@ -102,6 +102,16 @@ func (k *walk) hold(of any, amount int64) {
 		k.held = map[any]holding{}
 	}
 	k.held[of] = holding{k.held[of].amount + amount, k.visited}
+}
+
+// holdsContended reports whether the tasks in k hold anything that a demanded job needs.
+func (k *walk) holdsContended() bool {
+	for of := range k.held {
+		if k.s.plans.contended.Get(of) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // reach adds the waiters of dj's demand, and reports whether that is new. The job of

@@ -45,6 +45,7 @@ type demanded struct {
 
 	onJob    list.Link[demanded]
 	inDemand list.Link[demanded] // in its class, or else in demand.running
+	asTarget list.Link[demanded] // in plans.runningAs
 	class    *class              // nil unless it is in demand.ready
 	bySize   rank.Entry[*demanded]
 }
@@ -150,11 +151,11 @@ func (s *Scheduler) update(dj *demanded) {
 	alert := running && !dj.inDemand.Listed() || ready && j.contends()
 	switch {
 	case ready:
-		d.ready.put(dj)
+		d.ready.put(s.plans, dj)
 	case running:
-		dj.listRunning()
+		dj.listRunning(s.plans)
 	default:
-		dj.unlist()
+		dj.unlist(s.plans)
 	}
 	for _, old := range needed {
 		s.dropDemanded(old)
@@ -181,20 +182,25 @@ func (j *Job) limited() bool {
 	return b != nil && b.limit != Unlimited
 }
 
-func (dj *demanded) listRunning() {
+func (dj *demanded) listRunning(ps *plans) {
 	if dj.class != nil {
-		dj.unlist()
+		dj.unlist(ps)
 	}
-	if !dj.inDemand.Listed() {
-		dj.demand.running.PushBack(&dj.inDemand, dj)
+	if dj.inDemand.Listed() {
+		return
+	}
+	dj.demand.running.PushBack(&dj.inDemand, dj)
+	if t := dj.job.Target; t != nil && t != dj.demand.on {
+		ps.runningAs.PushBack(t, &dj.asTarget, dj)
 	}
 }
 
-func (dj *demanded) unlist() {
+func (dj *demanded) unlist(ps *plans) {
 	if dj.class != nil {
-		dj.demand.ready.remove(dj)
+		dj.demand.ready.remove(ps, dj)
 	} else {
 		dj.demand.running.Remove(&dj.inDemand)
+		ps.runningAs.Remove(dj.job.Target, &dj.asTarget)
 	}
 }
 

@@ -21,11 +21,10 @@ type groupJobs struct {
 	link    list.Link[groupJobs] // in plans.groups
 	ready   rank.Queue[source]
 	entry   rank.Entry[source]
-	limited int  // its part of plans.limited
-	full    bool // its limit let nothing start when it was last reviewed
-	keyed   bool // it has had a job with a key, which other demands may need
+	limited int // its part of plans.limited
 	flushed bool
-	demand  *demand // if a task opened the group, and so awaits it
+	dormant list.List[class] // those that have found no place under its limit
+	demand  *demand          // if a task opened the group, and so awaits it
 }
 
 // AddJob is [Backlog.Add] for a job, which must have a plan with terms. Every call
@@ -41,7 +40,7 @@ func (s *Scheduler) AddJob(b *Backlog, j *Job, hold *Hold, mode Mode) Added {
 		s.accept(e, 0)
 	}
 	if hold.Keyed {
-		j.Plan.key, b.jobs.keyed = s.keyLine(hold.Key), true
+		j.Plan.key = s.keyLine(hold.Key)
 		j.Plan.key.queued++
 	}
 	s.accept(j, hold.Delay)
@@ -111,21 +110,23 @@ func (g *groupJobs) places() int {
 	if g.b.limit == Unlimited {
 		return Unlimited
 	}
-	return g.b.lane.places(g.b)
+	return max(g.b.limit-g.b.lane.running(g.b), 0)
 }
 
-func (l *Lane) places(b *Backlog) int {
+func (l *Lane) running(b *Backlog) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return max(b.limit-b.running, 0)
+	return b.running
 }
 
 // review lists g if it has a job that could start.
 func (g *groupJobs) review() {
 	ps, sources := g.s.plans, g.s.sourcesFor(g.b)
 	places := g.places()
-	startable, opened := min(g.ready.Len(), places), g.full && places > 0
-	g.full, ps.stirAll = places == 0, ps.stirAll || opened && g.keyed
+	startable, opened := min(g.ready.Len(), places), false
+	for places > 0 && !g.dormant.Empty() {
+		g.s.rouseClass(g.dormant.Front().Value)
+	}
 	ps.limited += g.ready.Len() - startable - g.limited
 	g.limited = g.ready.Len() - startable
 	switch {

@@ -2,7 +2,8 @@ package sched
 
 // Running the jobs of a demand on its waiters.
 //
-// Invariant: a demand with a job that a parked waiter could start is in plans.stirred.
+// Invariant: a demand with a job that a parked waiter could start is in plans.stirred, or has a
+// dormant class in a line of plans.freed (see dormant.go).
 // Each Scheduler.unlock wakes the waiters of one such, and those unlock in their turn.
 // So a share that comes free wakes few of those who wait for it.
 //
@@ -19,21 +20,16 @@ func (s *Scheduler) stir(d *demand) {
 // summonHelpers wakes the helpers of the first stirred demand that has work for any.
 func (s *Scheduler) summonHelpers() {
 	ps := s.plans
-	if ps.stirAll && !s.helpers.Empty() {
-		for d := range ps.helpable.All() {
-			s.stir(d)
-		}
-	}
-	for ps.stirAll = false; !ps.stirred.Empty(); {
+	for !ps.stirred.Empty() || s.stirDormant() {
 		d := ps.stirred.Front().Value
-		if ps.stirred.Remove(&d.inStirred); d.hasWork() && s.wakeHelpers(d.on) {
+		if ps.stirred.Remove(&d.inStirred); d.hasWork(ps) && s.wakeHelpers(d.on) {
 			return
 		}
 	}
 }
 
-func (d *demand) hasWork() bool {
-	return d.group != nil && d.group.entry.Listed() || d.ready.next(nil) != nil
+func (d *demand) hasWork(ps *plans) bool {
+	return d.group != nil && d.group.entry.Listed() || d.ready.next(ps, nil) != nil
 }
 
 // claimDemanded claims for w a job that d needs or, if t is nil, only looks for one.
@@ -42,11 +38,11 @@ func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
 		return true
 	}
 	permits := func(j *Job) bool { return s.permits(w, j.backlog()) }
-	for dj := d.ready.next(permits); dj != nil; dj = d.ready.next(permits) {
+	for dj := d.ready.next(s.plans, permits); dj != nil; dj = d.ready.next(s.plans, permits) {
 		if j := dj.job; t == nil || s.spend(j.claim(s, t), j.backlog()) {
 			return true
 		}
-		d.ready.put(dj) // it has turned out to lack a share
+		d.ready.put(s.plans, dj) // it has turned out to lack a share
 	}
 	d.relist(s.plans)
 	return false

@@ -14,6 +14,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -114,8 +115,12 @@ type plans struct {
 	demands  shrink.Map[*Job, *demand]
 	helpable list.List[demand]
 	stale    []*demanded
-	stirred  list.List[demand] // those of helpable whose parked waiters may have work
-	stirAll  bool              // so may any other's
+	stirred  list.List[demand]    // those of helpable whose parked waiters may have work
+	freed    list.List[shareLine] // lines with a dormant class whose share may be free
+	classes  int64                // how many have been dormant
+
+	runningAs list.Keyed[*caller.Target, demanded] // running jobs by their target, if that is not the demand's
+	contended shrink.Map[any, int]                 // how many demands have each key of readyJobs.contended
 }
 
 func (s *Scheduler) planning() *plans {

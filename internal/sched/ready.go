@@ -33,6 +33,8 @@ type class struct {
 	jobs   list.List[demanded]   // oldest first
 	bySize rank.Queue[*demanded] // smallest first, if they lack a share
 	link   list.Link[class]
+	demand *demand
+	dormancy
 }
 
 // A contention sums up the jobs that need a resource, or a place under a limit.
@@ -64,15 +66,15 @@ func classOf(j *Job) (key classKey) {
 }
 
 // put lists dj in the class that its job is of now.
-func (r *readyJobs) put(dj *demanded) {
+func (r *readyJobs) put(ps *plans, dj *demanded) {
 	key := classOf(dj.job)
 	if dj.class != nil && dj.class.classKey == key {
 		return
 	}
-	dj.unlist()
+	dj.unlist(ps)
 	c := r.byKey.Get(key)
 	if c == nil {
-		c = &class{classKey: key}
+		c = &class{classKey: key, demand: dj.demand}
 		r.byKey.Set(key, c)
 		r.classes.PushBack(&c.link, c)
 	}
@@ -85,12 +87,14 @@ func (r *readyJobs) put(dj *demanded) {
 		sum := r.contended.Get(of)
 		if sum.jobs > 0 {
 			room = min(room, sum.room)
+		} else {
+			ps.countContention(of, 1)
 		}
 		r.contended.Set(of, contention{sum.jobs + 1, room})
 	}
 }
 
-func (r *readyJobs) remove(dj *demanded) {
+func (r *readyJobs) remove(ps *plans, dj *demanded) {
 	c := dj.class
 	r.len--
 	dj.class = nil
@@ -98,13 +102,23 @@ func (r *readyJobs) remove(dj *demanded) {
 	if c.jobs.Remove(&dj.inDemand); c.jobs.Empty() {
 		r.byKey.Delete(c.classKey)
 		r.classes.Remove(&c.link)
+		c.endDormancy()
 	}
 	for of := range dj.job.contended {
 		if sum := r.contended.Get(of); sum.jobs > 1 {
 			r.contended.Set(of, contention{sum.jobs - 1, sum.room})
 		} else {
 			r.contended.Delete(of)
+			ps.countContention(of, -1)
 		}
+	}
+}
+
+func (ps *plans) countContention(of any, demands int) {
+	if demands += ps.contended.Get(of); demands > 0 {
+		ps.contended.Set(of, demands)
+	} else {
+		ps.contended.Delete(of)
 	}
 }
 
@@ -122,9 +136,9 @@ func (r *readyJobs) all() iter.Seq[*demanded] {
 
 // next returns a job that is not known to lack a share or a place, or nil.
 // It asks permits, unless that is nil, about each such job.
-func (r *readyJobs) next(permits func(*Job) bool) *demanded {
+func (r *readyJobs) next(ps *plans, permits func(*Job) bool) *demanded {
 	for c := range r.classes.All() {
-		if dj := c.next(); dj != nil && (permits == nil || permits(dj.job)) {
+		if dj := c.next(ps); dj != nil && (permits == nil || permits(dj.job)) {
 			return dj
 		}
 	}
@@ -132,18 +146,22 @@ func (r *readyJobs) next(permits func(*Job) bool) *demanded {
 }
 
 // next returns the oldest job if that could start, else the smallest if that could.
-func (c *class) next() *demanded {
+// If neither could, c becomes dormant.
+func (c *class) next(ps *plans) *demanded {
 	fits := func(dj *demanded) bool { return c.lacks == nil || c.lacks.fits(dj.job.shareOf(c.lacks).N) }
 	if c.backlog != nil && c.backlog.jobs.places() == 0 {
+		c.awaitPlace()
 		return nil
 	}
 	oldest := c.jobs.Front().Value
 	if fits(oldest) {
 		return oldest
 	}
-	if smallest := c.bySize.Highest().Value; smallest != oldest && fits(smallest) {
+	smallest := c.bySize.Highest().Value
+	if smallest != oldest && fits(smallest) {
 		return smallest
 	}
+	c.awaitShare(ps, smallest.job.shareOf(c.lacks).N)
 	return nil
 }
 

@@ -94,6 +94,8 @@ type Scheduler struct {
 	plans   *plans // nil until needed, as is pace
 	pace    *pace
 
+	helpersOn list.Keyed[*caller.Target, Wait] // helpers, by what they wait for
+
 	handedTo      *Worker            // if a hand-off was the last thing done under mu
 	cancelAcquire context.CancelFunc // of the one worker that waits for a slot
 }
@@ -283,7 +285,7 @@ func (s *Scheduler) updatePlans() {
 	if len(ps.news) > 0 || !ps.reserved.Empty() || !ps.keepers.Empty() {
 		s.reviewLines()
 	}
-	if ps.stirAll || !ps.stirred.Empty() {
+	if !ps.stirred.Empty() || !ps.freed.Empty() {
 		s.summonHelpers()
 	}
 }

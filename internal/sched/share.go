@@ -22,7 +22,9 @@ type shareLine struct {
 
 	jobs       rank.Queue[source]
 	awaited    rank.Queue[*Job] // smallest first
+	dormant    dormantClasses
 	entry      rank.Entry[source]
+	inFreed    list.Link[shareLine]
 	inReserved list.Link[shareLine]
 	open       *openTime // nil until it has had a job with a Held
 	inMissed   list.Link[shareLine]
@@ -227,7 +229,7 @@ func (l *shareLine) review() (next *Job) {
 	case next != nil:
 		s.ready.Push(&l.entry, priority)
 		ps.opened++
-		ps.stirAll = ps.stirAll || passer != nil
+		l.noteFreed()
 	}
 	l.noteOpen()
 	return next
@@ -288,7 +290,8 @@ func (s *Scheduler) reviewLines() {
 	for seen := 0; ; {
 		for ; seen < len(ps.news); seen++ {
 			if l := ps.news[seen]; l != nil && l.s == s {
-				ps.news[seen], ps.stirAll = nil, ps.stirAll || l.awaited.Len() > 0
+				ps.news[seen] = nil
+				l.noteFreed()
 				l.review()
 			}
 		}

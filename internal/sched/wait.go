@@ -22,7 +22,8 @@ import (
 )
 
 // A Wait is a wait for a job or a backlog. It belongs to one goroutine, which sets
-// the exported fields, calls Step until it has what it waits for, and defers End.
+// the exported fields, calls Step until it has what it waits for, and defers End. On is the
+// target of that, or may lie above a backlog whose tasks have no key and no dependency.
 type Wait struct {
 	caller.Wait
 	Backlog *Backlog
@@ -45,6 +46,7 @@ type Wait struct {
 	inDemand  list.Link[Wait]  // guarded by the same
 	link      list.Link[Wait]  // guarded by Scheduler.mu
 	listedIn  *list.List[Wait] // guarded by Scheduler.mu: helpers, offers or nil
+	onTarget  list.Link[Wait]  // guarded by Scheduler.mu: in helpersOn
 	crowdLink list.Link[Wait]  // guarded by Lane.mu
 }
 
@@ -216,11 +218,13 @@ func (s *Scheduler) list(w *Wait, to *list.List[Wait]) {
 	if from := w.listedIn; from != nil {
 		if from.Remove(&w.link); from == &s.helpers {
 			s.helping.Add(-1)
+			s.helpersOn.Remove(w.On, &w.onTarget)
 		}
 	}
 	if w.listedIn = to; to != nil {
 		if to.PushBack(&w.link, w); to == &s.helpers {
 			s.helping.Add(1)
+			s.helpersOn.PushBack(w.On, &w.onTarget, w)
 		}
 	}
 }
@@ -268,7 +272,7 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 	if w.atRate.of != nil && s.lanes.Len() == 0 {
 		return false // any other task would lack a permit too
 	}
-	if s.claimBelow(w.On, w, t) {
+	if w.mayHaveBegun() && s.claimBelow(w.On, w, t) {
 		return true
 	}
 	for running := range w.runningFor(s) {
@@ -277,6 +281,15 @@ func (s *Scheduler) claimAwaited(w *Wait, t *Task) bool {
 		}
 	}
 	return false
+}
+
+// mayHaveBegun reports false only if w waits for jobs of which none is running. Then
+// nothing lies below its target.
+func (w *Wait) mayHaveBegun() bool {
+	if w.Job != nil {
+		return !w.Job.queued()
+	}
+	return w.Kind != caller.ForGroup || w.jobs == nil || w.Backlog.lane.running(w.Backlog) > 0
 }
 
 // demandOn returns the demand of what w waits for, if it has one on s.
@@ -321,32 +334,6 @@ func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 		}
 	}
 	return false
-}
-
-// wakeHelpers wakes the waiters who may run the tasks of target, and reports whether
-// there were any.
-func (s *Scheduler) wakeHelpers(target *caller.Target) (woke bool) {
-	for w := range s.helpers.All() {
-		if w.mayRun(s, target) {
-			s.wakeHelper(w)
-			woke = true
-		}
-	}
-	return woke
-}
-
-// mayRun reports whether w may run the tasks of target that are on s.
-func (w *Wait) mayRun(s *Scheduler, target *caller.Target) bool {
-	within := target.Within(w.On)
-	for running := range w.runningFor(s) {
-		within = within || target.Within(running)
-	}
-	return within
-}
-
-func (s *Scheduler) wakeHelper(w *Wait) {
-	s.list(w, nil)
-	s.woken.add(w.wake)
 }
 
 // returnOffers makes helpers of the waiters who counted on a worker that has not come,

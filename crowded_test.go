@@ -1,0 +1,205 @@
+package bobbin_test
+
+// Many tasks are parked at once. Each must be woken for its own work, and at no cost to the rest.
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/internal/testenv"
+)
+
+// allocationsIn counts those of the whole process while f runs.
+func allocationsIn(f func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int(after.Mallocs - before.Mallocs)
+}
+
+// behindALargeRequest returns a resource of which n come free after a second. For a day, a
+// request for more is first in line, so only awaited tasks can have them.
+func behindALargeRequest(t *testing.T, n int64) *bobbin.Resource {
+	p, r := poolOf(t, 2), bobbin.NewResource("r", n+1)
+	launch(p, sleepFor(24*time.Hour), bobbin.Uses(r, 1))
+	launch(p, sleepFor(time.Second), bobbin.Uses(r, n))
+	launch(p, succeed, bobbin.Uses(r, n+1))
+	return r
+}
+
+func TestAShareMovesOnAtOneCostHoweverManyTasksWaitForIt(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		allocationsForEach := func(waiters int) int {
+			p, uses := poolOf(t, waiters), bobbin.Uses(behindALargeRequest(t, 2), 2)
+			defer stopwatch(t)(time.Duration(1+waiters) * time.Second)
+			for range waiters {
+				mustGo(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, sleepFor(time.Second), uses), nil) })
+			}
+			synctest.Wait()
+			return allocationsIn(func() { wantErr(t, p.Wait(bg), nil) }) / waiters
+		}
+		wantBetween(t, "allocations for each of many waiters", allocationsForEach(500), 0, allocationsForEach(10)+5)
+	})
+}
+
+func TestSharesThatComeFreeTogetherReachAllWhoMayPass(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		const waiters = 8
+		p, uses := poolOf(t, waiters), bobbin.Uses(behindALargeRequest(t, waiters), 1)
+		defer stopwatch(t)(time.Second + time.Minute)
+		onWorkers(t, p, waiters, func(ctx context.Context, _ int) { wantErr(t, send(ctx, p, sleepFor(time.Minute), uses), nil) })
+	})
+}
+
+func TestGroupAtItsLimitKeepsNoShareFromOthersWhoMayPass(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		r := behindALargeRequest(t, 1)
+		p, uses := poolOf(t, 2), bobbin.Uses(r, 1)
+		defer stopwatch(t)(time.Second)
+		launch(p, func(ctx context.Context) error {
+			return bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(sleepFor(time.Hour))
+				g.Go(succeed, uses)
+				g.Go(succeed, bobbin.Uses(r, 2))
+				return nil
+			}, bobbin.Limit(1))
+		})
+		inTask(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, uses), nil) })
+	})
+}
+
+// Those that are woken race for the share, so this checks only that it gets its chance.
+func TestOldestWaiterIsWokenBeforeThoseWithSmallerShares(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const smaller = 50
+		p, r := poolOf(t, 1+smaller), behindALargeRequest(t, 7)
+		var calls atomic.Int64
+		oldest := launch(p, func(ctx context.Context) error {
+			return awaitWith(waitCounter{ctx, &calls}, submit(ctx, p, succeed, bobbin.Uses(r, 7)))
+		})
+		for range smaller {
+			launch(p, func(ctx context.Context) error { return sendFuture(ctx, p, sleepFor(time.Minute), bobbin.Uses(r, 6)) })
+		}
+		calls.Store(0)
+		if pass(time.Second); calls.Load() == 0 && !isClosed(oldest.Done()) {
+			t.Error("the share came free, and the oldest waiter slept on")
+		}
+	})
+}
+
+func TestOldestWaiterKeepsNobodyFromAShareThatIsTooSmallForIt(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, r := poolOf(t, 2), behindALargeRequest(t, 7)
+		defer stopwatch(t)(time.Second)
+		launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, bobbin.Uses(r, 8)) })
+		inTask(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, bobbin.Uses(r, 7)), nil) })
+	})
+}
+
+func TestTaskWithAShareParksAtOneCostHoweverManyOthersHave(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		allocationsBeside := func(waiters int) int {
+			p, scarce := poolOf(t, bobbin.Unlimited), bobbin.Uses(bobbin.NewResource("scarce", 1), 1)
+			launch(p, sleepFor(time.Hour), scarce)
+			for range waiters {
+				mustGo(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, scarce), nil) })
+			}
+			synctest.Wait()
+			const parks = 20
+			park := func(ctx context.Context) error { return send(ctx, p, succeed, bobbin.Delay(time.Second)) }
+			return allocationsIn(func() {
+				for range parks {
+					wantErr(t, await(submit(bg, p, park, bobbin.Uses(bobbin.NewResource("its own", 1), 1))), nil)
+				}
+			}) / parks
+		}
+		wantBetween(t, "allocations beside many waiters", allocationsBeside(1000), 0, allocationsBeside(1)+10)
+	})
+}
+
+func TestWaiterAmongManyIsWokenForTheGroupsOfWhatItNeeds(t *testing.T) {
+	key := bobbin.Key(1)
+	for name, wait := range map[string]func(context.Context, *bobbin.Pool, *bobbin.Future[int]) error{
+		"its future": func(ctx context.Context, _ *bobbin.Pool, f *bobbin.Future[int]) error { return awaitWith(ctx, f) },
+		"a future's dependency": func(ctx context.Context, p *bobbin.Pool, f *bobbin.Future[int]) error {
+			return sendFuture(ctx, p, succeed, bobbin.After(f))
+		},
+		"a group's dependency": func(ctx context.Context, p *bobbin.Pool, f *bobbin.Future[int]) error {
+			return sendInGroup(ctx, p, succeed, bobbin.After(f))
+		},
+		"the holder of its key": func(ctx context.Context, p *bobbin.Pool, _ *bobbin.Future[int]) error {
+			return sendFuture(ctx, p, succeed, key)
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			const others = 20
+			p := poolOf(t, others+2)
+			late := launch(p, succeed, bobbin.Delay(time.Hour))
+			for range others {
+				launch(p, func(ctx context.Context) error { return awaitWith(ctx, late) })
+			}
+			defer stopwatch(t)(time.Second + time.Minute)
+			f := launch(p, func(ctx context.Context) error {
+				time.Sleep(time.Second)
+				return p.Group(ctx, repeating(2, sleepFor(time.Minute)))
+			}, key)
+			inTask(t, p, func(ctx context.Context) { wantErr(t, wait(ctx, p, f), nil) })
+		})
+	}
+}
+
+func TestWaiterRunsTheHolderOfItsKeyOnceThatHasAPlace(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		p, key := poolOf(t, 2), bobbin.Key(1)
+		defer stopwatch(t)(time.Minute)
+		go func() {
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(sleepFor(time.Minute))
+				synctest.Wait()
+				g.Go(succeed, key)
+				return nil
+			}, bobbin.Limit(1)), nil)
+		}()
+		time.Sleep(time.Second)
+		waiter := launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, key) })
+		launch(p, sleepFor(time.Hour), bobbin.Priority(1)) // takes the worker that comes free
+		wantErr(t, await(waiter), nil)
+	})
+}
+
+func TestOpenerRunsTheGroupsOfATaskThatHasAPlan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		defer stopwatch(t)(time.Second + time.Minute)
+		inTask(t, p, func(ctx context.Context) {
+			wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(func(ctx context.Context) error { return p.Group(ctx, repeating(2, sleepFor(time.Minute))) }, bobbin.Priority(1))
+				time.Sleep(time.Second)
+				return nil
+			}), nil)
+		})
+	})
+}
+
+func TestWaitsThatGaveUpLeaveNothingInALineThatLasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, uses := poolOf(t, 2), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		launch(p, sleepFor(24*time.Hour), uses)
+		launch(p, succeed, uses)
+		before := testenv.LiveHeap()
+		inTask(t, p, func(ctx context.Context) {
+			for range 2000 {
+				brief, cancel := context.WithTimeout(ctx, time.Second)
+				wantErr(t, awaitWith(ctx, submit(brief, p, mustNotRun(t), uses)), context.DeadlineExceeded)
+				cancel()
+			}
+		})
+		wantHeapWithin(t, before, 256<<10)
+	})
+}
