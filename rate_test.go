@@ -408,7 +408,9 @@ func TestStuckErrorCountsACallThatWaitsForTheRateAsTheDrainBegins(t *testing.T) 
 				wantErr(t, <-call, bobbin.ErrStopped)
 			} else {
 				wantText(t, err.Error(), "1 held in pool by the rate")
-				<-call
+				if err := <-call; err != nil {
+					wantErr(t, err, bobbin.ErrStopped)
+				}
 			}
 		})
 	}
