@@ -29,6 +29,23 @@ func TestAKeyMovesOnAtOneCostHoweverManyTasksWaitForIt(t *testing.T) {
 	})
 }
 
+func TestAnAbortEndsTheWaitersForAKeyAtOneCostEach(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		allocationsForEach := func(waiters int) int {
+			p, uses := poolOf(t, waiters), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+			launch(poolOf(t, 1), sleepFor(time.Hour), uses)
+			for range waiters {
+				launch(p, func(ctx context.Context) error { return send(ctx, p, mustNotRun(t), bobbin.Key(1), uses) })
+			}
+			return allocationsIn(func() {
+				p.Abort(errAbort)
+				wantErr(t, p.Close(), errAbort, bobbin.ErrDropped)
+			}) / waiters
+		}
+		wantBetween(t, "allocations for each of many waiters", allocationsForEach(500), 0, allocationsForEach(50)+10)
+	})
+}
+
 func TestTheNextHolderOfAKeyIsRunByAWaiterIfNoWorkerCan(t *testing.T) {
 	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
 		p, key, wantElapsed := poolOf(t, 2), bobbin.Key(1), stopwatch(t)

@@ -5,9 +5,9 @@ package sched
 //
 // Invariants:
 //   - A line exists exactly while a job or a blocked submitter refers to it.
-//   - The demands in a line have its holder, unless the line is in plans.moved. It stays
-//     there only while their waiters have nothing to do about the holder. So as a rule a
-//     key moves on at one cost however many tasks wait for it.
+//   - The demands in a line have its holder, unless the pool has been aborted or the line is in
+//     plans.moved. It stays there only while their waiters have nothing to do about the holder.
+//     So as a rule a key moves on at one cost however many tasks wait for it.
 //
 // Everything here requires Scheduler.mu.
 
@@ -180,11 +180,12 @@ func (k *keyLine) give(s *Scheduler, j *Job) {
 	}
 }
 
-// catchUp gives k's holder to the demands in its line.
+// catchUp gives k's holder to the demands in its line, unless an abort is about to end them.
 func (k *keyLine) catchUp(s *Scheduler) {
 	if f := k.front; f != nil && f.inMoved.Listed() {
-		s.plans.moved.Remove(&f.inMoved)
-		s.changed(&f.Job)
+		if s.plans.moved.Remove(&f.inMoved); !s.cfg.Owner.Node.Ended() {
+			s.changed(&f.Job)
+		}
 	}
 }
 
