@@ -5,7 +5,6 @@ package bobbin_test
 import (
 	"context"
 	"runtime"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,22 +73,21 @@ func TestGroupAtItsLimitKeepsNoShareFromOthersWhoMayPass(t *testing.T) {
 	})
 }
 
-// Those that are woken race for the share, so this checks only that it gets its chance.
-func TestOldestWaiterIsWokenBeforeThoseWithSmallerShares(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const smaller = 50
-		p, r := poolOf(t, 1+smaller), behindALargeRequest(t, 7)
-		var calls atomic.Int64
-		oldest := launch(p, func(ctx context.Context) error {
-			return awaitWith(waitCounter{ctx, &calls}, submit(ctx, p, succeed, bobbin.Uses(r, 7)))
-		})
-		for range smaller {
-			launch(p, func(ctx context.Context) error { return sendFuture(ctx, p, sleepFor(time.Minute), bobbin.Uses(r, 6)) })
+func TestFreedShareGoesToTheOldestWaiterThatItIsEnoughFor(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		const rounds = 100
+		p, r := poolOf(t, 2+rounds), behindALargeRequest(t, 7)
+		ask := func(n int64, task func(context.Context) error) *bobbin.Future[int] {
+			return launch(p, func(ctx context.Context) error { return send(ctx, p, task, bobbin.Uses(r, n)) })
 		}
-		calls.Store(0)
-		if pass(time.Second); calls.Load() == 0 && !isClosed(oldest.Done()) {
-			t.Error("the share came free, and the oldest waiter slept on")
+		ask(8, succeed)
+		older := ask(7, succeed)
+		time.Sleep(time.Second / 2)
+		for range rounds { // those that are woken together race, so it may lose a few
+			ask(6, sleepFor(time.Second))
+			pass(time.Second)
 		}
+		wantEqual(t, "the older waiter has had its share", isClosed(older.Done()), true)
 	})
 }
 

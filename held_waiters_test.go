@@ -97,3 +97,56 @@ func TestWaiterTakesAShareThatIsReservedForAWorkerWhichIsSlowToStart(t *testing.
 		wantEqual(t, "the group's time", time.Since(start), 3*time.Minute)
 	})
 }
+
+func TestAwaitedTaskTakesAShareThatAnotherPoolHasNoWorkerForYet(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		var workers atomic.Int32
+		slow := newPool(t, t.Context(), bobbin.Config{Workers: 2, WorkerInit: func(context.Context) (any, func() error, error) {
+			time.Sleep(time.Duration(workers.Add(1)-1) * time.Hour)
+			return nil, nil, nil
+		}})
+		p, uses := poolOf(t, 4), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		defer stopwatch(t)(time.Second)
+		launch(slow, sleepFor(2*time.Hour))
+		launch(p, sleepFor(time.Second), uses)
+		launch(slow, succeed, uses)
+		inTask(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, uses), nil) })
+	})
+}
+
+func TestWaiterLooksOnAfterATaskHasTurnedOutToLackItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, key, wantElapsed := poolOf(t, 3), poolOf(t, 2), bobbin.Key(1), stopwatch(t)
+		taken, free := bobbin.Uses(bobbin.NewResource("taken", 1), 1), bobbin.Uses(bobbin.NewResource("free", 1), 1)
+		launch(other, sleepFor(time.Hour), taken)
+		// Three groups get work in turn. The first needs the task of the second, which has its key.
+		awaited := launch(p, func(ctx context.Context) error {
+			return p.Group(ctx, func(ctx context.Context, first *bobbin.Group) error {
+				time.Sleep(time.Second)
+				first.Go(succeed, taken)
+				time.Sleep(3 * time.Second)
+				first.Go(succeed, key)
+				return p.Group(ctx, func(_ context.Context, third *bobbin.Group) error {
+					third.Go(func(context.Context) error { wantElapsed(5 * time.Second); return nil }, bobbin.Priority(1))
+					time.Sleep(time.Hour)
+					return nil
+				})
+			})
+		})
+		launch(p, func(ctx context.Context) error {
+			return p.Group(ctx, func(_ context.Context, second *bobbin.Group) error {
+				time.Sleep(2 * time.Second)
+				second.Go(succeed, key, free)
+				time.Sleep(time.Hour)
+				return nil
+			})
+		})
+		waiter := launch(p, func(ctx context.Context) error {
+			time.Sleep(5 * time.Second)
+			return awaitWith(ctx, awaited)
+		})
+		time.Sleep(3 * time.Second)
+		launch(other, sleepFor(time.Hour), free)
+		wantErr(t, await(waiter), nil)
+	})
+}

@@ -51,6 +51,9 @@ func (t *Target) Opener() *Frame { return t.opener }
 // Parent returns the target that t lies directly below, or nil.
 func (t *Target) Parent() *Target { return t.parent }
 
+// Depth counts the targets above t.
+func (t *Target) Depth() int { return int(t.depth) }
+
 // PlaceBelow makes t part of what f is doing, or of nothing if f is nil.
 func (t *Target) PlaceBelow(f *Frame) {
 	var p *Target

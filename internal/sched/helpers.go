@@ -4,59 +4,68 @@ package sched
 //
 // Everything here requires Scheduler.mu.
 
-import (
-	"slices"
+import "github.com/bobbin/bobbin/internal/caller"
 
-	"github.com/bobbin/bobbin/internal/caller"
-)
+// helpersPerStep is how many helpers can be asked in the time of one step up from a target.
+const helpersPerStep = 4
 
 // wakeHelpers wakes the waiters who may run the tasks of target, and reports whether
 // there were any.
 func (s *Scheduler) wakeHelpers(target *caller.Target) (woke bool) {
-	for _, w := range s.helpersAbove(target, make([]*Wait, 0, 8)) {
+	ask := func(w *Wait) {
 		if w.listedIn == &s.helpers && w.mayRun(s, target) {
 			s.wakeHelper(w)
 			woke = true
+		}
+	}
+	if found, ok := s.helpersAbove(target, make([]*Wait, 0, 8)); ok {
+		for _, w := range found {
+			ask(w)
+		}
+	} else {
+		for w := range s.helpers.All() {
+			ask(w)
 		}
 	}
 	return woke
 }
 
 // helpersAbove appends to found every helper that may run the tasks of target, and perhaps
-// repeats and others. It walks up from target, unless it is quicker to take them all.
-func (s *Scheduler) helpersAbove(target *caller.Target, found []*Wait) []*Wait {
-	steps := s.helping.Load()
+// repeats and others. It reports false if it is quicker to ask them all.
+func (s *Scheduler) helpersAbove(target *caller.Target, found []*Wait) ([]*Wait, bool) {
+	spare := int(s.helping.Load())/helpersPerStep - target.Depth() - 1 // steps, beyond those to the root
 	visit := func(t *caller.Target) {
 		helpers := s.helpersOn.Get(t)
 		for w := range helpers.All() {
 			found = append(found, w)
 		}
-		steps--
 	}
-	for t := target; t != nil && steps >= 0; t = t.Parent() {
+	for t := target; t != nil && spare >= 0; t = t.Parent() {
 		if visit(t); s.plans == nil {
 			continue
 		}
 		running := s.plans.runningAs.Get(t)
 		for dj := range running.All() {
-			if visit(dj.demand.on); steps < 0 {
+			if spare--; spare < 0 {
 				break
 			}
+			visit(dj.demand.on)
 		}
 	}
-	if steps < 0 {
-		return slices.AppendSeq(found[:0], s.helpers.All())
-	}
-	return found
+	return found, spare >= 0
 }
 
 // mayRun reports whether w may run the tasks of target that are on s.
 func (w *Wait) mayRun(s *Scheduler, target *caller.Target) bool {
-	within := target.Within(w.On)
-	for running := range w.runningFor(s) {
-		within = within || target.Within(running)
+	if target.Within(w.On) {
+		return true
 	}
-	return within
+	for running := range w.runningFor(s) {
+		if target.Within(running) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Scheduler) wakeHelper(w *Wait) {

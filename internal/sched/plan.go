@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -68,11 +69,11 @@ type Terms struct {
 	backlog *Backlog
 	order   int64
 
-	line    *shareLine       // while it is Short
-	awaited rank.Entry[*Job] // in line.awaited
-	misses  int              // of a share, after it had others
-	keeper  list.Link[Job]   // in plans.keepers
-	pinned  bool             // a keptTurn may refer to the job even after its end, so it must not be reused
+	line    *shareLine            // while it is Short
+	awaited *firstfit.Entry[*Job] // while it is in line.awaited
+	misses  int                   // of a share, after it had others
+	keeper  list.Link[Job]        // in plans.keepers
+	pinned  bool                  // a keptTurn may refer to the job even after its end, so it must not be reused
 }
 
 // A Hold is the part of a plan that is needed only to accept the job.
@@ -117,7 +118,7 @@ type plans struct {
 	stale    []*demanded
 	stirred  list.List[demand]    // those of helpable whose parked waiters may have work
 	freed    list.List[shareLine] // lines with a dormant class whose share may be free
-	classes  int64                // how many have been dormant
+	ages     int64                // the last that nextAge returned
 
 	runningAs list.Keyed[*caller.Target, demanded] // running jobs by their target, if that is not the demand's
 	contended shrink.Map[any, int]                 // how many demands have each key of readyJobs.contended
@@ -128,6 +129,12 @@ func (s *Scheduler) planning() *plans {
 		s.plans = new(plans)
 	}
 	return s.plans
+}
+
+// nextAge returns an age, for a firstfit.Queue, that is newer than all before.
+func (ps *plans) nextAge() int64 {
+	ps.ages++
+	return ps.ages
 }
 
 func (ps *plans) queued() (n int) {

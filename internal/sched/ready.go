@@ -148,21 +148,22 @@ func (r *readyJobs) next(ps *plans, permits func(*Job) bool) *demanded {
 // next returns the oldest job if that could start, else the smallest if that could.
 // If neither could, c becomes dormant.
 func (c *class) next(ps *plans) *demanded {
-	fits := func(dj *demanded) bool { return c.lacks == nil || c.lacks.fits(dj.job.shareOf(c.lacks).N) }
+	dj := c.jobs.Front().Value
+	if c.lacks != nil {
+		need, smallest := func(dj *demanded) int64 { return dj.job.shareOf(c.lacks).N }, c.bySize.Highest().Value
+		switch free := c.lacks.free(); {
+		case need(smallest) > free:
+			c.awaitShare(ps, need(smallest))
+			return nil
+		case need(dj) > free:
+			dj = smallest
+		}
+	}
 	if c.backlog != nil && c.backlog.jobs.places() == 0 {
 		c.awaitPlace()
 		return nil
 	}
-	oldest := c.jobs.Front().Value
-	if fits(oldest) {
-		return oldest
-	}
-	smallest := c.bySize.Highest().Value
-	if smallest != oldest && fits(smallest) {
-		return smallest
-	}
-	c.awaitShare(ps, smallest.job.shareOf(c.lacks).N)
-	return nil
+	return dj
 }
 
 // mayLack reports false only if held keeps none of the jobs out. It takes time in

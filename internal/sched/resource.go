@@ -21,8 +21,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/list"
-	"github.com/bobbin/bobbin/internal/rank"
 	"github.com/bobbin/bobbin/internal/shrink"
 )
 
@@ -90,8 +90,9 @@ type stock struct {
 	turns   list.List[shareLine] // those that count in reserved
 
 	// Of the prompt lines with an awaited job.
-	dormant  rank.Queue[*shareLine] // smallest need first
-	expected int64                  // what the others are about to take
+	dormant  firstfit.Queue[*shareLine]
+	expected int64 // what those that are not dormant are about to take
+	ages     int64 // the last want.age given out
 }
 
 // A want is a stock's record of a line. family.mu guards it.
@@ -108,7 +109,8 @@ type want struct {
 	inWants     list.Link[shareLine]
 	inPasser    list.Link[shareLine]
 	inTurns     list.Link[shareLine]
-	inDormant   rank.Entry[*shareLine]
+	inDormant   firstfit.Entry[*shareLine]
+	age         int64 // in stock.dormant; it keeps that when it is woken in vain
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -184,13 +186,13 @@ func (k *stock) wake(news *[]*shareLine) {
 
 // wakeDormant is wake for the prompt lines that could pass. It requires k.mu.
 func (k *stock) wakeDormant(news *[]*shareLine) {
-	for k.dormant.Len() > 0 {
-		l := k.dormant.Highest().Value
-		if l.least > k.Size-k.used-k.reserved-k.expected {
+	for {
+		e := k.dormant.First(k.Size - k.used - k.reserved - k.expected)
+		if e == nil {
 			return
 		}
-		k.expect(l, l.least)
-		*news = append(*news, l)
+		k.expect(e.Value, e.Value.least)
+		*news = append(*news, e.Value)
 	}
 }
 
@@ -198,19 +200,16 @@ func (k *stock) wakeDormant(news *[]*shareLine) {
 // an awaited job, it becomes dormant. It requires k.mu.
 func (k *stock) expect(l *shareLine, n int64) {
 	k.expected += n - l.expected
-	switch l.expected = n; {
-	case n > 0 || l.least == 0:
+	if l.expected = n; n > 0 || l.least == 0 {
 		k.dormant.Remove(&l.inDormant)
-	case l.inDormant.Listed():
-		k.dormant.Move(&l.inDormant, smallestFirst(l.least))
-	default:
-		l.inDormant.Value = l
-		k.dormant.Push(&l.inDormant, smallestFirst(l.least))
+		return
 	}
+	if l.age == 0 {
+		k.ages++
+		l.age, l.inDormant.Value = k.ages, l
+	}
+	k.dormant.Set(&l.inDormant, l.age, l.least)
 }
-
-// smallestFirst returns the priority that ranks an amount above all larger ones.
-func smallestFirst(n int64) int { return -int(min(n, Unlimited)) }
 
 // giveTurn reserves l's need, unless l could only give that back: two such lines
 // would pass it between them for ever. It requires k.mu.
@@ -247,13 +246,6 @@ func (k *stock) has(n int64) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.allows(nil, n, false)
-}
-
-// fits reports whether an awaited job could take n.
-func (k *stock) fits(n int64) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.allows(nil, n, true)
 }
 
 // take takes sh, for the first job of l if that is not nil.
@@ -294,9 +286,10 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 
 // A chance is what a stock has for a line.
 type chance struct {
-	first, passer bool // the share of its first job could be taken, and that of an awaited one
-	reserved      bool // it has a reservation, which it may have to give up
-	missed        bool // it had its turn, and others have taken what was free
+	first    bool  // the share of its first job could be taken
+	passing  int64 // what is free, if that is enough for an awaited job
+	reserved bool  // it has a reservation, which it may have to give up
+	missed   bool  // it had its turn, and others have taken what was free
 }
 
 // review records what l needs: 0 for nothing, or for no awaited job.
@@ -304,9 +297,12 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	hadTurn := l.turn && 0 < need && need <= l.need
-	passer := 0 < least && least <= k.Size-k.used
+	var passing int64
+	if free := k.Size - k.used; 0 < least && least <= free {
+		passing = free
+	}
 	switch l.need, l.least, l.unable = need, least, !mayWait; {
-	case l.prompt && passer:
+	case l.prompt && passing > 0:
 		k.expect(l, least)
 	case l.prompt:
 		k.expect(l, 0)
@@ -333,7 +329,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	} else if l.prompt {
 		k.wakeDormant(news) // less may be expected of l than before
 	}
-	return chance{first: first, passer: passer, reserved: l.reservation > 0, missed: hadTurn && !first}
+	return chance{first: first, passing: passing, reserved: l.reservation > 0, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

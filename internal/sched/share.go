@@ -7,6 +7,7 @@ package sched
 // Everything here but hearOf requires Scheduler.mu.
 
 import (
+	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
@@ -21,8 +22,8 @@ type shareLine struct {
 	want
 
 	jobs       rank.Queue[source]
-	awaited    rank.Queue[*Job] // smallest first
-	dormant    dormantClasses
+	awaited    firstfit.Queue[*Job]
+	dormant    firstfit.Queue[*class]
 	entry      rank.Entry[source]
 	inFreed    list.Link[shareLine]
 	inReserved list.Link[shareLine]
@@ -42,7 +43,7 @@ func (j *Job) shareOf(k *stock) *Share {
 }
 
 // smallestFirst returns a priority that ranks j by its share of k.
-func (j *Job) smallestFirst(k *stock) int { return smallestFirst(j.shareOf(k).N) }
+func (j *Job) smallestFirst(k *stock) int { return -int(min(j.shareOf(k).N, Unlimited)) }
 
 // shortOf returns a stock that j could not take its share of, or nil.
 func (s *Scheduler) shortOf(j *Job) *stock {
@@ -159,14 +160,21 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 
 // index acts on whether j, which is in l, is awaited.
 func (l *shareLine) index(j *Job) {
-	switch e := &j.Plan.Terms.awaited; {
+	switch terms := j.Plan.Terms; {
 	case !j.awaited():
-		l.awaited.Remove(e)
-	case !e.Listed():
-		e.Value = j
-		l.awaited.Push(e, j.smallestFirst(l.stock))
+		l.unindex(j)
+	case terms.awaited == nil:
+		terms.awaited = &firstfit.Entry[*Job]{Value: j}
+		l.awaited.Set(terms.awaited, l.s.plans.nextAge(), j.shareOf(l.stock).N)
 	}
 	l.review()
+}
+
+func (l *shareLine) unindex(j *Job) {
+	if terms := j.Plan.Terms; terms.awaited != nil {
+		l.awaited.Remove(terms.awaited)
+		terms.awaited = nil
+	}
 }
 
 // noteOpen brings l.open up to date.
@@ -182,7 +190,7 @@ func (l *shareLine) remove(j *Job) {
 		h.leave(l.stock.Name, l.open)
 	}
 	l.jobs.Remove(&j.entry)
-	l.awaited.Remove(&j.Plan.Terms.awaited)
+	l.unindex(j)
 	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
 		l.s.plans.lines.Delete(l.stock)
 		l.forgetMiss()
@@ -193,19 +201,15 @@ func (l *shareLine) remove(j *Job) {
 // review lists l if it has a job that could take its share, and returns that job.
 func (l *shareLine) review() (next *Job) {
 	var (
-		s, ps        = l.s, l.s.plans
-		head, passer *Job
-		need, least  int64
+		s, ps = l.s, l.s.plans
+		head  *Job
+		need  int64
 	)
 	if e := l.jobs.Next(); e != nil {
 		head = e.Value.(*Job)
 		need = head.shareOf(l.stock).N
 	}
-	if e := l.awaited.Highest(); e != nil {
-		passer = e.Value
-		least = passer.shareOf(l.stock).N
-	}
-	chance := l.stock.review(l, need, least, l.mayKeep(), &ps.news)
+	chance := l.stock.review(l, need, l.awaited.Least(), l.mayKeep(), &ps.news)
 	if chance.missed {
 		l.miss()
 	}
@@ -217,8 +221,9 @@ func (l *shareLine) review() (next *Job) {
 	priority := 0
 	if chance.first {
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
-	} else if chance.passer {
-		next, priority = passer, passer.Plan.Priority
+	} else if chance.passing > 0 {
+		next = l.awaited.First(chance.passing).Value
+		priority = next.Plan.Priority
 	}
 	switch listed := l.entry.Listed(); {
 	case listed && next == nil:
@@ -281,7 +286,7 @@ func (l *shareLine) fitting(most int) (n int) {
 }
 
 // reviewLines acts on the news for the scheduler's own lines, and gives up the
-// reservations that it has no worker for. It leaves the news for other schedulers.
+// reservations that it has no worker ready for. It leaves the news for other schedulers.
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
@@ -295,7 +300,7 @@ func (s *Scheduler) reviewLines() {
 				l.review()
 			}
 		}
-		if !ps.reserved.Empty() && !s.aboutToClaim() {
+		if !ps.reserved.Empty() && (!s.aboutToClaim() || s.mustStartSlowly()) {
 			for l := range ps.reserved.All() {
 				if !l.stock.decline(l, l.mayKeep(), &ps.news) {
 					ps.reserved.Remove(&l.inReserved)

@@ -322,9 +322,18 @@ func (w *Wait) runningFor(s *Scheduler) iter.Seq[*caller.Target] {
 func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 	if ps := s.plans; ps != nil && !s.cfg.Owner.Node.Ended() {
 		s.updateDemands()
-		for d := range ps.helpable.All() {
-			if d.on.Within(target) && s.claimDemanded(d, w, t) {
+		for at := ps.helpable.Front(); at != nil; {
+			next := ps.helpable.Next(at)
+			if d := at.Value; d.on.Within(target) && s.claimDemanded(d, w, t) {
 				return true
+			}
+			switch { // a claim that fails can delist any demand
+			case at.Listed():
+				at = ps.helpable.Next(at)
+			case next == nil || next.Listed():
+				at = next
+			default:
+				at = ps.helpable.Front()
 			}
 		}
 	}
