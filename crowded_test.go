@@ -91,6 +91,29 @@ func TestFreedShareGoesToTheOldestWaiterThatItIsEnoughFor(t *testing.T) {
 	})
 }
 
+func TestGroupThatIsServedGoesBehindThoseThatHaveWaitedLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r := poolOf(t, 3), behindALargeRequest(t, 1)
+		var lasting [2]*bobbin.Group
+		for i := range lasting {
+			launch(p, func(ctx context.Context) error {
+				return bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
+					lasting[i] = g
+					g.Go(succeed, bobbin.Uses(r, 2))
+					return nil
+				})
+			})
+		}
+		late := launch(p, func(ctx context.Context) error { return sendWithNoPool(ctx, nil, succeed, bobbin.Uses(r, 1)) })
+		time.Sleep(time.Second / 2)
+		for i := range 20 {
+			lasting[i%2].Go(sleepFor(time.Second), bobbin.Uses(r, 1))
+			pass(time.Second)
+		}
+		wantEqual(t, "the third group has ended", isClosed(late.Done()), true)
+	})
+}
+
 func TestOldestWaiterKeepsNobodyFromAShareThatIsTooSmallForIt(t *testing.T) {
 	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
 		p, r := poolOf(t, 2), behindALargeRequest(t, 7)

@@ -98,19 +98,21 @@ func TestWaiterTakesAShareThatIsReservedForAWorkerWhichIsSlowToStart(t *testing.
 	})
 }
 
-func TestAwaitedTaskTakesAShareThatAnotherPoolHasNoWorkerForYet(t *testing.T) {
+func TestPoolThatMustStartAWorkerKeepsItsTurnAtAShare(t *testing.T) {
 	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
-		var workers atomic.Int32
-		slow := newPool(t, t.Context(), bobbin.Config{Workers: 2, WorkerInit: func(context.Context) (any, func() error, error) {
-			time.Sleep(time.Duration(workers.Add(1)-1) * time.Hour)
+		slow := newPool(t, t.Context(), bobbin.Config{Workers: 1, WorkerInit: func(context.Context) (any, func() error, error) {
+			time.Sleep(time.Second)
 			return nil, nil, nil
 		}})
-		p, uses := poolOf(t, 4), bobbin.Uses(bobbin.NewResource("r", 1), 1)
-		defer stopwatch(t)(time.Second)
-		launch(slow, sleepFor(2*time.Hour))
-		launch(p, sleepFor(time.Second), uses)
-		launch(slow, succeed, uses)
-		inTask(t, p, func(ctx context.Context) { wantErr(t, send(ctx, p, succeed, uses), nil) })
+		p, uses := poolOf(t, 12), bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		defer stopwatch(t)(time.Hour + time.Second)
+		launch(p, sleepFor(time.Hour), uses)
+		time.Sleep(time.Minute) // its worker retires
+		first := launch(slow, succeed, uses)
+		for range 10 {
+			launch(p, func(ctx context.Context) error { return send(ctx, p, sleepFor(time.Hour), uses) })
+		}
+		wantErr(t, await(first), nil)
 	})
 }
 

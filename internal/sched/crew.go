@@ -113,11 +113,6 @@ func (s *Scheduler) aboutToClaim() bool {
 	return s.hasFreeWorker() && !s.halted() && !s.lacksPermit() && !s.cfg.Slots
 }
 
-// mustStartSlowly reports whether such a worker would first have to start, which may take long.
-func (s *Scheduler) mustStartSlowly() bool {
-	return s.cfg.SlowStart && s.crew.count[searching]+s.crew.count[idle] == 0
-}
-
 // freeWorkers counts the workers, started or not, that could take a task at once.
 func (s *Scheduler) freeWorkers() int {
 	switch c := &s.crew; {

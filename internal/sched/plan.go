@@ -110,6 +110,7 @@ type plans struct {
 	lines    shrink.Map[*stock, *shareLine]
 	opened   int                  // lines that are listed
 	reserved list.List[shareLine] // lines for which a share is reserved
+	kept     list.List[shareLine] // those for which one is kept instead
 	keepers  list.List[Job]       // jobs that may be being kept one
 	news     []*shareLine         // lines to review, of any scheduler
 

@@ -110,7 +110,7 @@ type want struct {
 	inPasser    list.Link[shareLine]
 	inTurns     list.Link[shareLine]
 	inDormant   firstfit.Entry[*shareLine]
-	age         int64 // in stock.dormant; it keeps that when it is woken in vain
+	age         int64 // in stock.dormant; it keeps that until it is served
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -154,8 +154,9 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 	return first && n <= free-k.reserved-k.kept
 }
 
-// wake reserves what is free for the lines whose turn it is, and adds to news all
-// that have reason to look again. It requires k.mu.
+// wake reserves what is free for the lines whose turn it is, and adds to news those
+// that have reason to look again. It tells no other line of a share that is reserved, or a
+// scheduler whose workers are slow to start would never get one. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
 	for l := range k.turns.All() {
 		if 0 < l.least && l.least <= k.Size-k.used {
@@ -209,6 +210,13 @@ func (k *stock) expect(l *shareLine, n int64) {
 		l.age, l.inDormant.Value = k.ages, l
 	}
 	k.dormant.Set(&l.inDormant, l.age, l.least)
+}
+
+// served puts l behind the others, when it is next dormant.
+func (k *stock) served(l *shareLine) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	l.age = 0
 }
 
 // giveTurn reserves l's need, unless l could only give that back: two such lines
@@ -289,6 +297,7 @@ type chance struct {
 	first    bool  // the share of its first job could be taken
 	passing  int64 // what is free, if that is enough for an awaited job
 	reserved bool  // it has a reservation, which it may have to give up
+	kept     bool  // that counts in stock.kept
 	missed   bool  // it had its turn, and others have taken what was free
 }
 
@@ -329,7 +338,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	} else if l.prompt {
 		k.wakeDormant(news) // less may be expected of l than before
 	}
-	return chance{first: first, passing: passing, reserved: l.reservation > 0, missed: hadTurn && !first}
+	return chance{first: first, passing: passing, reserved: l.reservation > 0, kept: l.kept, missed: hadTurn && !first}
 }
 
 // decline tells k that no worker is coming for l. The first time, others may have

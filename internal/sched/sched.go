@@ -282,7 +282,7 @@ func (s *Scheduler) updatePlans() {
 	if s.catchUpLines(0); len(ps.stale) > 0 {
 		s.updateDemands()
 	}
-	if len(ps.news) > 0 || !ps.reserved.Empty() || !ps.keepers.Empty() {
+	if len(ps.news) > 0 || !ps.reserved.Empty() || !ps.kept.Empty() || !ps.keepers.Empty() {
 		s.reviewLines()
 	}
 	if !ps.stirred.Empty() || !ps.freed.Empty() {

@@ -27,7 +27,8 @@ type shareLine struct {
 	entry      rank.Entry[source]
 	inFreed    list.Link[shareLine]
 	inReserved list.Link[shareLine]
-	open       *openTime // nil until it has had a job with a Held
+	reservedIn *list.List[shareLine] // plans.reserved, plans.kept or nil
+	open       *openTime             // nil until it has had a job with a Held
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 }
@@ -90,6 +91,9 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			ps.keepers.PushBack(&terms.keeper, j)
 		}
 		return sh.stock
+	}
+	if l := terms.line; l != nil && l.prompt {
+		l.stock.served(l)
 	}
 	terms.misses = 0
 	ps.keepers.Remove(&terms.keeper)
@@ -213,11 +217,7 @@ func (l *shareLine) review() (next *Job) {
 	if chance.missed {
 		l.miss()
 	}
-	if !chance.reserved {
-		ps.reserved.Remove(&l.inReserved)
-	} else if !l.inReserved.Listed() {
-		ps.reserved.PushBack(&l.inReserved, l)
-	}
+	l.noteReservation(chance.reserved, chance.kept)
 	priority := 0
 	if chance.first {
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
@@ -286,7 +286,7 @@ func (l *shareLine) fitting(most int) (n int) {
 }
 
 // reviewLines acts on the news for the scheduler's own lines, and gives up the
-// reservations that it has no worker ready for. It leaves the news for other schedulers.
+// reservations that it has no worker for. It leaves the news for other schedulers.
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
@@ -300,16 +300,42 @@ func (s *Scheduler) reviewLines() {
 				l.review()
 			}
 		}
-		if !ps.reserved.Empty() && (!s.aboutToClaim() || s.mustStartSlowly()) {
-			for l := range ps.reserved.All() {
-				if !l.stock.decline(l, l.mayKeep(), &ps.news) {
-					ps.reserved.Remove(&l.inReserved)
-				}
+		if (!ps.reserved.Empty() || !ps.kept.Empty()) && !s.aboutToClaim() {
+			if !s.mayKeep() || s.lacksPermit() {
+				s.decline(&ps.kept)
 			}
+			s.decline(&ps.reserved)
 		}
 		if seen == len(ps.news) {
 			return
 		}
+	}
+}
+
+// decline tells the stocks of these lines that no worker is coming.
+func (s *Scheduler) decline(lines *list.List[shareLine]) {
+	for l := range lines.All() {
+		kept := l.stock.decline(l, l.mayKeep(), &s.plans.news)
+		l.noteReservation(kept, kept)
+	}
+}
+
+// noteReservation lists l in plans.reserved, plans.kept or neither.
+func (l *shareLine) noteReservation(reserved, kept bool) {
+	var to *list.List[shareLine]
+	if ps := l.s.plans; kept {
+		to = &ps.kept
+	} else if reserved {
+		to = &ps.reserved
+	}
+	if l.reservedIn == to {
+		return
+	}
+	if l.reservedIn != nil {
+		l.reservedIn.Remove(&l.inReserved)
+	}
+	if l.reservedIn = to; to != nil {
+		to.PushBack(&l.inReserved, l)
 	}
 }
 
