@@ -56,6 +56,23 @@ func TestSharesThatComeFreeTogetherReachAllWhoMayPass(t *testing.T) {
 	})
 }
 
+func TestGroupThatLosesAFreedShareToAnotherGetsTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, uses := poolOf(t, 8), bobbin.Uses(behindALargeRequest(t, 1), 1)
+		defer stopwatch(t)(time.Second + 2*time.Minute)
+		ask := func(send sender, task func(context.Context) error) *bobbin.Future[int] {
+			return launch(p, func(ctx context.Context) error { return send(ctx, p, task, uses) })
+		}
+		time.Sleep(time.Second)
+		submitted := func(ctx context.Context, p *bobbin.Pool, task func(context.Context) error, opts ...bobbin.TaskOption) error {
+			return awaitWith(within(t, ctx, time.Hour), submit(ctx, p, task, opts...))
+		}
+		ask(submitted, sleepFor(time.Minute))
+		ask(submitted, sleepFor(time.Minute)) // the worker that frees the share takes this before anyone is told
+		wantErr(t, await(ask(sendWithNoPool, succeed)), nil)
+	})
+}
+
 func TestGroupAtItsLimitKeepsNoShareFromOthersWhoMayPass(t *testing.T) {
 	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
 		r := behindALargeRequest(t, 1)
@@ -112,6 +129,44 @@ func TestGroupThatIsServedGoesBehindThoseThatHaveWaitedLonger(t *testing.T) {
 		}
 		wantEqual(t, "the third group has ended", isClosed(late.Done()), true)
 	})
+}
+
+func TestGroupsSmallTasksDoNotCostItsLargerOneItsPlace(t *testing.T) {
+	for _, pooled := range []bool{true, false} {
+		bubble(t, pooled, func(t *testing.T) {
+			const rivals, rounds = 12, 100
+			p, r, open := poolOf(t, rivals+1), behindALargeRequest(t, 7), bobbin.RunGroup
+			if pooled {
+				open = p.Group
+			}
+			for range rivals {
+				launch(p, func(ctx context.Context) error {
+					for range rounds {
+						wantErr(t, open(ctx, running(sleepFor(time.Second)), bobbin.Uses(r, 6)), nil)
+						time.Sleep(time.Second / 4) // or it would find the share still free
+					}
+					return nil
+				})
+			}
+			pass(time.Second + time.Second/8)
+			opened, started, release := make(chan *bobbin.Group, 1), make(chan struct{}), make(chan struct{})
+			launch(p, func(ctx context.Context) error {
+				return open(ctx, func(_ context.Context, g *bobbin.Group) error {
+					opened <- g
+					g.Go(func(context.Context) error { close(started); <-release; return nil }, bobbin.Uses(r, 6))
+					return nil
+				})
+			})
+			defer close(release)
+			g := <-opened
+			synctest.Wait()
+			for i := 0; i < 2*rounds && !isClosed(started); i++ {
+				g.Go(succeed, bobbin.Uses(r, 1))
+				pass(time.Second / 2)
+			}
+			wantEqual(t, "the larger task has started", isClosed(started), true)
+		})
+	}
 }
 
 func TestOldestWaiterKeepsNobodyFromAShareThatIsTooSmallForIt(t *testing.T) {

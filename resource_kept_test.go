@@ -37,6 +37,25 @@ func TestPoolThatIsAlwaysBusyGetsItsTurnAtAResource(t *testing.T) {
 	})
 }
 
+func TestShareThatIsKeptForABusyPoolIsGivenUpWhenThatPauses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		busy, eager, r := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 1)
+		launch(busy, sleepFor(time.Hour))
+		for range 10 {
+			launch(eager, sleepFor(time.Second), bobbin.Uses(r, 1))
+		}
+		for range 5 {
+			launch(busy, succeed, bobbin.Uses(r, 1))
+			pass(time.Second)
+		}
+		pass(time.Minute)
+		wantBetween(t, "tasks that the kept share holds up", eager.Stats().Held, 1, 10)
+		busy.Pause()
+		pass(time.Minute)
+		wantEqual(t, "tasks held up during the pause", eager.Stats().Held, 0)
+	})
+}
+
 func TestShareIsNotKeptForAPoolWhoseWorkersAreAllParked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, second, r := poolOf(t, 1), poolOf(t, 1), bobbin.NewResource("r", 1)

@@ -19,7 +19,7 @@ type dormancy struct {
 	inGroup list.Link[class]
 	inLine  firstfit.Entry[*class]
 	line    *shareLine // while inLine is listed
-	age     int64      // in a line; it keeps that until a job leaves it
+	age     int64      // in a line; it keeps that for good
 }
 
 // awaitPlace makes c dormant in its group.

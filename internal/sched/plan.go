@@ -71,6 +71,7 @@ type Terms struct {
 
 	line    *shareLine            // while it is Short
 	awaited *firstfit.Entry[*Job] // while it is in line.awaited
+	request *request              // likewise, if the line is prompt
 	misses  int                   // of a share, after it had others
 	keeper  list.Link[Job]        // in plans.keepers
 	pinned  bool                  // a keptTurn may refer to the job even after its end, so it must not be reused

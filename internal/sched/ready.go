@@ -97,7 +97,7 @@ func (r *readyJobs) put(ps *plans, dj *demanded) {
 func (r *readyJobs) remove(ps *plans, dj *demanded) {
 	c := dj.class
 	r.len--
-	dj.class, c.age = nil, 0
+	dj.class = nil
 	c.bySize.Remove(&dj.bySize)
 	if c.jobs.Remove(&dj.inDemand); c.jobs.Empty() {
 		r.byKey.Delete(c.classKey)

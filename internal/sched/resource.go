@@ -10,8 +10,6 @@ package sched
 //   - A line that cannot go on is in stock.wants, and holds back every later request but
 //     those that pass: the awaited, and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
-//   - A prompt line with an awaited job is in stock.dormant, or else is about to be reviewed
-//     or claimed from. So a share that comes free need wake only as many of them as it could serve.
 //
 // Lock order: one Scheduler.mu, then one family.mu.
 
@@ -21,7 +19,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/shrink"
 )
@@ -89,10 +86,7 @@ type stock struct {
 	passers list.List[shareLine] // those with an awaited job
 	turns   list.List[shareLine] // those that count in reserved
 
-	// Of the prompt lines with an awaited job.
-	dormant  firstfit.Queue[*shareLine]
-	expected int64 // what those that are not dormant are about to take
-	ages     int64 // the last want.age given out
+	prompt promptRequests
 }
 
 // A want is a stock's record of a line. family.mu guards it.
@@ -102,15 +96,13 @@ type want struct {
 	least       int64 // of its awaited jobs
 	turn        bool  // it has come to the front of wants, and has yet to use that
 	reservation int64
-	expected    int64 // its part of stock.expected
-	kept        bool  // its reservation counts in stock.kept
-	snubbed     bool  // it has given up a reservation for lack of a worker
-	unable      bool  // when last reviewed, it had no worker or no permit to wait for
+	kept        bool // its reservation counts in stock.kept
+	snubbed     bool // it has given up a reservation for lack of a worker
+	unable      bool // when last reviewed, it had no worker or no permit to wait for
 	inWants     list.Link[shareLine]
 	inPasser    list.Link[shareLine]
 	inTurns     list.Link[shareLine]
-	inDormant   firstfit.Entry[*shareLine]
-	age         int64 // in stock.dormant; it keeps that until it is served
+	called      list.List[request] // if it is prompt
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -155,8 +147,8 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 }
 
 // wake reserves what is free for the lines whose turn it is, and adds to news those
-// that have reason to look again. It tells no other line of a share that is reserved, or a
-// scheduler whose workers are slow to start would never get one. It requires k.mu.
+// that have reason to look again. It tells a line without a reservation of no share that is
+// reserved, or a scheduler whose workers are slow to start would never get one. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
 	for l := range k.turns.All() {
 		if 0 < l.least && l.least <= k.Size-k.used {
@@ -169,7 +161,6 @@ func (k *stock) wake(news *[]*shareLine) {
 			break
 		}
 		k.wants.Remove(&l.inWants)
-		k.dormant.Remove(&l.inDormant)
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
@@ -182,41 +173,7 @@ func (k *stock) wake(news *[]*shareLine) {
 			*news = append(*news, l)
 		}
 	}
-	k.wakeDormant(news)
-}
-
-// wakeDormant is wake for the prompt lines that could pass. It requires k.mu.
-func (k *stock) wakeDormant(news *[]*shareLine) {
-	for {
-		e := k.dormant.First(k.Size - k.used - k.reserved - k.expected)
-		if e == nil {
-			return
-		}
-		k.expect(e.Value, e.Value.least)
-		*news = append(*news, e.Value)
-	}
-}
-
-// expect records that l, which is prompt, is about to take n. If that is 0 and l has
-// an awaited job, it becomes dormant. It requires k.mu.
-func (k *stock) expect(l *shareLine, n int64) {
-	k.expected += n - l.expected
-	if l.expected = n; n > 0 || l.least == 0 {
-		k.dormant.Remove(&l.inDormant)
-		return
-	}
-	if l.age == 0 {
-		k.ages++
-		l.age, l.inDormant.Value = k.ages, l
-	}
-	k.dormant.Set(&l.inDormant, l.age, l.least)
-}
-
-// served puts l behind the others, when it is next dormant.
-func (k *stock) served(l *shareLine) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	l.age = 0
+	k.callRequests(news)
 }
 
 // giveTurn reserves l's need, unless l could only give that back: two such lines
@@ -311,10 +268,10 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 		passing = free
 	}
 	switch l.need, l.least, l.unable = need, least, !mayWait; {
-	case l.prompt && passing > 0:
-		k.expect(l, least)
 	case l.prompt:
-		k.expect(l, 0)
+		if passing == 0 {
+			k.restoreRequests(l)
+		}
 	case least == 0:
 		k.passers.Remove(&l.inPasser)
 	case !l.inPasser.Listed():
@@ -336,7 +293,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	} else if l.prompt {
-		k.wakeDormant(news) // less may be expected of l than before
+		k.callRequests(news) // those of l may have left room for others
 	}
 	return chance{first: first, passing: passing, reserved: l.reservation > 0, kept: l.kept, missed: hadTurn && !first}
 }

@@ -92,9 +92,6 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		}
 		return sh.stock
 	}
-	if l := terms.line; l != nil && l.prompt {
-		l.stock.served(l)
-	}
 	terms.misses = 0
 	ps.keepers.Remove(&terms.keeper)
 	return nil
@@ -168,17 +165,24 @@ func (l *shareLine) index(j *Job) {
 	case !j.awaited():
 		l.unindex(j)
 	case terms.awaited == nil:
+		n := j.shareOf(l.stock).N
 		terms.awaited = &firstfit.Entry[*Job]{Value: j}
-		l.awaited.Set(terms.awaited, l.s.plans.nextAge(), j.shareOf(l.stock).N)
+		if l.awaited.Set(terms.awaited, l.s.plans.nextAge(), n); l.prompt {
+			terms.request = l.stock.addRequest(l, n)
+		}
 	}
 	l.review()
 }
 
 func (l *shareLine) unindex(j *Job) {
-	if terms := j.Plan.Terms; terms.awaited != nil {
-		l.awaited.Remove(terms.awaited)
-		terms.awaited = nil
+	terms := j.Plan.Terms
+	if terms.awaited == nil {
+		return
 	}
+	if l.awaited.Remove(terms.awaited); l.prompt {
+		l.stock.removeRequest(terms.request)
+	}
+	terms.awaited, terms.request = nil, nil
 }
 
 // noteOpen brings l.open up to date.
@@ -285,8 +289,8 @@ func (l *shareLine) fitting(most int) (n int) {
 	return n
 }
 
-// reviewLines acts on the news for the scheduler's own lines, and gives up the
-// reservations that it has no worker for. It leaves the news for other schedulers.
+// reviewLines acts on the news for the scheduler's own lines, and declines the
+// reservations that it is not about to use. It leaves the news for other schedulers.
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
