@@ -108,7 +108,7 @@ func TestFreedShareGoesToTheOldestWaiterThatItIsEnoughFor(t *testing.T) {
 	})
 }
 
-func TestGroupThatIsServedGoesBehindThoseThatHaveWaitedLonger(t *testing.T) {
+func TestNewTasksOfOldGroupsGoBehindAnOlderTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, r := poolOf(t, 3), behindALargeRequest(t, 1)
 		var lasting [2]*bobbin.Group

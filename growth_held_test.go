@@ -186,3 +186,30 @@ func BenchmarkGrowthOfSharesOfOneTask(b *testing.B) {
 		benchCheck(b, p.Close())
 	})
 }
+
+// A pool's tasks take most of a resource in turn, and each time it comes free is enough for all of the group's.
+func BenchmarkGrowthOfSmallRequestsThatLoseAFreedShare(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p, r := benchPool(b, bg, bobbin.Config{Workers: 4, QueueSize: bobbin.Unlimited}), bobbin.NewResource("r", int64(n+1))
+		most, other := bobbin.Uses(r, int64(n)), benchPool(b, bg, bobbin.Config{})
+		_, releaseRest := blockWorker(other, bobbin.Uses(r, 1))
+		_, release := blockWorker(p, most)
+		submit(bg, other, succeed, bobbin.Uses(r, int64(n+1))) // so that all the others must pass
+		large := submit(bg, p, func(ctx context.Context) error { return p.Group(ctx, addedByATask(n, most)) })
+		releaseOnceParked(p, 1, func() {})
+		submit(bg, p, func(ctx context.Context) error { return bobbin.RunGroup(ctx, addedByATask(n, bobbin.Uses(r, 1))) })
+		releaseOnceParked(p, 2, release)
+		benchCheck(b, await(large))
+		releaseRest()
+		benchCheck(b, errors.Join(p.Close(), other.Close()))
+	})
+}
+
+// addedByATask is a body with n tasks, which may be more than its backlog would let it add itself.
+func addedByATask(n int, opts ...bobbin.TaskOption) groupBody {
+	return func(ctx context.Context, g *bobbin.Group) error {
+		added := make(chan error, 1)
+		g.Go(func(context.Context) error { added <- repeating(n, succeed, opts...)(ctx, g); return nil })
+		return <-added
+	}
+}

@@ -102,7 +102,7 @@ type want struct {
 	inWants     list.Link[shareLine]
 	inPasser    list.Link[shareLine]
 	inTurns     list.Link[shareLine]
-	called      list.List[request] // if it is prompt
+	called      *request // or nil
 }
 
 // bind returns the stock of key, which lasts until unbind.
@@ -147,8 +147,8 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 }
 
 // wake reserves what is free for the lines whose turn it is, and adds to news those
-// that have reason to look again. It tells a line without a reservation of no share that is
-// reserved, or a scheduler whose workers are slow to start would never get one. It requires k.mu.
+// that have reason to look again. For a line with no reservation, a reserved share is no
+// such reason, or a scheduler whose workers are slow to start would never get one. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
 	for l := range k.turns.All() {
 		if 0 < l.least && l.least <= k.Size-k.used {
@@ -270,7 +270,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	switch l.need, l.least, l.unable = need, least, !mayWait; {
 	case l.prompt:
 		if passing == 0 {
-			k.restoreRequests(l)
+			k.restoreRequest(l)
 		}
 	case least == 0:
 		k.passers.Remove(&l.inPasser)
@@ -293,7 +293,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	if freed {
 		k.wake(news)
 	} else if l.prompt {
-		k.callRequests(news) // those of l may have left room for others
+		k.callRequests(news) // that of l may have left room for others
 	}
 	return chance{first: first, passing: passing, reserved: l.reservation > 0, kept: l.kept, missed: hadTurn && !first}
 }
