@@ -180,7 +180,7 @@ func (r *Ring[T]) Push(v *T) {
 // Pop moves the oldest value to *v, sealed or not. It fails only if there is none.
 func (r *Ring[T]) Pop(v *T) bool {
 	for tries := 0; r.pop(r.head.Load(), v) != Popped; tries++ {
-		if r.Len() == 0 {
+		if popped := r.Popped(); popped == r.Pushed() { // Len could miss values that come and go meanwhile
 			return false
 		}
 		if tries >= patience {
