@@ -71,24 +71,45 @@ func TestShareIsNotKeptForAPoolWhoseWorkersAreAllParked(t *testing.T) {
 	})
 }
 
+// outrun has p take a and b in turn, so that they are never free together, until a is kept
+// from it for the task that ask submits. Then p has b, and waits for a.
+func outrun(t *testing.T, p *bobbin.Pool, a, b *bobbin.Resource, ask func()) (releaseA, releaseB func()) {
+	releaseA = take(t, p, a)
+	ask()
+	for range 11 {
+		releaseB = take(t, p, b)
+		releaseA()
+		if releaseA = take(t, p, a); p.Stats().Held == 1 {
+			return releaseA, releaseB
+		}
+		releaseB()
+	}
+	t.Fatal("no share was ever kept")
+	return nil, nil
+}
+
+func TestShareIsNotKeptForATaskThatLacksAPlaceUnderItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, a, b := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1)
+		wantErr(t, bobbin.RunGroup(bg, func(_ context.Context, g *bobbin.Group) error {
+			releaseA, releaseB := outrun(t, other, a, b, func() { g.Go(succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1)) })
+			defer releaseA()
+			g.Go(sleepFor(time.Hour))
+			synctest.Wait()
+			releaseB()
+			wantEqual(t, "tasks that a full group holds up", other.Stats().Held, 0)
+			return nil
+		}, bobbin.Limit(1)), nil)
+	})
+}
+
 func TestSharesAreKeptForAnUnluckyTaskUnlessItsPoolIsPaused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, second := poolOf(t, 1), poolOf(t, 4)
 		a, b := bobbin.NewResource("a", 1), bobbin.NewResource("b", 1)
-		releaseA := take(t, second, a)
-		both := submit(bg, first, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1))
-		for round := 0; ; round++ { // the two are never free together
-			releaseB := take(t, second, b)
-			releaseA()
-			releaseA = take(t, second, a)
-			if second.Stats().Held == 1 {
-				defer releaseB()
-				break
-			}
-			if releaseB(); round == 10 {
-				t.Fatal("no share was ever kept")
-			}
-		}
+		var both *bobbin.Future[int]
+		releaseA, releaseB := outrun(t, second, a, b, func() { both = submit(bg, first, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1)) })
+		defer releaseB()
 		first.Pause()
 		synctest.Wait()
 		wantEqual(t, "tasks that a paused pool holds up", second.Stats().Held, 0)
