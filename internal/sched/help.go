@@ -4,9 +4,9 @@ package sched
 //
 // Invariant: a demand with a job that a parked waiter could start is in plans.stirred, or has a
 // dormant class in a line of plans.freed (see dormant.go).
-// Only of a share that is reserved for another scheduler may it not have been told.
 // Each Scheduler.unlock wakes the waiters of one such, and those unlock in their turn.
-// So a share that comes free wakes few of those who wait for it.
+// So a share that comes free wakes few of those who wait for it. The exception to the
+// invariant is a share that is reserved for another scheduler, of which this one is not told.
 //
 // Everything here requires Scheduler.mu.
 

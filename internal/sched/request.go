@@ -44,8 +44,7 @@ func (k *stock) removeRequest(r *request) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.prompt.waiting.Remove(&r.inWaiting); r.line.called == r {
-		r.line.called = nil
-		k.prompt.called -= r.need
+		k.endCall(r)
 	}
 }
 
@@ -68,8 +67,13 @@ func (k *stock) callRequests(news *[]*shareLine) {
 // restoreRequest gives back its place to a request of l that was called in vain. It requires k.mu.
 func (k *stock) restoreRequest(l *shareLine) {
 	if r := l.called; r != nil {
-		l.called = nil
-		k.prompt.called -= r.need
+		k.endCall(r)
 		k.prompt.waiting.Set(&r.inWaiting, r.age, r.need)
 	}
+}
+
+// endCall stops counting r, which has been called. It requires k.mu.
+func (k *stock) endCall(r *request) {
+	r.line.called = nil
+	k.prompt.called -= r.need
 }

@@ -276,20 +276,6 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 	return false
 }
 
-// updatePlans acts on what has changed for jobs with plans.
-func (s *Scheduler) updatePlans() {
-	ps := s.plans
-	if s.catchUpLines(0); len(ps.stale) > 0 {
-		s.updateDemands()
-	}
-	if len(ps.news) > 0 || !ps.reserved.Empty() || !ps.kept.Empty() || !ps.keepers.Empty() {
-		s.reviewLines()
-	}
-	if !ps.stirred.Empty() || !ps.freed.Empty() {
-		s.summonHelpers()
-	}
-}
-
 // admits reports whether c may add work.
 func (s *Scheduler) admits(c *caller.Caller) bool {
 	return !s.cfg.Owner.Node.Ended() && !s.stop.dismissed && (s.stop.gate == nil || c.WorksBelow(s.stop.gate))
