@@ -44,13 +44,15 @@ func TestShareThatIsKeptForABusyPoolIsGivenUpWhenThatPauses(t *testing.T) {
 		for range 10 {
 			launch(eager, sleepFor(time.Second), bobbin.Uses(r, 1))
 		}
-		for range 5 {
+		pass(time.Second / 2)
+		for range 3 {
 			launch(busy, succeed, bobbin.Uses(r, 1))
 			pass(time.Second)
 		}
-		pass(time.Minute)
-		wantBetween(t, "tasks that the kept share holds up", eager.Stats().Held, 1, 10)
+		wantEqual(t, "tasks running while the share is kept", eager.Stats().Busy, 0)
 		busy.Pause()
+		synctest.Wait()
+		wantEqual(t, "tasks running once it has paused", eager.Stats().Busy, 1)
 		pass(time.Minute)
 		wantEqual(t, "tasks held up during the pause", eager.Stats().Held, 0)
 	})

@@ -159,7 +159,8 @@ func (r *Resource) For(key string) *Resource { return &Resource{r.r.For(key)} }
 // A task gets all its shares at once, as it starts, and keeps them while it waits.
 //
 // Small requests do not starve a large one, but a task that a running task awaits
-// goes ahead of it, as do that task's dependencies. A task that asks
+// goes ahead of it, as do that task's dependencies. So that a task does not starve for lack of
+// something else, its share may lie idle for a while. A task that asks
 // for more than r's size is refused. Uses panics if r is nil or n is negative.
 func Uses(r *Resource, n int64) Option { return r.share(n) }
 

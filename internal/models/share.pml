@@ -1,9 +1,9 @@
 /*
  * Two pools, of one worker each, that share a resource of size 2. Each has tasks
  * that use 1 or 2 of it. At any moment one pool may be paused for good, or lose a
- * task that is in line.
+ * task that is in line, or have a share lie idle for too long.
  *
- *   resource.go, share.go and Scheduler.start, in internal/sched
+ *   resource.go, share.go, keep.go and Scheduler.start, in internal/sched
  *
  * Each stay under family.mu is one step. Left out: tasks that use several
  * resources, priorities, and awaited tasks that pass the line.
@@ -27,7 +27,7 @@ bool turn[2], isKept[2], snubbed[2], unable[2];
 bool mu[2];
 chan ready[2] = [TASKS] of { byte };
 chan lineOf[2] = [TASKS] of { byte };
-bool listed[2], inReserved[2], occupied[2], paused[2];
+bool listed[2], inReserved[2], occupied[2], paused[2], expired[2];
 
 byte ended[2], inUse;
 
@@ -68,7 +68,7 @@ inline unreserve() {
 #ifdef KEEP_WHILE_PAUSED /* planted: a share is kept for a pool that will not come for it */
 #define mayWait true
 #else
-#define mayWait (!paused[p])
+#define mayWait (!paused[p] && !expired[p])
 #endif
 
 /* shareLine.review and stock.review. Leaves in n what the line's first task needs. */
@@ -247,12 +247,25 @@ proctype canceller(byte own) {
 	atomic { lock(); when(len(lineOf[p]) > 0, remove(); ended[p]++); unlock() }
 }
 
+/* Scheduler.tick, and then the end of the time for which nothing is kept. */
+proctype ticker(byte own) {
+	LOCALS;
+	byte p = own;
+	atomic {
+		lock();
+		when(inReserved[p], expired[p] = true; decline(); news[p] = true);
+		unlock()
+	}
+	expired[p] = false
+}
+
 init {
 	atomic {
 		run worker(0); run worker(1); run submitter(0); run submitter(1);
 		if
 		:: run pauser(1)
 		:: run canceller(1)
+		:: run ticker(1)
 		fi
 	}
 	timeout;

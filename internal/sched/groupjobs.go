@@ -23,6 +23,8 @@ type groupJobs struct {
 	entry   rank.Entry[source]
 	limited int // its part of plans.limited
 	flushed bool
+	newest  int64            // the order of the last added of the jobs that have started
+	keeper  *Job             // the one whose shares are kept until it has a place, or nil
 	dormant list.List[class] // those that have found no place under its limit
 	demand  *demand          // if a task opened the group, and so awaits it
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/firstfit"
-	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
@@ -67,11 +66,10 @@ type Terms struct {
 	order   int64
 
 	line    *shareLine            // while it is Short
-	awaited *firstfit.Entry[*Job] // while it is in line.awaited
+	passing *firstfit.Entry[*Job] // while it is in line.passing
 	request *request              // likewise, if the line is prompt
-	misses  int                   // of a share, after it had others
-	keeper  list.Link[Job]        // in plans.keepers
-	pinned  bool                  // a keptTurn may refer to the job even after its end, so it must not be reused
+	keep    jobKeep
+	pinned  bool // a keptTurn may refer to the job even after its end, so it must not be reused
 }
 
 // A Hold is the part of a plan that is needed only to accept the job.
@@ -247,7 +245,8 @@ func (s *Scheduler) unlist(j *Job) {
 // start claims j, which is Ready or Short, or else lists it by what it lacks.
 func (s *Scheduler) start(j *Job, t *Task) bool {
 	p, b := j.Plan, j.backlog()
-	if b != nil && b.jobs.places() == 0 {
+	full := b != nil && b.jobs.places() == 0
+	if full && (p.stage != Short || !b.jobs.missPlace(j)) {
 		if p.stage == Short {
 			s.unlist(j)
 			s.returnShares(j, false) // whoever has the place may be waiting for one that is kept
@@ -266,7 +265,13 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 		s.lineUp(j, short)
 		return false
 	}
-	s.take(j, claimed)
+	if full {
+		b.jobs.keepForPlace(j)
+		return false
+	}
+	if s.take(j, claimed); b != nil {
+		b.jobs.newest = max(b.jobs.newest, p.Terms.order)
+	}
 	if p.started = true; p.key != nil {
 		p.key.advance(s)
 	}
@@ -330,7 +335,9 @@ func (s *Scheduler) Again(t *Task, wait time.Duration) bool {
 	*t = Task{}
 	s.planning()
 	j.entry.Value, j.Plan.age.Value, j.Plan.started = j, j, true // a submitter may have run it
-	s.returnShares(j, true)
+	if s.returnShares(j, true); j.Plan.Terms != nil {
+		j.Plan.Terms.forgetLuck()
+	}
 	if s.enrol(j); b != nil {
 		b.jobs.count(1, -1)
 	} else {

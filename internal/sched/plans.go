@@ -38,7 +38,8 @@ type plans struct {
 	opened   int                  // lines that are listed
 	reserved list.List[shareLine] // lines for which a share is reserved
 	kept     list.List[shareLine] // those for which one is kept instead
-	keepers  list.List[Job]       // jobs that may be being kept one
+	keepers  list.List[Job]       // jobs for which one is kept
+	ticker   alarm                // bounds how long
 	news     []*shareLine         // lines to review, of any scheduler
 
 	demands  shrink.Map[*Job, *demand]

@@ -1,6 +1,6 @@
 package sched
 
-// The awaited jobs of prompt lines: those whose scheduler always has a worker. Each group
+// The jobs that may pass others in a prompt line: one whose scheduler always has a worker. Each group
 // with no pool has lines of its own, so a stock may have very many. A share that comes free
 // calls only the oldest requests that it could serve, and each review of a line calls more
 // if there is room. A call wakes a line, but reserves nothing for it.
@@ -21,14 +21,14 @@ type promptRequests struct {
 	ages    int64 // of the newest
 }
 
-// A request is a stock's record of an awaited job in a prompt line.
+// A request is a stock's record of such a job.
 type request struct {
 	line      *shareLine
 	age, need int64
 	inWaiting firstfit.Entry[*request]
 }
 
-// addRequest records that an awaited job of l needs n. The caller must then review l.
+// addRequest records that a job of l which passes needs n. The caller must then review l.
 func (k *stock) addRequest(l *shareLine, n int64) *request {
 	r := &request{line: l, need: n}
 	k.mu.Lock()

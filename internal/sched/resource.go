@@ -8,7 +8,7 @@ package sched
 // Invariants:
 //   - A stock's used never exceeds its size.
 //   - A line that cannot go on is in stock.wants, and holds back every later request but
-//     those that pass: the awaited, and those for which a share is being kept.
+//     those that pass (see Job.passes), and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
 //
 // Lock order: one Scheduler.mu, then one family.mu.
@@ -55,16 +55,16 @@ func (r Resource) For(key string) Resource {
 	return Resource{r.family, r.key + strconv.Itoa(len(key)) + ":" + key}
 }
 
-// A Share is an amount of a resource. A job's shares are sorted by [CompareResources].
+// A Share is an amount of a resource. A job's shares are given sorted by [CompareResources].
 type Share struct {
 	Resource Resource
 	N        int64
 
 	stock *stock
-	kept  bool // for its job, which is waiting for a later share
+	kept  bool // for its job, which is waiting for a later share or a place
 }
 
-// CompareResources puts resources in the one order in which all jobs take them. Those
+// CompareResources puts resources in the order in which jobs take them. Those
 // of a key come first, so that a job which lacks both kinds holds up the fewer others.
 func CompareResources(a, b Resource) int {
 	if (a.key == "") != (b.key == "") {
@@ -83,7 +83,7 @@ type stock struct {
 	wants    list.List[shareLine]
 
 	// Of the lines that are not prompt.
-	passers list.List[shareLine] // those with an awaited job
+	passers list.List[shareLine] // those with a job that passes
 	turns   list.List[shareLine] // those that count in reserved
 
 	prompt promptRequests
@@ -93,7 +93,7 @@ type stock struct {
 type want struct {
 	prompt      bool  // its scheduler always has a worker for it, and no waiter that helps
 	need        int64 // of its first job
-	least       int64 // of its awaited jobs
+	least       int64 // of its jobs that pass
 	turn        bool  // it has come to the front of wants, and has yet to use that
 	reservation int64
 	kept        bool // its reservation counts in stock.kept
@@ -252,13 +252,13 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 // A chance is what a stock has for a line.
 type chance struct {
 	first    bool  // the share of its first job could be taken
-	passing  int64 // what is free, if that is enough for an awaited job
+	passing  int64 // what is free, if that is enough for a job that passes
 	reserved bool  // it has a reservation, which it may have to give up
 	kept     bool  // that counts in stock.kept
 	missed   bool  // it had its turn, and others have taken what was free
 }
 
-// review records what l needs: 0 for nothing, or for no awaited job.
+// review records what l needs: 0 for nothing, or for no job that passes.
 func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) chance {
 	k.mu.Lock()
 	defer k.mu.Unlock()

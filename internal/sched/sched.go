@@ -160,6 +160,9 @@ func (s *Scheduler) dispatch() {
 	if s.stop.gate != nil {
 		s.report()
 	}
+	if s.plans != nil {
+		s.timeKeeps()
+	}
 }
 
 func (s *Scheduler) wakeAndUnlock() {

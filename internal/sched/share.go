@@ -12,17 +12,13 @@ import (
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
-// patience is how often a job gives back the shares that it could have had, for
-// lack of another, before they are kept for it.
-const patience = 2
-
 type shareLine struct {
 	s     *Scheduler
 	stock *stock
 	want
 
 	jobs       rank.Queue[source]
-	awaited    firstfit.Queue[*Job]
+	passing    firstfit.Queue[*Job]
 	dormant    firstfit.Queue[*class]
 	entry      rank.Entry[source]
 	inFreed    list.Link[shareLine]
@@ -31,6 +27,7 @@ type shareLine struct {
 	open       *openTime             // nil until it has had a job with a Held
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
+	limit      keepLimit
 }
 
 func (j *Job) shareOf(k *stock) *Share {
@@ -62,7 +59,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, terms, pass := s.plans, j.Plan.Terms, j.awaited()
+	ps, terms, pass := s.plans, j.Plan.Terms, j.passes()
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
@@ -75,25 +72,27 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			if l != nil {
 				l.jobs.Served(&j.entry)
 				l.forgetMiss()
+				l.limit.served()
 			}
 			continue
 		}
 		if i > 0 {
-			terms.misses++
+			terms.keep.misses = min(terms.keep.misses, patience) + 1
 		}
-		keep := !pass && terms.misses > patience
+		keep := i > 0 && s.deservesKeep(j, terms.keep.misses)
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
 			}
 		}
-		if keep && i > 0 && !terms.keeper.Listed() {
-			ps.keepers.PushBack(&terms.keeper, j)
+		if keep {
+			s.beginKeep(j)
+		} else {
+			s.endKeep(j)
 		}
 		return sh.stock
 	}
-	terms.misses = 0
-	ps.keepers.Remove(&terms.keeper)
+	s.endKeep(j)
 	return nil
 }
 
@@ -101,26 +100,13 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 func (s *Scheduler) returnShares(j *Job, taken bool) {
 	shares := j.shares()
 	if len(shares) > 0 {
-		s.plans.keepers.Remove(&j.Plan.Terms.keeper)
+		s.endKeep(j)
 	}
 	for i := range shares {
 		if sh := &shares[i]; taken || sh.kept {
 			sh.stock.give(sh, taken, false, &s.plans.news)
 		}
 	}
-}
-
-// mayKeep reports whether shares may lie idle until the scheduler has a worker for
-// them. If all its workers are waiting, that may be for a task that needs the shares.
-func (s *Scheduler) mayKeep() bool {
-	return !s.halted() && (s.crew.away == 0 || s.crew.away < s.crew.count[occupied] || s.hasFreeWorker())
-}
-
-// mayKeep is [Scheduler.mayKeep] for the share of l. That does not lie idle while the
-// rate is asked, unless a permit has gone to another task since l missed its turn.
-func (l *shareLine) mayKeep() bool {
-	s := l.s
-	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent)
 }
 
 // miss notes that l has lost its turn at its stock. From now on the rate, if there is
@@ -159,15 +145,15 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	l.index(j)
 }
 
-// index acts on whether j, which is in l, is awaited.
+// index acts on whether j, which is in l, passes.
 func (l *shareLine) index(j *Job) {
 	switch terms := j.Plan.Terms; {
-	case !j.awaited():
+	case !j.passes():
 		l.unindex(j)
-	case terms.awaited == nil:
+	case terms.passing == nil:
 		n := j.shareOf(l.stock).N
-		terms.awaited = &firstfit.Entry[*Job]{Value: j}
-		if l.awaited.Set(terms.awaited, l.s.plans.nextAge(), n); l.prompt {
+		terms.passing = &firstfit.Entry[*Job]{Value: j}
+		if l.passing.Set(terms.passing, l.s.plans.nextAge(), n); l.prompt {
 			terms.request = l.stock.addRequest(l, n)
 		}
 	}
@@ -176,13 +162,13 @@ func (l *shareLine) index(j *Job) {
 
 func (l *shareLine) unindex(j *Job) {
 	terms := j.Plan.Terms
-	if terms.awaited == nil {
+	if terms.passing == nil {
 		return
 	}
-	if l.awaited.Remove(terms.awaited); l.prompt {
+	if l.passing.Remove(terms.passing); l.prompt {
 		l.stock.removeRequest(terms.request)
 	}
-	terms.awaited, terms.request = nil, nil
+	terms.passing, terms.request = nil, nil
 }
 
 // noteOpen brings l.open up to date.
@@ -217,7 +203,7 @@ func (l *shareLine) review() (next *Job) {
 		head = e.Value.(*Job)
 		need = head.shareOf(l.stock).N
 	}
-	chance := l.stock.review(l, need, l.awaited.Least(), l.mayKeep(), &ps.news)
+	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(), &ps.news)
 	if chance.missed {
 		l.miss()
 	}
@@ -226,7 +212,7 @@ func (l *shareLine) review() (next *Job) {
 	if chance.first {
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
 	} else if chance.passing > 0 {
-		next = l.awaited.First(chance.passing).Value
+		next = l.passing.First(chance.passing).Value
 		priority = next.Plan.Priority
 	}
 	switch listed := l.entry.Listed(); {
@@ -339,6 +325,7 @@ func (l *shareLine) noteReservation(reserved, kept bool) {
 		l.reservedIn.Remove(&l.inReserved)
 	}
 	if l.reservedIn = to; to != nil {
+		l.limit.ticks = 0
 		to.PushBack(&l.inReserved, l)
 	}
 }
