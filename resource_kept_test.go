@@ -45,7 +45,7 @@ func TestShareThatIsKeptForABusyPoolIsGivenUpWhenThatPauses(t *testing.T) {
 			launch(eager, sleepFor(time.Second), bobbin.Uses(r, 1))
 		}
 		pass(time.Second / 2)
-		for range 3 {
+		for range 4 {
 			launch(busy, succeed, bobbin.Uses(r, 1))
 			pass(time.Second)
 		}
