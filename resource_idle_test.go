@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -126,13 +128,80 @@ func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 	}
 }
 
+// idleWhile has a pool ask for all of r, which is of that size, and returns at least how
+// long shares lay idle during run. Those tasks of run that have a share must call use.
+func idleWhile(t *testing.T, r *bobbin.Resource, size int, run func(use func(context.Context) error)) time.Duration {
+	const each = 700 * time.Millisecond
+	var uses atomic.Int64
+	use := func(context.Context) error { time.Sleep(each); uses.Add(1); return nil }
+	p, began := poolOf(t, 2*size), time.Now()
+	for range 2 * size {
+		go func() {
+			for await(submit(t.Context(), p, use, bobbin.Uses(r, 1))) == nil {
+			}
+		}()
+		pass(each / 9)
+	}
+	run(use)
+	return time.Since(began)*time.Duration(size) - time.Duration(uses.Load()+int64(size))*each
+}
+
 func TestNoShareLiesIdleForALimitedGroupWhoseTasksStartInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		uses, wantElapsed := bobbin.Uses(bobbin.NewResource("r", 2), 1), stopwatch(t)
-		p := poolOf(t, 8)
-		others := spawn(func() error { return p.Group(bg, repeating(350, sleepFor(time.Second)), uses) })
-		wantErr(t, poolOf(t, 8).Group(bg, repeating(50, sleepFor(time.Second)), uses, bobbin.Limit(1)), nil)
-		wantErr(t, <-others, nil)
-		wantElapsed(200 * time.Second)
+		r := bobbin.NewResource("r", 4)
+		idle := idleWhile(t, r, 4, func(use func(context.Context) error) {
+			wantErr(t, poolOf(t, 8).Group(bg, repeating(100, use), bobbin.Uses(r, 1), bobbin.Limit(1)), nil)
+		})
+		wantBetween(t, "idle time", idle, -time.Hour, time.Second)
+	})
+}
+
+func TestShareLiesIdleOnlyUntilTheNextPlaceUnderALimit(t *testing.T) {
+	const unlucky, each = 20, 330 * time.Millisecond
+	synctest.Test(t, func(t *testing.T) {
+		r := bobbin.NewResource("r", 4)
+		idle := idleWhile(t, r, 4, func(use func(context.Context) error) {
+			wantErr(t, poolOf(t, 8).Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				var left sync.WaitGroup
+				for range unlucky {
+					left.Add(1)
+					g.Go(func(ctx context.Context) error { defer left.Done(); return use(ctx) }, bobbin.Uses(r, 1))
+				}
+				ran := make(chan struct{})
+				go func() { left.Wait(); close(ran) }()
+				return feed(g, each, ran, within(t, bg, time.Hour).Done())
+			}, bobbin.Limit(1)), nil)
+		})
+		wantBetween(t, "idle time", idle, 0, unlucky*700*time.Millisecond)
+	})
+}
+
+func TestOthersHaveTheSharesForAWhileAfterTheyWereKeptInVain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, a, b := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1)
+		releaseA, releaseB := outrun(t, other, a, b, func() { launch(poolOf(t, 1), succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1)) })
+		defer releaseA()
+		pass(2 * time.Second)
+		wantEqual(t, "tasks held up after two seconds", other.Stats().Held, 0)
+		releaseB()
+		defer take(t, other, b)()
+		wantEqual(t, "tasks held up by another keep", other.Stats().Held, 0)
+	})
+}
+
+func TestRetryOfAnUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, a, b, c := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1), bobbin.NewResource("c", 2)
+		p := poolOf(t, 1)
+		releaseA, releaseB := outrun(t, other, a, b, func() {
+			launch(p, failWith(errBoom), bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1), bobbin.Retry(bobbin.Backoff(2, time.Minute, time.Minute)))
+		})
+		pass(time.Minute)
+		releaseA()
+		releaseB()
+		defer take(t, other, c)()
+		launch(other, succeed, bobbin.Uses(c, 2))
+		pass(time.Hour)
+		wantEqual(t, "retries held", p.Stats().Held, 1)
 	})
 }

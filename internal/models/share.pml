@@ -253,7 +253,7 @@ proctype ticker(byte own) {
 	byte p = own;
 	atomic {
 		lock();
-		when(inReserved[p], expired[p] = true; decline(); news[p] = true);
+		when(inReserved[p], expired[p] = true; decline());
 		unlock()
 	}
 	expired[p] = false

@@ -156,7 +156,7 @@ func (s *Scheduler) tick() {
 	for j := range ps.keepers.All() {
 		if terms := j.Plan.Terms; terms.keep.limit.expires(now) {
 			if s.returnShares(j, false); terms.line != nil {
-				terms.line.takeLackedFirst(j)
+				terms.takeFirst(terms.line.stock)
 			}
 		}
 	}
@@ -168,21 +168,18 @@ func (s *Scheduler) tick() {
 			if l.limit.expires(now) {
 				l.stock.decline(l, false, &ps.news)
 				l.noteReservation(false, false)
-				ps.news = append(ps.news, l)
 			}
 		}
 	}
 }
 
-// takeLackedFirst makes the share that j is in line for the first that it takes. If the
-// holders of that one need the others, only this order can succeed.
-func (l *shareLine) takeLackedFirst(j *Job) {
-	terms := j.Plan.Terms
-	i := slices.IndexFunc(terms.Shares, func(sh Share) bool { return sh.stock == l.stock })
-	lacked := terms.Shares[i]
-	copy(terms.Shares[1:], terms.Shares[:i])
-	terms.Shares[0], terms.keep.reordered = lacked, true
-	l.index(j)
+// takeFirst makes the job take its share of lacked before its others. If the holders
+// of that one need the others, only this order can succeed.
+func (t *Terms) takeFirst(lacked *stock) {
+	i := slices.IndexFunc(t.Shares, func(sh Share) bool { return sh.stock == lacked })
+	first := t.Shares[i]
+	copy(t.Shares[1:], t.Shares[:i])
+	t.Shares[0], t.keep.reordered = first, true
 }
 
 // passes reports whether j, which has terms, may take a share that others wait for or are kept.
