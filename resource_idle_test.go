@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -43,7 +44,7 @@ func TestTaskThatUsesBothEndsOfAPipelineDoesNotStopIt(t *testing.T) {
 		both := launch(poolOf(t, 1), succeed, bobbin.Uses(disk, 1), bobbin.Uses(db, 1))
 		wantErr(t, awaitWith(within(t, bg, 30*time.Second), both), nil)
 		wantErr(t, errors.Join(read.Wait(within(t, bg, time.Hour)), write.Wait(within(t, bg, time.Hour))), nil)
-		wantBetween(t, "time lost", time.Since(began)-readers*writesEach*writeTime, 0, 3*time.Second)
+		wantBetween(t, "time lost", time.Since(began)-readers*writesEach*writeTime, 0, 10*time.Second)
 	})
 }
 
@@ -102,7 +103,7 @@ func feed(g *bobbin.Group, each time.Duration, ran, giveUp <-chan struct{}) erro
 
 func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 	for _, each := range []time.Duration{time.Millisecond, time.Second, 10 * time.Minute} {
-		for _, lacks := range []string{"a worker", "a place", "a place with no pool", "a place and a share", "a share"} {
+		for _, lacks := range []string{"a worker", "a place", "a place with no pool", "a place inside a task", "a worker and a share", "a place and a share", "a share"} {
 			bubble(t, fmt.Sprint(lacks, ", tasks of ", each), func(t *testing.T) {
 				a, b := bobbin.NewResource("a", 2), bobbin.NewResource("b", 1)
 				saturate(t, a, each*701/1000)
@@ -113,6 +114,13 @@ func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 					open, limit = poolOf(t, 2).Group, bobbin.Unlimited
 				case "a place with no pool":
 					open = bobbin.RunGroup
+				case "a place inside a task":
+					open = func(ctx context.Context, body groupBody, opts ...bobbin.GroupOption) error {
+						p := poolOf(t, 8)
+						return await(submit(ctx, p, func(ctx context.Context) error { return p.Group(ctx, body, opts...) }))
+					}
+				case "a worker and a share":
+					open, limit, uses = poolOf(t, 2).Group, bobbin.Unlimited, append(uses, bobbin.Uses(b, 1))
 				case "a place and a share":
 					uses = append(uses, bobbin.Uses(b, 1))
 				case "a share":
@@ -121,7 +129,7 @@ func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 				wantErr(t, open(bg, func(_ context.Context, g *bobbin.Group) error {
 					ran := make(chan struct{})
 					g.Go(func(context.Context) error { close(ran); return nil }, uses...)
-					return feed(g, each, ran, within(t, bg, 200*each).Done())
+					return feed(g, each, ran, within(t, bg, 80*each).Done())
 				}, bobbin.Limit(limit)), nil)
 			})
 		}
@@ -204,4 +212,39 @@ func TestRetryOfAnUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
 		pass(time.Hour)
 		wantEqual(t, "retries held", p.Stats().Held, 1)
 	})
+}
+
+func TestPoolGetsAShareSoonAfterItsLongTaskHasEnded(t *testing.T) {
+	for busyFor := time.Minute; busyFor < 10*time.Minute; busyFor += busyFor / 4 {
+		bubble(t, busyFor, func(t *testing.T) {
+			p, r := poolOf(t, 1), bobbin.NewResource("r", 1)
+			saturate(t, r, time.Second)
+			long := launch(p, sleepFor(busyFor))
+			first := launch(p, succeed, bobbin.Uses(r, 1))
+			for !isClosed(long.Done()) {
+				launch(p, succeed, bobbin.Uses(r, 1))
+				pass(2 * time.Second)
+			}
+			wantErr(t, awaitWith(within(t, bg, 5*time.Second), first), nil)
+		})
+	}
+}
+
+func TestLongTasksWasteNoMoreOfTheirResourcesThanShortOnes(t *testing.T) {
+	lengths := func(each time.Duration) (n time.Duration) {
+		synctest.Test(t, func(t *testing.T) {
+			memory, hosts := bobbin.NewResource("memory", 8), bobbin.NewResource("hosts", 2)
+			random, began := rand.New(rand.NewPCG(1, 2)), time.Now()
+			wantErr(t, poolOf(t, 8).Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				for range 500 {
+					g.Go(sleepFor(each/2+time.Duration(random.Float64()*float64(each))),
+						bobbin.Uses(memory, 1+random.Int64N(3)), bobbin.Uses(hosts.For(fmt.Sprint(random.IntN(3))), 1))
+				}
+				return nil
+			}), nil)
+			n = time.Since(began) / each
+		})
+		return n
+	}
+	wantBetween(t, "task lengths", lengths(5*time.Minute), 0, lengths(time.Millisecond)*6/5)
 }

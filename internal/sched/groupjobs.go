@@ -24,7 +24,7 @@ type groupJobs struct {
 	limited int // its part of plans.limited
 	flushed bool
 	newest  int64            // the order of the last added of the jobs that have started
-	keeper  *Job             // the one whose shares are kept until it has a place, or nil
+	keeper  *Job             // the one of ready that has the next place, or nil
 	dormant list.List[class] // those that have found no place under its limit
 	demand  *demand          // if a task opened the group, and so awaits it
 }
@@ -161,8 +161,13 @@ func (g *groupJobs) runnable(*Scheduler) int {
 
 func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 	for g.runnable(s) > 0 {
-		e := g.ready.Next()
-		if g.ready.Served(e); s.start(e.Value.(*Job), t) {
+		j := g.keeper
+		if j == nil {
+			e := g.ready.Next()
+			g.ready.Served(e)
+			j = e.Value.(*Job)
+		}
+		if s.start(j, t) {
 			return true
 		}
 	}

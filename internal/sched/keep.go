@@ -3,7 +3,7 @@ package sched
 // Shares that lie idle so that a job does not starve: while it lacks another share or a place
 // under a limit, or while its line lacks a worker, a slot or a permit. Whoever has what it
 // lacks may be waiting, in a way that no scheduler sees, for a task that needs those
-// shares. So they lie idle only for a while, and for twice as long the next time.
+// shares. So they lie idle only for a while, and for longer the next time.
 //
 // Invariants:
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
@@ -13,6 +13,7 @@ package sched
 // Everything here but tick requires Scheduler.mu.
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,33 +26,40 @@ const (
 	patience = 2
 
 	// keepTick is the unit of a keepLimit. Counting ticks spares each keep a look at the clock.
-	keepTick    = time.Second
-	maxExpiries = 30
+	keepTick = time.Second
 )
 
-// A keepLimit bounds how long shares lie idle for one job or line.
+// A keepLimit bounds how long shares lie idle for one job or line: at first for two
+// ticks, and then for as long as it has waited since. So the second try is on the scale of the tasks.
 type keepLimit struct {
-	ticks    int32 // since they began to
-	expiries int32
-	until    time.Duration // none may lie idle before this, so that those held up can catch up
+	idle  time.Duration // in this try
+	since time.Duration // the first expiry, or 0
+	until time.Duration // none may lie idle before this, so that those held up can catch up
 }
 
 // expires counts a tick, and reports whether the shares must be given up.
 func (k *keepLimit) expires(now time.Duration) bool {
-	if k.ticks++; k.ticks <= 1<<k.expiries {
+	if k.idle += keepTick; k.idle <= keepTick || k.since > 0 && k.idle <= now-k.idle-k.since {
 		return false
 	}
-	k.ticks, k.until = 0, now+keepTick<<k.expiries
-	k.expiries = min(k.expiries+1, maxExpiries)
+	*k = keepLimit{since: cmp.Or(k.since, now), until: now + k.idle}
 	return true
 }
 
-// served records that a line has had its share, and shortens a limit that was ample.
-func (k *keepLimit) served() {
-	if k.expiries > 0 && k.ticks <= 1<<k.expiries/4 {
-		k.expiries--
+// waitFor makes the tries of a line as long as those of j, which joins it.
+func (l *shareLine) waitFor(j *Job) {
+	if since := j.Plan.Terms.keep.limit.since; since > 0 && (l.limit.since == 0 || since < l.limit.since) {
+		l.limit.since = since
 	}
-	k.ticks, k.until = 0, 0
+}
+
+// serve starts l's limit afresh, as j has had its share. If a first try was too
+// short for l, it would be for the next line of j too.
+func (l *shareLine) serve(j *Job) {
+	if k := &j.Plan.Terms.keep.limit; l.limit.since > 0 && k.since == 0 {
+		k.since = time.Since(l.s.epoch)
+	}
+	l.limit = keepLimit{}
 }
 
 func (k *keepLimit) allows(s *Scheduler) bool { return k.until == 0 || time.Since(s.epoch) >= k.until }
@@ -84,31 +92,25 @@ func (s *Scheduler) mayKeep() bool {
 // rate is asked, unless a permit has gone to another task since l missed its turn.
 func (l *shareLine) mayKeep() bool {
 	s := l.s
-	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) && l.limit.allows(s)
+	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) &&
+		(l.limit.allows(s) || s.aboutToClaim() && s.crew.count[starting] == 0)
 }
 
 // deservesKeep reports whether shares are to be kept for j, which has missed its start that often.
 func (s *Scheduler) deservesKeep(j *Job, misses int32) bool {
-	return misses > patience && !j.awaited() && j.Plan.Terms.keep.limit.allows(s)
+	return misses > patience && j.Plan.Terms.keep.limit.allows(s)
 }
 
 // beginKeep records that shares are kept for j.
 func (s *Scheduler) beginKeep(j *Job) {
 	if k := &j.Plan.Terms.keep; !k.link.Listed() {
-		k.limit.ticks = 0
+		k.limit.idle = 0
 		s.plans.keepers.PushBack(&k.link, j)
 	}
 }
 
 // endKeep records that none are. j must have terms.
-func (s *Scheduler) endKeep(j *Job) {
-	if k := &j.Plan.Terms.keep; k.link.Listed() {
-		s.plans.keepers.Remove(&k.link)
-		if b := j.backlog(); b != nil && b.jobs.keeper == j {
-			b.jobs.keeper = nil
-		}
-	}
-}
+func (s *Scheduler) endKeep(j *Job) { s.plans.keepers.Remove(&j.Plan.Terms.keep.link) }
 
 // missPlace notes that j has its turn at a resource while g is at its limit, and reports
 // whether its shares are to be kept. Only one job can have the next place.
@@ -121,18 +123,17 @@ func (g *groupJobs) missPlace(j *Job) bool {
 	return g.keeper == nil && g.s.deservesKeep(j, terms.keep.passed)
 }
 
-// keepForPlace keeps the shares that j, which is Short, has taken, and makes it the
-// first of its priority in g.
+// keepForPlace keeps the shares that j, which is Short, has taken, and gives it the
+// next place in g. Its priority does not count, since it has had turns that it could not use.
 func (g *groupJobs) keepForPlace(j *Job) {
 	s, shares := g.s, j.shares()
 	for i := range shares {
 		shares[i].stock.give(&shares[i], true, true, &s.plans.news)
 	}
 	s.beginKeep(j)
-	g.keeper = j
 	s.unlist(j)
+	g.keeper = j
 	s.listReady(j)
-	g.ready.Advance(&j.entry)
 }
 
 // timeKeeps starts plans.ticker if it is needed, and stops it once no job is left.
@@ -154,8 +155,9 @@ func (s *Scheduler) tick() {
 	ps, now := s.plans, time.Since(s.epoch)
 	ps.ticker.set = false
 	for j := range ps.keepers.All() {
-		if terms := j.Plan.Terms; terms.keep.limit.expires(now) {
-			if s.returnShares(j, false); terms.line != nil {
+		terms := j.Plan.Terms
+		if again := terms.keep.limit.since > 0; terms.keep.limit.expires(now) {
+			if s.returnShares(j, false); again && terms.line != nil {
 				terms.takeFirst(terms.line.stock)
 			}
 		}

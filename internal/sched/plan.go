@@ -233,7 +233,9 @@ func (s *Scheduler) unlist(j *Job) {
 			p.key.later.Remove(&j.entry)
 		}
 	case b != nil:
-		b.jobs.ready.Remove(&j.entry)
+		if b.jobs.ready.Remove(&j.entry); b.jobs.keeper == j {
+			b.jobs.keeper = nil
+		}
 	case p.Priority != 0:
 		s.unlistRanked(j)
 		s.queue.ranked--

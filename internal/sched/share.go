@@ -72,14 +72,14 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			if l != nil {
 				l.jobs.Served(&j.entry)
 				l.forgetMiss()
-				l.limit.served()
+				l.serve(j)
 			}
 			continue
 		}
 		if i > 0 {
 			terms.keep.misses = min(terms.keep.misses, patience) + 1
 		}
-		keep := i > 0 && s.deservesKeep(j, terms.keep.misses)
+		keep := i > 0 && !j.awaited() && s.deservesKeep(j, terms.keep.misses)
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
@@ -134,6 +134,7 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
+	l.waitFor(j)
 	l.jobs.Push(&j.entry, j.Plan.Priority)
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
@@ -325,7 +326,7 @@ func (l *shareLine) noteReservation(reserved, kept bool) {
 		l.reservedIn.Remove(&l.inReserved)
 	}
 	if l.reservedIn = to; to != nil {
-		l.limit.ticks = 0
+		l.limit.idle = 0
 		to.PushBack(&l.inReserved, l)
 	}
 }
