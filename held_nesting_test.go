@@ -333,3 +333,32 @@ func TestCycleThroughALimitIsFoundBehindAnotherCycle(t *testing.T) {
 		wantEqual(t, "the other cycle was reported", isCycle, true)
 	})
 }
+
+// The awaited task lacks both resources. When the first cycle is broken, no task parks again.
+func TestCycleThroughAResourceIsReportedThoughAnotherCycleHoldsUpTheSameTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 8)
+		disk, memory := bobbin.Uses(bobbin.NewResource("disk", 1), 1), bobbin.Uses(bobbin.NewResource("memory", 2), 1)
+		awaited := make(chan *bobbin.Future[int], 2)
+		holder := func(ctx context.Context) error {
+			f := <-awaited
+			time.Sleep(time.Second)
+			return awaitWith(ctx, f)
+		}
+		first, second := launch(p, holder, memory), launch(p, holder, memory)
+		synctest.Wait()
+		both := submit(t.Context(), p, succeed, disk, memory, bobbin.Name("both"))
+		awaited <- both
+		awaited <- both
+		other := launch(p, func(ctx context.Context) error {
+			return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(succeed, disk, bobbin.Name("inner"))
+				time.Sleep(2 * time.Second)
+				return nil
+			})
+		}, disk)
+		ctx := within(t, bg, time.Hour)
+		wantCycleThrough(t, awaitWith(ctx, other), "inner")
+		wantCycleThrough(t, errors.Join(awaitWith(ctx, first), awaitWith(ctx, second)), "both")
+	})
+}

@@ -46,11 +46,12 @@ func (s *Scheduler) cycle(w *Wait) []caller.Label {
 	if cycle := closes(); cycle != nil || !k.holdsContended() {
 		return cycle
 	}
-	for stuck, grown := s.stuck(), true; grown; {
+	stuck, held := s.stuck()
+	for grown := true; grown; {
 		grown = false
 		for d, lack := range stuck {
 			if _, ok := k.held[lack.of]; !ok {
-				lack = k.lackOf(d) // it may lack more than one thing
+				lack = k.lackOf(d, held) // it may lack more than one thing
 			}
 			if h, ok := k.held[lack.of]; ok && k.reach(lack.dj, h.holder) {
 				grown = true
@@ -140,9 +141,10 @@ type lack struct {
 	of any // a key of walk.held
 }
 
-// stuck returns the demands that wait for something which only stuck tasks could free.
-func (s *Scheduler) stuck() map[*demand]lack {
-	stuck := map[*demand]lack{}
+// stuck returns the demands that wait for something which only stuck tasks could free,
+// and what those tasks hold.
+func (s *Scheduler) stuck() (stuck map[*demand]lack, held map[any]holding) {
+	stuck = map[*demand]lack{}
 	for d := range s.plans.helpable.All() {
 		if !d.failed && d.ready.contended.Len() > 0 {
 			stuck[d] = lack{}
@@ -156,22 +158,24 @@ func (s *Scheduler) stuck() map[*demand]lack {
 			k.AddWaiters(d.on, -1)
 		}
 		k.spread()
+		held = k.held
 		for d := range stuck {
-			stuck[d] = k.lackOf(d)
+			stuck[d] = k.lackOf(d, held)
 		}
 		maps.DeleteFunc(stuck, func(_ *demand, l lack) bool { return l.dj == nil })
 	}
-	return stuck
+	return stuck, held
 }
 
-// lackOf returns something that d needs, and of which the tasks in k hold too much.
-func (k *walk) lackOf(d *demand) lack {
-	if d.ready.len > len(k.held) && !d.ready.mayLack(k.held) {
+// lackOf returns something that d needs, of which the tasks in k hold some, and the
+// stuck tasks too much.
+func (k *walk) lackOf(d *demand, byStuck map[any]holding) lack {
+	if d.ready.len > len(k.held)+len(byStuck) && !d.ready.mayLack(k.held) && !d.ready.mayLack(byStuck) {
 		return lack{}
 	}
 	for dj := range d.ready.all() {
 		for of, room := range dj.job.contended {
-			if k.held[of].amount > room {
+			if amount := k.held[of].amount; amount > 0 && max(amount, byStuck[of].amount) > room {
 				return lack{dj, of}
 			}
 		}

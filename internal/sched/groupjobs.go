@@ -23,8 +23,6 @@ type groupJobs struct {
 	entry   rank.Entry[source]
 	limited int // its part of plans.limited
 	flushed bool
-	newest  int64            // the order of the last added of the jobs that have started
-	keeper  *Job             // the one of ready that has the next place, or nil
 	dormant list.List[class] // those that have found no place under its limit
 	demand  *demand          // if a task opened the group, and so awaits it
 }
@@ -161,13 +159,8 @@ func (g *groupJobs) runnable(*Scheduler) int {
 
 func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 	for g.runnable(s) > 0 {
-		j := g.keeper
-		if j == nil {
-			e := g.ready.Next()
-			g.ready.Served(e)
-			j = e.Value.(*Job)
-		}
-		if s.start(j, t) {
+		e := g.ready.Next()
+		if g.ready.Served(e); s.start(e.Value.(*Job), t) {
 			return true
 		}
 	}
