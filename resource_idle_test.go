@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,42 +25,51 @@ func saturate(t *testing.T, r *bobbin.Resource, each time.Duration) {
 }
 
 // The readers have db, and cannot end until the writers have had disk.
-func TestTaskThatUsesBothEndsOfAPipelineDoesNotStopIt(t *testing.T) {
+func TestTasksThatUseBothEndsOfAPipelineDoNotStopIt(t *testing.T) {
 	const readers, writesEach, writeTime = 100, 20, 70 * time.Millisecond
-	synctest.Test(t, func(t *testing.T) {
-		began, disk, db := time.Now(), bobbin.NewResource("disk", 1), bobbin.NewResource("db", 1)
-		read, write := poolOf(t, 2), newPool(t, t.Context(), bobbin.Config{Workers: 2, QueueSize: 4})
-		for range readers {
-			launch(read, func(ctx context.Context) (err error) {
-				for i := 0; i < writesEach && err == nil; i++ {
-					err = write.Go(ctx, detached(sleepFor(writeTime)), bobbin.Uses(disk, 1))
-				}
-				return err
-			}, bobbin.Uses(db, 1))
-		}
-		pass(time.Second)
-		both := launch(poolOf(t, 1), succeed, bobbin.Uses(disk, 1), bobbin.Uses(db, 1))
-		wantErr(t, awaitWith(within(t, bg, 30*time.Second), both), nil)
-		wantErr(t, errors.Join(read.Wait(within(t, bg, time.Hour)), write.Wait(within(t, bg, time.Hour))), nil)
-		wantBetween(t, "time lost", time.Since(began)-readers*writesEach*writeTime, 0, 10*time.Second)
-	})
+	const work = readers * writesEach * writeTime
+	for unlucky, mayLose := range map[int]time.Duration{1: 10 * time.Second, 50: 3 * work} {
+		bubble(t, unlucky, func(t *testing.T) {
+			began, disk, db := time.Now(), bobbin.NewResource("disk", 1), bobbin.NewResource("db", 1)
+			read, write := poolOf(t, 2), newPool(t, t.Context(), bobbin.Config{Workers: 2, QueueSize: 4})
+			for range readers {
+				launch(read, func(ctx context.Context) (err error) {
+					for i := 0; i < writesEach && err == nil; i++ {
+						err = write.Go(ctx, detached(sleepFor(writeTime)), bobbin.Uses(disk, 1))
+					}
+					return err
+				}, bobbin.Uses(db, 1))
+			}
+			pass(time.Second)
+			both := repeating(unlucky, succeed, bobbin.Uses(disk, 1), bobbin.Uses(db, 1))
+			wantErr(t, poolOf(t, 1).Group(within(t, bg, 3*mayLose), both), nil)
+			wantErr(t, errors.Join(read.Wait(within(t, bg, time.Hour)), write.Wait(within(t, bg, time.Hour))), nil)
+			wantBetween(t, "time lost", time.Since(began)-work, 0, mayLose)
+		})
+	}
 }
 
-// The worker that the share is kept for sends to tasks that need it, which no pool can see.
+// The workers that the share is kept for send to tasks that need it, which no pool can see.
 func TestShareThatIsKeptForAWorkerDoesNotStopTheTasksThatItWaitsFor(t *testing.T) {
 	const items = 300
-	synctest.Test(t, func(t *testing.T) {
-		began, uses, ch := time.Now(), bobbin.Uses(bobbin.NewResource("r", 1), 1), make(chan int)
-		senders, receivers := poolOf(t, 1), poolOf(t, 1)
-		for i := range items {
-			mustGo(t, receivers, func(context.Context) { <-ch; time.Sleep(time.Second) }, uses)
-			mustGo(t, senders, func(context.Context) { ch <- i })
-		}
-		pass(time.Second / 2)
-		launch(senders, succeed, uses)
-		wantErr(t, receivers.Wait(within(t, bg, 24*time.Hour)), nil)
-		wantBetween(t, "time", time.Since(began), items*time.Second, 3*items*time.Second)
-	})
+	for _, pools := range []int{1, 10} {
+		bubble(t, pools, func(t *testing.T) {
+			began, uses, ch := time.Now(), bobbin.Uses(bobbin.NewResource("r", 1), 1), make(chan int)
+			receivers := poolOf(t, 1)
+			for range items {
+				mustGo(t, receivers, func(context.Context) { <-ch; time.Sleep(time.Second) }, uses)
+			}
+			for range pools {
+				senders := poolOf(t, 1)
+				for i := range items / pools {
+					mustGo(t, senders, func(context.Context) { ch <- i })
+				}
+				launch(senders, succeed, uses)
+			}
+			wantErr(t, receivers.Wait(within(t, bg, 24*time.Hour)), nil)
+			wantBetween(t, "time", time.Since(began), items*time.Second, 4*items*time.Second)
+		})
+	}
 }
 
 func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
@@ -103,84 +110,38 @@ func feed(g *bobbin.Group, each time.Duration, ran, giveUp <-chan struct{}) erro
 
 func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 	for _, each := range []time.Duration{time.Millisecond, time.Second, 10 * time.Minute} {
-		for _, lacks := range []string{"a worker", "a place", "a place with no pool", "a place inside a task", "a worker and a share", "a place and a share", "a share"} {
-			bubble(t, fmt.Sprint(lacks, ", tasks of ", each), func(t *testing.T) {
+		for _, c := range []struct{ workers, shares int }{{2, 1}, {2, 2}, {8, 2}} {
+			bubble(t, fmt.Sprintf("%+v, tasks of %v", c, each), func(t *testing.T) {
 				a, b := bobbin.NewResource("a", 2), bobbin.NewResource("b", 1)
 				saturate(t, a, each*701/1000)
 				saturate(t, b, each*907/1000)
-				open, limit, uses := poolOf(t, 8).Group, 2, []bobbin.TaskOption{bobbin.Uses(a, 2)}
-				switch lacks {
-				case "a worker":
-					open, limit = poolOf(t, 2).Group, bobbin.Unlimited
-				case "a place with no pool":
-					open = bobbin.RunGroup
-				case "a place inside a task":
-					open = func(ctx context.Context, body groupBody, opts ...bobbin.GroupOption) error {
-						p := poolOf(t, 8)
-						return await(submit(ctx, p, func(ctx context.Context) error { return p.Group(ctx, body, opts...) }))
-					}
-				case "a worker and a share":
-					open, limit, uses = poolOf(t, 2).Group, bobbin.Unlimited, append(uses, bobbin.Uses(b, 1))
-				case "a place and a share":
-					uses = append(uses, bobbin.Uses(b, 1))
-				case "a share":
-					limit, uses = bobbin.Unlimited, append(uses, bobbin.Uses(b, 1))
-				}
-				wantErr(t, open(bg, func(_ context.Context, g *bobbin.Group) error {
+				uses := []bobbin.TaskOption{bobbin.Uses(a, 2), bobbin.Uses(b, 1)}[:c.shares]
+				wantErr(t, poolOf(t, c.workers).Group(bg, func(_ context.Context, g *bobbin.Group) error {
 					ran := make(chan struct{})
 					g.Go(func(context.Context) error { close(ran); return nil }, uses...)
 					return feed(g, each, ran, within(t, bg, 80*each).Done())
-				}, bobbin.Limit(limit)), nil)
+				}), nil)
 			})
 		}
 	}
 }
 
-// idleWhile has a pool ask for all of r, which is of that size, and returns at least how
-// long shares lay idle during run. Those tasks of run that have a share must call use.
-func idleWhile(t *testing.T, r *bobbin.Resource, size int, run func(use func(context.Context) error)) time.Duration {
-	const each = 700 * time.Millisecond
-	var uses atomic.Int64
-	use := func(context.Context) error { time.Sleep(each); uses.Add(1); return nil }
-	p, began := poolOf(t, 2*size), time.Now()
-	for range 2 * size {
-		go func() {
-			for await(submit(t.Context(), p, use, bobbin.Uses(r, 1))) == nil {
-			}
-		}()
-		pass(each / 9)
-	}
-	run(use)
-	return time.Since(began)*time.Duration(size) - time.Duration(uses.Load()+int64(size))*each
-}
-
-func TestNoShareLiesIdleForALimitedGroupWhoseTasksStartInOrder(t *testing.T) {
+// The tasks that have the places wait for room behind tasks that need the share.
+func TestNoShareLiesIdleForATaskThatLacksAPlace(t *testing.T) {
+	const tasks = 1000
 	synctest.Test(t, func(t *testing.T) {
-		r := bobbin.NewResource("r", 4)
-		idle := idleWhile(t, r, 4, func(use func(context.Context) error) {
-			wantErr(t, poolOf(t, 8).Group(bg, repeating(100, use), bobbin.Uses(r, 1), bobbin.Limit(1)), nil)
-		})
-		wantBetween(t, "idle time", idle, -time.Hour, time.Second)
-	})
-}
-
-func TestShareLiesIdleOnlyUntilTheNextPlaceUnderALimit(t *testing.T) {
-	const unlucky, each = 20, 330 * time.Millisecond
-	synctest.Test(t, func(t *testing.T) {
-		r := bobbin.NewResource("r", 4)
-		idle := idleWhile(t, r, 4, func(use func(context.Context) error) {
-			wantErr(t, poolOf(t, 8).Group(bg, func(_ context.Context, g *bobbin.Group) error {
-				var left sync.WaitGroup
-				for range unlucky {
-					left.Add(1)
-					g.Go(func(ctx context.Context) error { defer left.Done(); return use(ctx) }, bobbin.Uses(r, 1))
+		began, db := time.Now(), bobbin.Uses(bobbin.NewResource("db", 1), 1)
+		write := newPool(t, t.Context(), bobbin.Config{Workers: 2, QueueSize: 4})
+		wantErr(t, poolOf(t, 8).Group(within(t, bg, time.Hour), func(_ context.Context, g *bobbin.Group) error {
+			for range tasks / 5 {
+				g.Go(sleepFor(time.Millisecond), db)
+				for range 4 {
+					g.Go(func(ctx context.Context) error { return write.Go(ctx, detached(sleepFor(time.Millisecond)), db) })
 				}
-				ran := make(chan struct{})
-				go func() { left.Wait(); close(ran) }()
-				return feed(g, each, ran, within(t, bg, time.Hour).Done())
-			}, bobbin.Limit(1)), nil)
-		})
-		wantBetween(t, "idle time", idle, 0, unlucky*700*time.Millisecond)
+			}
+			return nil
+		}, bobbin.Limit(4)), nil)
+		wantBetween(t, "time", time.Since(began), 0, tasks*time.Millisecond)
 	})
 }
 

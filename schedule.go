@@ -160,7 +160,8 @@ func (r *Resource) For(key string) *Resource { return &Resource{r.r.For(key)} }
 //
 // Small requests do not starve a large one, but a task that a running task awaits
 // goes ahead of it, as do that task's dependencies. So that a task does not starve for lack of
-// something else, its share may lie idle for a while. A task that asks
+// a worker or another share, its share may lie idle for a while. None does for lack
+// of a place under a [Limit], so there other tasks can pass it again and again. A task that asks
 // for more than r's size is refused. Uses panics if r is nil or n is negative.
 func Uses(r *Resource, n int64) Option { return r.share(n) }
 

@@ -247,7 +247,7 @@ proctype canceller(byte own) {
 	atomic { lock(); when(len(lineOf[p]) > 0, remove(); ended[p]++); unlock() }
 }
 
-/* Scheduler.tick, and then the end of the time for which nothing is kept. */
+/* Scheduler.tick, and then the end of the time for which it keeps nothing. */
 proctype ticker(byte own) {
 	LOCALS;
 	byte p = own;

@@ -1,16 +1,16 @@
 package sched
 
-// Shares that lie idle so that a job does not starve: while it lacks another share or a place
-// under a limit, or while its line lacks a worker, a slot or a permit. Whoever has what it
-// lacks may be waiting, in a way that no scheduler sees, for a task that needs those
-// shares. So they lie idle only for a while, and for longer the next time.
+// Shares that lie idle so that a job does not starve: while it lacks another share, or while
+// its line lacks a worker, a slot or a permit. Whoever has what it lacks may be waiting, in a
+// way that no scheduler sees, for a task that needs those shares. So they lie idle only for a
+// while, and then their resource keeps none for as long again.
 //
 // Invariants:
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
 //   - A job takes its shares in sorted order, or else passes those that are kept for
 //     others. So no two jobs wait for what is kept for each other.
 //
-// Everything here but tick requires Scheduler.mu.
+// Everything here but tick and the methods of stock requires Scheduler.mu.
 
 import (
 	"cmp"
@@ -22,56 +22,66 @@ import (
 
 const (
 	// patience is how often a job gives back the shares that it could have had, for
-	// lack of another or of a place, before they are kept for it.
+	// lack of another, before they are kept for it.
 	patience = 2
 
 	// keepTick is the unit of a keepLimit. Counting ticks spares each keep a look at the clock.
 	keepTick = time.Second
 )
 
-// A keepLimit bounds how long shares lie idle for one job or line: at first for two
-// ticks, and then for as long as it has waited since. So the second try is on the scale of the tasks.
+// A keepLimit bounds how long shares lie idle for one job or line: at first for two ticks,
+// and then for as long as it has waited since. So the second try is on the scale of the tasks.
 type keepLimit struct {
 	idle  time.Duration // in this try
 	since time.Duration // the first expiry, or 0
-	until time.Duration // none may lie idle before this, so that those held up can catch up
 }
 
 // expires counts a tick, and reports whether the shares must be given up.
 func (k *keepLimit) expires(now time.Duration) bool {
-	if k.idle += keepTick; k.idle <= keepTick || k.since > 0 && k.idle <= now-k.idle-k.since {
+	k.idle += keepTick
+	if began := now - k.idle; k.idle == keepTick || k.since > 0 && k.idle <= began-k.since {
 		return false
 	}
-	*k = keepLimit{since: cmp.Or(k.since, now), until: now + k.idle}
+	k.since = cmp.Or(k.since, now)
 	return true
 }
 
-// waitFor makes the tries of a line as long as those of j, which joins it.
-func (l *shareLine) waitFor(j *Job) {
+// adoptLimit makes the tries of l at least as long as those of j, which joins it.
+func (l *shareLine) adoptLimit(j *Job) {
 	if since := j.Plan.Terms.keep.limit.since; since > 0 && (l.limit.since == 0 || since < l.limit.since) {
 		l.limit.since = since
 	}
 }
 
-// serve starts l's limit afresh, as j has had its share. If a first try was too
+// handOnLimit starts l's limit afresh, as j has had its share. If a first try was too
 // short for l, it would be for the next line of j too.
-func (l *shareLine) serve(j *Job) {
+func (l *shareLine) handOnLimit(j *Job) {
 	if k := &j.Plan.Terms.keep.limit; l.limit.since > 0 && k.since == 0 {
 		k.since = time.Since(l.s.epoch)
 	}
 	l.limit = keepLimit{}
 }
 
-func (k *keepLimit) allows(s *Scheduler) bool { return k.until == 0 || time.Since(s.epoch) >= k.until }
+// rest has k begin no keep for d, so that those whom one held up can catch up. Were
+// that up to each job or line, several could keep a share idle in turn.
+func (k *stock) rest(d time.Duration) {
+	until := time.Now().Add(d)
+	if old := k.restsUntil.Load(); old == nil || old.Before(until) {
+		k.restsUntil.Store(&until)
+	}
+}
+
+func (k *stock) resting() bool {
+	until := k.restsUntil.Load()
+	return until != nil && (time.Now().Before(*until) || !k.restsUntil.CompareAndSwap(until, nil))
+}
 
 // A jobKeep is the luck that a job has had in this attempt.
 type jobKeep struct {
-	misses int32          // of a share, after it had others
-	passed int32          // times that it could have had a share, and later tasks had its place
-	link   list.Link[Job] // in plans.keepers
-	limit  keepLimit
-
-	reordered bool // its shares are no longer sorted
+	misses    uint8          // of a share, after it had others
+	reordered bool           // its shares are no longer sorted
+	link      list.Link[Job] // in plans.keepers
+	limit     keepLimit
 }
 
 // forgetLuck readies t for another attempt.
@@ -93,12 +103,14 @@ func (s *Scheduler) mayKeep() bool {
 func (l *shareLine) mayKeep() bool {
 	s := l.s
 	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) &&
-		(l.limit.allows(s) || s.aboutToClaim() && s.crew.count[starting] == 0)
+		(!l.stock.resting() || s.aboutToClaim() && s.crew.count[starting] == 0)
 }
 
-// deservesKeep reports whether shares are to be kept for j, which has missed its start that often.
-func (s *Scheduler) deservesKeep(j *Job, misses int32) bool {
-	return misses > patience && j.Plan.Terms.keep.limit.allows(s)
+// miss notes that j had these shares and lacked the next, and reports whether they are to be kept.
+func (j *Job) miss(had []Share) (keep bool) {
+	k := &j.Plan.Terms.keep
+	k.misses = min(k.misses, patience) + 1
+	return k.misses > patience && !j.awaited() && !slices.ContainsFunc(had, func(sh Share) bool { return sh.stock.resting() })
 }
 
 // beginKeep records that shares are kept for j.
@@ -111,30 +123,6 @@ func (s *Scheduler) beginKeep(j *Job) {
 
 // endKeep records that none are. j must have terms.
 func (s *Scheduler) endKeep(j *Job) { s.plans.keepers.Remove(&j.Plan.Terms.keep.link) }
-
-// missPlace notes that j has its turn at a resource while g is at its limit, and reports
-// whether its shares are to be kept. Only one job can have the next place.
-func (g *groupJobs) missPlace(j *Job) bool {
-	terms := j.Plan.Terms
-	if g.newest <= terms.order {
-		return false
-	}
-	terms.keep.passed = min(terms.keep.passed, patience) + 1
-	return g.keeper == nil && g.s.deservesKeep(j, terms.keep.passed)
-}
-
-// keepForPlace keeps the shares that j, which is Short, has taken, and gives it the
-// next place in g. Its priority does not count, since it has had turns that it could not use.
-func (g *groupJobs) keepForPlace(j *Job) {
-	s, shares := g.s, j.shares()
-	for i := range shares {
-		shares[i].stock.give(&shares[i], true, true, &s.plans.news)
-	}
-	s.beginKeep(j)
-	s.unlist(j)
-	g.keeper = j
-	s.listReady(j)
-}
 
 // timeKeeps starts plans.ticker if it is needed, and stops it once no job is left.
 func (s *Scheduler) timeKeeps() {
@@ -155,12 +143,7 @@ func (s *Scheduler) tick() {
 	ps, now := s.plans, time.Since(s.epoch)
 	ps.ticker.set = false
 	for j := range ps.keepers.All() {
-		terms := j.Plan.Terms
-		if again := terms.keep.limit.since > 0; terms.keep.limit.expires(now) {
-			if s.returnShares(j, false); again && terms.line != nil {
-				terms.takeFirst(terms.line.stock)
-			}
-		}
+		s.tickJob(j, now)
 	}
 	if s.asking() {
 		return // the rate waits for no task
@@ -168,10 +151,28 @@ func (s *Scheduler) tick() {
 	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
 		for l := range lines.All() {
 			if l.limit.expires(now) {
+				l.stock.rest(l.limit.idle)
 				l.stock.decline(l, false, &ps.news)
 				l.noteReservation(false, false)
 			}
 		}
+	}
+}
+
+func (s *Scheduler) tickJob(j *Job, now time.Duration) {
+	terms := j.Plan.Terms
+	limit := &terms.keep.limit
+	again := limit.since > 0
+	if !limit.expires(now) {
+		return
+	}
+	for _, sh := range terms.Shares {
+		if sh.kept {
+			sh.stock.rest(limit.idle)
+		}
+	}
+	if s.returnShares(j, false); again && terms.line != nil { // it is in no line once it is withdrawn
+		terms.takeFirst(terms.line.stock)
 	}
 }
 

@@ -233,9 +233,7 @@ func (s *Scheduler) unlist(j *Job) {
 			p.key.later.Remove(&j.entry)
 		}
 	case b != nil:
-		if b.jobs.ready.Remove(&j.entry); b.jobs.keeper == j {
-			b.jobs.keeper = nil
-		}
+		b.jobs.ready.Remove(&j.entry)
 	case p.Priority != 0:
 		s.unlistRanked(j)
 		s.queue.ranked--
@@ -247,8 +245,7 @@ func (s *Scheduler) unlist(j *Job) {
 // start claims j, which is Ready or Short, or else lists it by what it lacks.
 func (s *Scheduler) start(j *Job, t *Task) bool {
 	p, b := j.Plan, j.backlog()
-	full := b != nil && b.jobs.places() == 0
-	if full && (p.stage != Short || !b.jobs.missPlace(j)) {
+	if b != nil && b.jobs.places() == 0 {
 		if p.stage == Short {
 			s.unlist(j)
 			s.returnShares(j, false) // whoever has the place may be waiting for one that is kept
@@ -267,13 +264,7 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 		s.lineUp(j, short)
 		return false
 	}
-	if full {
-		b.jobs.keepForPlace(j)
-		return false
-	}
-	if s.take(j, claimed); b != nil {
-		b.jobs.newest = max(b.jobs.newest, p.Terms.order)
-	}
+	s.take(j, claimed)
 	if p.started = true; p.key != nil {
 		p.key.advance(s)
 	}

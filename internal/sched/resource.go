@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/shrink"
@@ -61,7 +62,7 @@ type Share struct {
 	N        int64
 
 	stock *stock
-	kept  bool // for its job, which is waiting for a later share or a place
+	kept  bool // for its job, which is waiting for a later share
 }
 
 // CompareResources puts resources in the order in which jobs take them. Those
@@ -87,6 +88,8 @@ type stock struct {
 	turns   list.List[shareLine] // those that count in reserved
 
 	prompt promptRequests
+
+	restsUntil atomic.Pointer[time.Time] // see rest; needs no lock
 }
 
 // A want is a stock's record of a line. family.mu guards it.

@@ -59,7 +59,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, terms, pass := s.plans, j.Plan.Terms, j.passes()
+	ps, pass := s.plans, j.passes()
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
@@ -72,14 +72,11 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			if l != nil {
 				l.jobs.Served(&j.entry)
 				l.forgetMiss()
-				l.serve(j)
+				l.handOnLimit(j)
 			}
 			continue
 		}
-		if i > 0 {
-			terms.keep.misses = min(terms.keep.misses, patience) + 1
-		}
-		keep := i > 0 && !j.awaited() && s.deservesKeep(j, terms.keep.misses)
+		keep := i > 0 && j.miss(shares[:i])
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
@@ -134,7 +131,7 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
-	l.waitFor(j)
+	l.adoptLimit(j)
 	l.jobs.Push(&j.entry, j.Plan.Priority)
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
