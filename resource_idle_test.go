@@ -209,3 +209,31 @@ func TestLongTasksWasteNoMoreOfTheirResourcesThanShortOnes(t *testing.T) {
 	}
 	wantBetween(t, "task lengths", lengths(5*time.Minute), 0, lengths(time.Millisecond)*6/5)
 }
+
+// While nothing is kept, a task can have its turn at one resource and find the other
+// reserved for a task that is in the same plight.
+func TestTasksDoNotSwapLinesWithoutEndAfterAShareWasKeptInVain(t *testing.T) {
+	for seed := range uint64(500) {
+		bubble(t, seed, func(t *testing.T) {
+			p, a, b := poolOf(t, 4), bobbin.NewResource("a", 2), bobbin.NewResource("b", 2)
+			var unlucky *bobbin.Future[int]
+			restOfA, restOfB := take(t, poolOf(t, 1), a), take(t, poolOf(t, 1), b)
+			releaseA, releaseB := outrun(t, p, a, b, func() { unlucky = launch(poolOf(t, 1), succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1)) })
+			pass(2 * time.Second)
+			unlucky.Cancel(nil)
+			for _, release := range []func(){releaseA, releaseB, restOfA, restOfB} {
+				release()
+			}
+			random, pools := rand.New(rand.NewPCG(seed, 1)), []*bobbin.Pool{p, poolOf(t, 4)}
+			for range 12 {
+				uses := []bobbin.TaskOption{bobbin.Uses(a, 1+random.Int64N(2)), bobbin.Uses(b, 1+random.Int64N(2))}
+				if random.IntN(8) == 0 {
+					uses = uses[random.IntN(2):][:1]
+				}
+				launch(pools[random.IntN(2)], sleepFor(time.Duration(1+random.IntN(3))*time.Millisecond), uses...)
+			}
+			ctx := within(t, bg, time.Second)
+			wantErr(t, errors.Join(pools[0].Wait(ctx), pools[1].Wait(ctx)), nil)
+		})
+	}
+}

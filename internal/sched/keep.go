@@ -106,11 +106,11 @@ func (l *shareLine) mayKeep() bool {
 		(!l.stock.resting() || s.aboutToClaim() && s.crew.count[starting] == 0)
 }
 
-// miss notes that j had these shares and lacked the next, and reports whether they are to be kept.
-func (j *Job) miss(had []Share) (keep bool) {
+// miss notes that j had some shares and lacked the next, and reports whether it deserves to have them kept.
+func (j *Job) miss() bool {
 	k := &j.Plan.Terms.keep
 	k.misses = min(k.misses, patience) + 1
-	return k.misses > patience && !j.awaited() && !slices.ContainsFunc(had, func(sh Share) bool { return sh.stock.resting() })
+	return k.misses > patience && !j.awaited()
 }
 
 // beginKeep records that shares are kept for j.

@@ -59,13 +59,18 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, pass := s.plans, j.passes()
+	ps, pass, resting := s.plans, j.passes(), false
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
 		behind := l != nil && l.jobs.Next() != &j.entry
 		if behind {
 			l = nil
+		}
+		// What a resting stock cannot keep for j must be used now, or jobs that lack
+		// only each other's turns would swap lines without end.
+		if i > 0 && j.Plan.Terms.keep.misses >= patience && shares[i-1].stock.resting() {
+			pass, resting = true, true
 		}
 		// One that is in line for another share has had its wait.
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
@@ -76,7 +81,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			}
 			continue
 		}
-		keep := i > 0 && j.miss(shares[:i])
+		keep := i > 0 && j.miss() && !resting
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
