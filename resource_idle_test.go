@@ -237,3 +237,31 @@ func TestTasksDoNotSwapLinesWithoutEndAfterAShareWasKeptInVain(t *testing.T) {
 		})
 	}
 }
+
+// Tasks of fixed lengths fall into rounds, in which one could always find a resource resting.
+func TestSharesKeptInVainForSomeTasksDoNotStarveAnother(t *testing.T) {
+	type client struct {
+		a, b, c int64
+		seconds int
+	}
+	clients := []client{{1, 2, 1, 10}, {1, 1, 1, 40}, {0, 0, 1, 20}, {1, 0, 1, 10}, {1, 1, 1, 10}, {0, 2, 0, 10}}
+	synctest.Test(t, func(t *testing.T) {
+		p, end := poolOf(t, 16), time.Now().Add(2*time.Hour)
+		a, b, c := bobbin.NewResource("a", 1), bobbin.NewResource("b", 2), bobbin.NewResource("c", 1)
+		var ends []<-chan error
+		for i, cl := range clients {
+			task := sleepFor(time.Duration(cl.seconds)*time.Second + time.Duration(i+1)*37*time.Microsecond)
+			ends = append(ends, spawn(func() (err error) {
+				for ; err == nil && time.Now().Before(end); time.Sleep(time.Microsecond) {
+					f := launch(p, task, bobbin.Uses(a, cl.a), bobbin.Uses(b, cl.b), bobbin.Uses(c, cl.c))
+					err = awaitWith(within(t, bg, 30*time.Minute), f)
+				}
+				return err
+			}))
+			pass(time.Millisecond)
+		}
+		for _, end := range ends {
+			wantErr(t, <-end, nil)
+		}
+	})
+}

@@ -3,18 +3,19 @@ package sched
 // Shares that lie idle so that a job does not starve: while it lacks another share, or while
 // its line lacks a worker, a slot or a permit. Whoever has what it lacks may be waiting, in a
 // way that no scheduler sees, for a task that needs those shares. So they lie idle only for a
-// while, and then their resource keeps none for as long again.
+// while, and then their stock rests for as long again.
 //
 // Invariants:
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
 //   - A job takes its shares in sorted order, or else passes those that are kept for
 //     others. So no two jobs wait for what is kept for each other.
 //
-// Everything here but tick and the methods of stock requires Scheduler.mu.
+// Everything here but tick requires Scheduler.mu.
 
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
@@ -46,7 +47,7 @@ func (k *keepLimit) expires(now time.Duration) bool {
 	return true
 }
 
-// adoptLimit makes the tries of l at least as long as those of j, which joins it.
+// adoptLimit makes the tries of l at least as long as those of j, which is in it.
 func (l *shareLine) adoptLimit(j *Job) {
 	if since := j.Plan.Terms.keep.limit.since; since > 0 && (l.limit.since == 0 || since < l.limit.since) {
 		l.limit.since = since
@@ -62,18 +63,49 @@ func (l *shareLine) handOnLimit(j *Job) {
 	l.limit = keepLimit{}
 }
 
-// rest has k begin no keep for d, so that those whom one held up can catch up. Were
-// that up to each job or line, several could keep a share idle in turn.
-func (k *stock) rest(d time.Duration) {
-	until := time.Now().Add(d)
-	if old := k.restsUntil.Load(); old == nil || old.Before(until) {
-		k.restsUntil.Store(&until)
-	}
+// A rest is a time in which a stock begins no keep, so that those whom one held up can
+// catch up. Were that up to each job or line, several could keep a share idle in turn. It
+// does not bind a job that was unlucky earlier, which the rests of others could starve.
+type rest struct {
+	until time.Time
+	from  uint64 // the least seniority that it binds
 }
 
-func (k *stock) resting() bool {
-	until := k.restsUntil.Load()
-	return until != nil && (time.Now().Before(*until) || !k.restsUntil.CompareAndSwap(until, nil))
+// unlucky counts the jobs, of all schedulers, that have needed a seniority.
+var unlucky atomic.Uint64
+
+// seniority is lower for a job that met an expiry or a rest earlier.
+func (j *Job) seniority() uint64 {
+	k := &j.Plan.Terms.keep
+	if k.seniority == 0 {
+		k.seniority = unlucky.Add(1)
+	}
+	return k.seniority
+}
+
+// restAfter begins a rest, since a share has lain idle for j that long in vain.
+func (k *stock) restAfter(j *Job, idle time.Duration) {
+	now := time.Now()
+	r := &rest{now.Add(idle), j.seniority()}
+	if old := k.rest.Load(); old != nil && now.Before(old.until) {
+		if r.from = min(r.from, old.from); r.until.Before(old.until) {
+			r.until = old.until
+		}
+	}
+	k.rest.Store(r)
+}
+
+// restsFor reports whether k may begin no keep for j, which may be nil.
+func (k *stock) restsFor(j *Job) bool {
+	r := k.rest.Load()
+	if r == nil || j == nil {
+		return false
+	}
+	if !time.Now().Before(r.until) {
+		k.rest.CompareAndSwap(r, nil)
+		return false
+	}
+	return j.seniority() >= r.from
 }
 
 // A jobKeep is the luck that a job has had in this attempt.
@@ -81,6 +113,7 @@ type jobKeep struct {
 	misses    uint8          // of a share, after it had others
 	reordered bool           // its shares are no longer sorted
 	link      list.Link[Job] // in plans.keepers
+	seniority uint64         // or 0
 	limit     keepLimit
 }
 
@@ -103,7 +136,7 @@ func (s *Scheduler) mayKeep() bool {
 func (l *shareLine) mayKeep() bool {
 	s := l.s
 	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) &&
-		(!l.stock.resting() || s.aboutToClaim() && s.crew.count[starting] == 0)
+		(!l.stock.restsFor(l.head()) || s.aboutToClaim() && s.crew.count[starting] == 0)
 }
 
 // miss notes that j had some shares and lacked the next, and reports whether it deserves to have them kept.
@@ -150,8 +183,9 @@ func (s *Scheduler) tick() {
 	}
 	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
 		for l := range lines.All() {
-			if l.limit.expires(now) {
-				l.stock.rest(l.limit.idle)
+			head := l.head()
+			if l.adoptLimit(head); l.limit.expires(now) {
+				l.stock.restAfter(head, l.limit.idle)
 				l.stock.decline(l, false, &ps.news)
 				l.noteReservation(false, false)
 			}
@@ -168,7 +202,7 @@ func (s *Scheduler) tickJob(j *Job, now time.Duration) {
 	}
 	for _, sh := range terms.Shares {
 		if sh.kept {
-			sh.stock.rest(limit.idle)
+			sh.stock.restAfter(j, limit.idle)
 		}
 	}
 	if s.returnShares(j, false); again && terms.line != nil { // it is in no line once it is withdrawn

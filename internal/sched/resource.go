@@ -18,7 +18,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/shrink"
@@ -89,7 +88,7 @@ type stock struct {
 
 	prompt promptRequests
 
-	restsUntil atomic.Pointer[time.Time] // see rest; needs no lock
+	rest atomic.Pointer[rest] // or nil; it needs no lock
 }
 
 // A want is a stock's record of a line. family.mu guards it.

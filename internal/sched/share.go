@@ -69,7 +69,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		}
 		// What a resting stock cannot keep for j must be used now, or jobs that lack
 		// only each other's turns would swap lines without end.
-		if i > 0 && j.Plan.Terms.keep.misses >= patience && shares[i-1].stock.resting() {
+		if i > 0 && j.Plan.Terms.keep.misses >= patience && shares[i-1].stock.restsFor(j) {
 			pass, resting = true, true
 		}
 		// One that is in line for another share has had its wait.
@@ -136,7 +136,6 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
-	l.adoptLimit(j)
 	l.jobs.Push(&j.entry, j.Plan.Priority)
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
@@ -195,15 +194,19 @@ func (l *shareLine) remove(j *Job) {
 	l.review()
 }
 
+// head returns the job whose turn it is, or nil. A line with a reservation has one.
+func (l *shareLine) head() *Job {
+	if e := l.jobs.Next(); e != nil {
+		return e.Value.(*Job)
+	}
+	return nil
+}
+
 // review lists l if it has a job that could take its share, and returns that job.
 func (l *shareLine) review() (next *Job) {
-	var (
-		s, ps = l.s, l.s.plans
-		head  *Job
-		need  int64
-	)
-	if e := l.jobs.Next(); e != nil {
-		head = e.Value.(*Job)
+	s, ps, head := l.s, l.s.plans, l.head()
+	var need int64
+	if head != nil {
 		need = head.shareOf(l.stock).N
 	}
 	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(), &ps.news)
