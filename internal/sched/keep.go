@@ -131,12 +131,12 @@ func (s *Scheduler) mayKeep() bool {
 	return !s.halted() && (s.crew.away == 0 || s.crew.away < s.crew.count[occupied] || s.hasFreeWorker())
 }
 
-// mayKeep is [Scheduler.mayKeep] for the share of l. That does not lie idle while the
-// rate is asked, unless a permit has gone to another task since l missed its turn.
-func (l *shareLine) mayKeep() bool {
+// mayKeep is [Scheduler.mayKeep] for the share of head, which is l's. That does not lie idle
+// while the rate is asked, unless a permit has gone to another task since l missed its turn.
+func (l *shareLine) mayKeep(head *Job) bool {
 	s := l.s
 	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) &&
-		(!l.stock.restsFor(l.head()) || s.aboutToClaim() && s.crew.count[starting] == 0)
+		(!l.stock.restsFor(head) || s.aboutToClaim() && s.crew.count[starting] == 0)
 }
 
 // miss notes that j had some shares and lacked the next, and reports whether it deserves to have them kept.

@@ -63,7 +63,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
-		behind := l != nil && l.jobs.Next() != &j.entry
+		behind := l != nil && l.head() != j
 		if behind {
 			l = nil
 		}
@@ -209,7 +209,7 @@ func (l *shareLine) review() (next *Job) {
 	if head != nil {
 		need = head.shareOf(l.stock).N
 	}
-	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(), &ps.news)
+	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(head), &ps.news)
 	if chance.missed {
 		l.miss()
 	}
@@ -311,7 +311,7 @@ func (s *Scheduler) reviewLines() {
 // decline tells the stocks of these lines that no worker is coming.
 func (s *Scheduler) decline(lines *list.List[shareLine]) {
 	for l := range lines.All() {
-		kept := l.stock.decline(l, l.mayKeep(), &s.plans.news)
+		kept := l.stock.decline(l, l.mayKeep(l.head()), &s.plans.news)
 		l.noteReservation(kept, kept)
 	}
 }
