@@ -265,3 +265,25 @@ func TestSharesKeptInVainForSomeTasksDoNotStarveAnother(t *testing.T) {
 		}
 	})
 }
+
+// beatRate lets a task start a millisecond before each multiple of that time.
+type beatRate time.Duration
+
+func (d beatRate) Wait(ctx context.Context) error {
+	beat := time.Now().Add(time.Millisecond).Truncate(time.Duration(d)).Add(time.Duration(d))
+	return slowRate(time.Until(beat) - time.Millisecond).Wait(ctx)
+}
+
+// The pool waits for its rate at all times but for a moment around some whole seconds.
+func TestTimeThatAPoolWaitsForItsRateDoesNotCostItAKeptShare(t *testing.T) {
+	const beat, missed, outranked = 10 * time.Second, 2, 32
+	synctest.Test(t, func(t *testing.T) {
+		uses := bobbin.Uses(bobbin.NewResource("r", 1), 1)
+		free, rated := poolOf(t, 2), newPool(t, bg, bobbin.Config{Workers: 1, Rate: beatRate(beat)})
+		done := spawn(func() error { return free.Group(bg, repeating(1000, sleepFor(3*time.Second)), uses) })
+		others := spawn(func() error { return rated.Group(bg, repeating(200, sleepFor(2*time.Millisecond)), bobbin.Priority(1)) })
+		pass(time.Second / 2)
+		wantErr(t, awaitWith(within(t, bg, (missed+outranked)*beat), launch(rated, succeed, uses)), nil)
+		wantErr(t, errors.Join(<-done, <-others), nil)
+	})
+}

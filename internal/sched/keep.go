@@ -178,9 +178,12 @@ func (s *Scheduler) tick() {
 	for j := range ps.keepers.All() {
 		s.tickJob(j, now)
 	}
-	if s.asking() {
-		return // the rate waits for no task
+	// The rate waits for no task, so time spent on it does not count against a line.
+	free := s.readClocks().free
+	if free < ps.nextLineTick {
+		return
 	}
+	ps.nextLineTick = free + keepTick
 	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
 		for l := range lines.All() {
 			head := l.head()
