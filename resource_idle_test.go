@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,25 +50,105 @@ func TestTasksThatUseBothEndsOfAPipelineDoNotStopIt(t *testing.T) {
 	}
 }
 
-// The workers that the share is kept for send to tasks that need it, which no pool can see.
-func TestShareThatIsKeptForAWorkerDoesNotStopTheTasksThatItWaitsFor(t *testing.T) {
-	const items = 300
-	for _, pools := range []int{1, 10} {
-		bubble(t, pools, func(t *testing.T) {
-			began, uses, ch := time.Now(), bobbin.Uses(bobbin.NewResource("r", 1), 1), make(chan int)
-			receivers := poolOf(t, 1)
-			for range items {
-				mustGo(t, receivers, func(context.Context) { <-ch; time.Sleep(time.Second) }, uses)
-			}
-			for range pools {
-				senders := poolOf(t, 1)
-				for i := range items / pools {
-					mustGo(t, senders, func(context.Context) { ch <- i })
+// blockUnseen has a task of p wait for done, in a way that no pool can see.
+func blockUnseen(t *testing.T, p *bobbin.Pool, done <-chan struct{}) {
+	started := make(chan struct{})
+	mustGo(t, p, func(context.Context) { close(started); <-done })
+	<-started
+}
+
+// useInTurn runs n tasks that have r. They must get half of the time, but for a few seconds.
+func useInTurn(t *testing.T, r *bobbin.Resource, n int, each time.Duration) (done <-chan struct{}) {
+	p, work, ended := poolOf(t, 2), time.Duration(n)*each, make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := p.Group(within(t, bg, 2*work+10*time.Second), repeating(n, sleepFor(each)), bobbin.Uses(r, 1)); err != nil {
+			t.Errorf("%v of work: %v", work, err)
+		}
+	}()
+	synctest.Wait()
+	return ended
+}
+
+// keepSubmitting gives p a task that needs r, every so often until done.
+func keepSubmitting(p *bobbin.Pool, r *bobbin.Resource, every time.Duration, done <-chan struct{}) {
+	for ; !isClosed(done); time.Sleep(every) {
+		launch(p, succeed, bobbin.Uses(r, 1))
+	}
+}
+
+func TestSharesThatAreKeptForWorkersDoNotStopTheTasksThatThoseWaitFor(t *testing.T) {
+	for _, pools := range []int{1, 3, 30} {
+		for _, each := range []time.Duration{310 * time.Millisecond, time.Second, 1700 * time.Millisecond} {
+			bubble(t, fmt.Sprint(pools, " pools, tasks of ", each), func(t *testing.T) {
+				r := bobbin.NewResource("r", 1)
+				done := useInTurn(t, r, 200, each)
+				var submitters sync.WaitGroup
+				for range pools {
+					p := poolOf(t, 1)
+					blockUnseen(t, p, done)
+					submitters.Go(func() { keepSubmitting(p, r, 3*each, done) })
+					pass(each * 2 / 3)
 				}
-				launch(senders, succeed, uses)
+				submitters.Wait()
+			})
+		}
+	}
+}
+
+func TestPausesDoNotLetAShareLieIdleForLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r := poolOf(t, 1), bobbin.NewResource("r", 1)
+		done := useInTurn(t, r, 1000, 130*time.Millisecond)
+		blockUnseen(t, p, done)
+		for launch(p, succeed, bobbin.Uses(r, 1)); !isClosed(done); p.Resume() {
+			for range 18 {
+				pass(140 * time.Millisecond)
+				launch(p, succeed, bobbin.Uses(r, 1))
 			}
-			wantErr(t, receivers.Wait(within(t, bg, 24*time.Hour)), nil)
-			wantBetween(t, "time", time.Since(began), items*time.Second, 4*items*time.Second)
+			p.Pause()
+			pass(10 * time.Millisecond)
+		}
+	})
+}
+
+// The rate is asked all the time, but for a waiter, which will not run the task that has the share kept.
+func TestShareIsGivenUpThoughItsPoolWaitsForItsRateOnBehalfOfAWaiter(t *testing.T) {
+	for _, wait := range []time.Duration{time.Microsecond, 210 * time.Millisecond, 990 * time.Millisecond} {
+		bubble(t, wait, func(t *testing.T) {
+			p, r := newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(wait)}), bobbin.NewResource("r", 1)
+			done := useInTurn(t, r, 300, 130*time.Millisecond)
+			blockUnseen(t, p, done)
+			waiter := launch(p, func(ctx context.Context) (err error) {
+				for err == nil && !isClosed(done) {
+					err = awaitWith(ctx, submit(ctx, p, sleepFor(30*time.Millisecond)))
+				}
+				return err
+			})
+			launch(p, succeed, bobbin.Uses(r, 1))
+			wantErr(t, await(waiter), nil)
+		})
+	}
+}
+
+func TestTaskThatCannotStartDoesNotStarveALaterUnluckyOne(t *testing.T) {
+	for seed := range uint64(20) {
+		bubble(t, seed, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 1))
+			short := func() time.Duration { return time.Duration(100+random.IntN(800)) * time.Millisecond }
+			a, b, stuck, done := bobbin.NewResource("a", 1), bobbin.NewResource("b", 1), poolOf(t, 1), make(chan struct{})
+			saturate(t, a, short())
+			saturate(t, b, short())
+			blockUnseen(t, stuck, done)
+			var submitter sync.WaitGroup
+			submitter.Go(func() { keepSubmitting(stuck, a, time.Second, done) })
+			pass(20*time.Second + short())
+			later := launch(poolOf(t, 1), succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1))
+			if err := awaitWith(within(t, bg, time.Minute), later); err != nil {
+				t.Error(err)
+			}
+			close(done)
+			submitter.Wait()
 		})
 	}
 }
@@ -108,18 +189,33 @@ func feed(g *bobbin.Group, each time.Duration, ran, giveUp <-chan struct{}) erro
 	}
 }
 
+// wasteShares has shares of r lie idle in vain, again and again for that long.
+func wasteShares(t *testing.T, r *bobbin.Resource, span, each time.Duration) {
+	p, done := poolOf(t, 1), within(t, bg, span).Done()
+	blockUnseen(t, p, done)
+	keepSubmitting(p, r, each, done)
+	wantErr(t, p.Wait(bg), nil)
+}
+
 func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
+	cases := []struct{ workers, shares, wastedBefore, mayWait int }{ // times are in task lengths
+		{2, 1, 0, 10}, {2, 2, 0, 32}, {8, 2, 0, 12}, {2, 1, 300, 20}, {8, 2, 300, 20},
+	}
 	for _, each := range []time.Duration{time.Millisecond, time.Second, 10 * time.Minute} {
-		for _, c := range []struct{ workers, shares int }{{2, 1}, {2, 2}, {8, 2}} {
+		for _, c := range cases {
+			if each == time.Second {
+				c.mayWait *= 2 // a first try that fails is as long as two tasks
+			}
 			bubble(t, fmt.Sprintf("%+v, tasks of %v", c, each), func(t *testing.T) {
 				a, b := bobbin.NewResource("a", 2), bobbin.NewResource("b", 1)
 				saturate(t, a, each*701/1000)
 				saturate(t, b, each*907/1000)
+				wasteShares(t, a, time.Duration(c.wastedBefore)*each, each)
 				uses := []bobbin.TaskOption{bobbin.Uses(a, 2), bobbin.Uses(b, 1)}[:c.shares]
 				wantErr(t, poolOf(t, c.workers).Group(bg, func(_ context.Context, g *bobbin.Group) error {
 					ran := make(chan struct{})
 					g.Go(func(context.Context) error { close(ran); return nil }, uses...)
-					return feed(g, each, ran, within(t, bg, 80*each).Done())
+					return feed(g, each, ran, within(t, bg, time.Duration(c.mayWait)*each).Done())
 				}), nil)
 			})
 		}
@@ -158,20 +254,27 @@ func TestOthersHaveTheSharesForAWhileAfterTheyWereKeptInVain(t *testing.T) {
 	})
 }
 
-func TestRetryOfAnUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
+func TestTaskGoesAheadOfALargeRequestAfterTwoTriesButNotOnItsRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		other, a, b, c := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1), bobbin.NewResource("c", 2)
-		p := poolOf(t, 1)
+		p, attempts := poolOf(t, 1), make(chan struct{}, 2)
 		releaseA, releaseB := outrun(t, other, a, b, func() {
-			launch(p, failWith(errBoom), bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1), bobbin.Retry(bobbin.Backoff(2, time.Minute, time.Minute)))
+			launch(p, func(context.Context) error { attempts <- struct{}{}; return errBoom },
+				bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1), bobbin.Retry(bobbin.Backoff(2, time.Minute, time.Minute)))
 		})
 		pass(time.Minute)
-		releaseA()
 		releaseB()
+		releaseB = take(t, other, b)
+		releaseA() // for the second try
+		pass(time.Hour)
 		defer take(t, other, c)()
 		launch(other, succeed, bobbin.Uses(c, 2))
+		synctest.Wait()
+		wantEqual(t, "attempts while b is taken", len(attempts), 0)
+		releaseB()
+		wantEqual(t, "attempts once b is free", len(attempts), 1)
 		pass(time.Hour)
-		wantEqual(t, "retries held", p.Stats().Held, 1)
+		wantEqual(t, "attempts an hour later", len(attempts), 1)
 	})
 }
 

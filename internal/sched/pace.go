@@ -40,6 +40,8 @@ type pace struct {
 	helped   bool                 // a waiter has been woken for a permit since a worker last spent one
 	resuming bool                 // a waiter that was woken for the permit has yet to get its slot back
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
+	answered bool                 // since the last tick, the rate has given a permit
+	diverted bool                 // since the last tick, a waiter has spent one
 	passes   int                  // turns in a row that have gone to such tasks for their priority
 	spent    uint64               // permits
 	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
@@ -141,13 +143,26 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 	return false
 }
 
-// spend uses up the permit if a task of b, which may be nil, was claimed.
+// spend uses up the permit if a waiter has claimed a task of b, which may be nil.
 func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
-		s.pace.permit = false
-		s.pace.spent++
+		s.pace.spendPermit()
+		s.pace.diverted = true
 	}
 	return claimed
+}
+
+func (p *pace) spendPermit() {
+	p.permit = false
+	p.spent++
+}
+
+// heldUpWorkers reports whether, since the last tick, the rate has been asked for workers
+// alone. If a waiter has had a permit, there may be no worker that could use one.
+func (p *pace) heldUpWorkers() bool {
+	held := (p.asking.on || p.answered) && !p.diverted
+	p.answered, p.diverted = false, false
+	return held
 }
 
 // claimUnderRate chooses between the tasks that need a permit and those that do not.
@@ -158,7 +173,8 @@ func (s *Scheduler) claimUnderRate(t *Task) bool {
 		p.passes++
 		return s.claimIn(&p.unrated, t)
 	}
-	if p.permit && s.spend(s.claimIn(&s.ready, t), nil) {
+	if p.permit && s.claimIn(&s.ready, t) {
+		p.spendPermit()
 		p.passes, p.helped = 0, false
 		return true
 	}
@@ -230,6 +246,7 @@ func (s *Scheduler) Answer(permit bool) {
 	p := s.pace
 	p.cancel()
 	p.set(&p.asking, false, time.Since(s.epoch))
+	p.answered = p.answered || permit
 	if p.permit, p.cancel = permit, nil; permit && !p.missed.Empty() {
 		p.missed.Front().Value.review() // its share can be reserved now
 	}

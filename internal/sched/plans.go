@@ -3,8 +3,6 @@ package sched
 // What a scheduler keeps for all its jobs that have plans. Everything here requires Scheduler.mu.
 
 import (
-	"time"
-
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/heap"
 	"github.com/bobbin/bobbin/internal/list"
@@ -43,8 +41,6 @@ type plans struct {
 	keepers  list.List[Job]       // jobs for which one is kept
 	ticker   alarm                // bounds how long
 	news     []*shareLine         // lines to review, of any scheduler
-
-	nextLineTick time.Duration // by clocks.free: from when a tick counts against lines
 
 	demands  shrink.Map[*Job, *demand]
 	helpable list.List[demand]

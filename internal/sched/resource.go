@@ -60,8 +60,9 @@ type Share struct {
 	Resource Resource
 	N        int64
 
-	stock *stock
-	kept  bool // for its job, which is waiting for a later share
+	stock  *stock
+	kept   bool  // for its job, which is waiting for a later share
+	wasted ticks // by its stock, when its job's credit began
 }
 
 // CompareResources puts resources in the order in which jobs take them. Those
@@ -88,7 +89,7 @@ type stock struct {
 
 	prompt promptRequests
 
-	rest atomic.Pointer[rest] // or nil; it needs no lock
+	waste atomic.Pointer[waste] // or nil; reading it needs no lock
 }
 
 // A want is a stock's record of a line. family.mu guards it.

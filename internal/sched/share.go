@@ -28,6 +28,7 @@ type shareLine struct {
 	inMissed   list.Link[shareLine]
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 	limit      keepLimit
+	wasted     ticks // by its stock, when its credit began
 }
 
 func (j *Job) shareOf(k *stock) *Share {
@@ -59,7 +60,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, pass, resting := s.plans, j.passes(), false
+	ps, pass, mayTry := s.plans, j.passes(), true
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
@@ -67,10 +68,10 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		if behind {
 			l = nil
 		}
-		// What a resting stock cannot keep for j must be used now, or jobs that lack
+		// What may not be kept for j must be used now, or jobs that lack
 		// only each other's turns would swap lines without end.
-		if i > 0 && j.Plan.Terms.keep.misses >= patience && shares[i-1].stock.restsFor(j) {
-			pass, resting = true, true
+		if terms := j.Plan.Terms; i == 1 && terms.keep.misses >= patience && !terms.mayTry(s) {
+			pass, mayTry = true, false
 		}
 		// One that is in line for another share has had its wait.
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
@@ -81,7 +82,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			}
 			continue
 		}
-		keep := i > 0 && j.miss() && !resting
+		keep := i > 0 && j.miss() && mayTry
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
@@ -331,7 +332,6 @@ func (l *shareLine) noteReservation(reserved, kept bool) {
 		l.reservedIn.Remove(&l.inReserved)
 	}
 	if l.reservedIn = to; to != nil {
-		l.limit.idle = 0
 		to.PushBack(&l.inReserved, l)
 	}
 }

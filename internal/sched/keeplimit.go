@@ -1,0 +1,160 @@
+package sched
+
+// How long shares may lie idle for one job or line. Whoever has what it lacks may be waiting,
+// in a way that no scheduler sees, for a task that needs those shares. That looks just like a
+// long task. So each try ends, the tries grow, and all of them together are paid for in advance.
+//
+// The credit of a job or line is the time for which a stock has been at work, less the time for
+// which it has lain idle in vain for anyone, both since the job or line was first unlucky. A try
+// spends only a part of that. So however many are unlucky, others have the stock at least half
+// of the time, and every credit grows without bound.
+//
+// A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// ticks counts the scheduler's ticks. That spares each keep a look at the clock.
+type ticks int32
+
+const (
+	tickLength = time.Second
+
+	// A first try needs no credit. It must wait only for firstPause after the last
+	// that was in vain, which is longer, so that credits grow among first tries too.
+	firstTry   ticks = 2
+	firstPause       = 2 * time.Duration(firstTry) * tickLength
+)
+
+// A waste is the time for which a stock has lain idle in vain. It is never changed.
+type waste struct {
+	total ticks
+	until time.Time // the end of the last such try
+}
+
+// addWaste records a try that has just ended in vain. Tries that overlap count once.
+func (k *stock) addWaste(idle ticks) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	now := time.Now()
+	if old := k.waste.Load(); old != nil {
+		idle = old.total + min(idle, ticks(now.Sub(old.until).Round(tickLength)/tickLength))
+	}
+	k.waste.Store(&waste{idle, now})
+}
+
+func (k *stock) wasted() ticks {
+	if w := k.waste.Load(); w != nil {
+		return w.total
+	}
+	return 0
+}
+
+// pausing reports whether it is too soon for a first try.
+func (k *stock) pausing() bool {
+	w := k.waste.Load()
+	return w != nil && time.Since(w.until) < firstPause
+}
+
+// A keepLimit bounds the tries of one job or line.
+type keepLimit struct {
+	since        time.Duration // when it was first unlucky, or 0
+	idle, length ticks         // of this try, which may come in pieces
+	failed       ticks         // the length of the last try, if that was in vain
+}
+
+// affordable returns the length of a try, given what has been wasted since k.since.
+func (k *keepLimit) affordable(s *Scheduler, wasted ticks) ticks {
+	if k.since == 0 {
+		return 0
+	}
+	credit := ticks((time.Since(s.epoch)-k.since)/tickLength) - 2*wasted
+	return credit - credit/4
+}
+
+// needed is the least length that makes another try worth while.
+func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
+
+// expires counts a tick, and reports whether the shares must be given up.
+func (k *keepLimit) expires(affordable ticks) bool {
+	if k.idle++; k.idle == 1 {
+		k.length = max(firstTry, affordable)
+	}
+	if k.idle < k.length {
+		return false
+	}
+	k.idle, k.failed = 0, k.length
+	return true
+}
+
+// begin starts the credit, and reports whether that had yet to be done.
+func (k *keepLimit) begin(s *Scheduler) bool {
+	first := k.since == 0
+	k.since = cmp.Or(k.since, max(time.Since(s.epoch), 1))
+	return first
+}
+
+// beginCredit starts the credit of t's job, unless it has one.
+func (t *Terms) beginCredit(s *Scheduler) {
+	if t.keep.limit.begin(s) {
+		for i := range t.Shares {
+			t.Shares[i].wasted = t.Shares[i].stock.wasted()
+		}
+	}
+}
+
+// keepable returns the shares that can be kept: all but the one that is taken last.
+func (t *Terms) keepable() []Share { return t.Shares[:len(t.Shares)-1] }
+
+func (t *Terms) affordable(s *Scheduler) ticks {
+	var most ticks
+	for _, sh := range t.keepable() {
+		most = max(most, sh.stock.wasted()-sh.wasted)
+	}
+	return t.keep.limit.affordable(s, most)
+}
+
+// mayTry reports whether shares may be kept for t's job. If not, it earns credit.
+func (t *Terms) mayTry(s *Scheduler) bool {
+	limit, pausing := &t.keep.limit, func(sh Share) bool { return sh.stock.pausing() }
+	if limit.failed == 0 && !slices.ContainsFunc(t.keepable(), pausing) {
+		return true
+	}
+	t.beginCredit(s)
+	return t.affordable(s) >= limit.needed()
+}
+
+func (l *shareLine) beginCredit() {
+	if l.limit.begin(l.s) {
+		l.wasted = l.stock.wasted()
+	}
+}
+
+// affordable lets l use the credit of head, its first job, if that is older.
+func (l *shareLine) affordable(head *Job) ticks {
+	if since := head.Plan.Terms.keep.limit.since; since > 0 && (l.limit.since == 0 || since < l.limit.since) {
+		l.limit.since, l.wasted = since, head.shareOf(l.stock).wasted
+	}
+	return l.limit.affordable(l.s, l.stock.wasted()-l.wasted)
+}
+
+// mayTry reports whether a share may be kept for l, whose first job is head. If not, it earns credit.
+func (l *shareLine) mayTry(head *Job) bool {
+	if head == nil || l.limit.failed == 0 && !l.stock.pausing() {
+		return true
+	}
+	l.beginCredit()
+	return l.affordable(head) >= l.limit.needed()
+}
+
+// handOnLimit starts l's limit afresh, as j has had its share. If a first try was too
+// short for l, it would be for the next line of j too.
+func (l *shareLine) handOnLimit(j *Job) {
+	if l.limit.since > 0 {
+		j.Plan.Terms.beginCredit(l.s)
+	}
+	l.limit = keepLimit{}
+}
