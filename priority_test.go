@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -263,5 +264,27 @@ func TestDropOldestTellsTheTwoLowestPrioritiesApart(t *testing.T) {
 		mustGo(t, p, j.task("plain"))
 		wantErr(t, p.Close(), nil)
 		j.want(t, "plain low")
+	})
+}
+
+// The highest priority is often absent for a moment, in which the middle one is the highest.
+func TestMiddlePriorityGetsItsTurnsAtAResource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r, end := poolOf(t, 4), bobbin.NewResource("r", 1), time.Now().Add(20*time.Second)
+		priorities := []int{1, 1, 0, -1}
+		starts := make([]int, len(priorities))
+		var clients sync.WaitGroup
+		for i, priority := range priorities {
+			clients.Go(func() {
+				for ; time.Now().Before(end); time.Sleep(time.Microsecond) {
+					_ = await(launch(p, sleepFor(10*time.Millisecond), bobbin.Uses(r, 1), bobbin.Priority(priority)))
+					starts[i]++
+				}
+			})
+			pass(time.Millisecond)
+		}
+		clients.Wait()
+		wantBetween(t, "starts of the middle one, of 2,000", starts[2], 30, 34)
+		wantBetween(t, "starts of the lowest", starts[3], 30, 34)
 	})
 }

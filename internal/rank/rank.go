@@ -224,10 +224,11 @@ func (q *Queue[T]) Next() *Entry[T] {
 	if ls == nil || ls.passes < Period-1 || ls.highest.Len() < 2 {
 		return e
 	}
-	if ls.turns.Front().Value == e.level {
-		ls.turns.Rotate()
+	turn := ls.turns.Front()
+	if turn.Value == e.level { // it keeps its place, in case it is the highest only for now
+		turn = ls.turns.Next(turn)
 	}
-	return ls.turns.Front().Value.front
+	return turn.Value.front
 }
 
 // Served records that e, which Next returned, has had its turn, and moves it
@@ -241,7 +242,8 @@ func (q *Queue[T]) Served(e *Entry[T]) {
 		ls.passes++
 	default:
 		ls.passes = 0
-		ls.turns.Rotate()
+		ls.turns.Remove(&e.level.turn)
+		ls.turns.PushBack(&e.level.turn, e.level)
 	}
 	if e.level.front == e {
 		e.level.front = e.next
