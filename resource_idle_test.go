@@ -112,9 +112,43 @@ func TestPausesDoNotLetAShareLieIdleForLonger(t *testing.T) {
 	})
 }
 
+// askInVain has tasks ask for r, for a while each, on a pool that stays busy until done.
+func askInVain(t *testing.T, r *bobbin.Resource, timeout, every time.Duration, done <-chan struct{}) {
+	p := poolOf(t, 1)
+	blockUnseen(t, p, done)
+	for ; !isClosed(done); time.Sleep(every - timeout) {
+		ctx := within(t, bg, timeout)
+		for ; ctx.Err() == nil; time.Sleep(timeout / 10) {
+			submit(ctx, p, succeed, bobbin.Uses(r, 1))
+		}
+	}
+}
+
+func TestTasksThatGiveUpSoonDoNotKeepAShareIdleInTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := bobbin.NewResource("r", 1)
+		askInVain(t, r, 1900*time.Millisecond, 1910*time.Millisecond, useInTurn(t, r, 1000, 130*time.Millisecond))
+	})
+}
+
+func TestShortTriesDoNotHideALongOneThatTheyOverlap(t *testing.T) {
+	const tasks, each = 20000, 130 * time.Millisecond
+	synctest.Test(t, func(t *testing.T) {
+		began, stuck, r, done := time.Now(), poolOf(t, 1), bobbin.NewResource("r", 2), make(chan struct{})
+		blockUnseen(t, stuck, done)
+		var askers sync.WaitGroup
+		askers.Go(func() { keepSubmitting(stuck, r, 5*time.Second, done) })
+		askers.Go(func() { askInVain(t, r, 5*time.Second, time.Minute, done) })
+		wantErr(t, poolOf(t, 4).Group(bg, repeating(tasks, sleepFor(each)), bobbin.Uses(r, 1)), nil)
+		wantBetween(t, "time, with one share of two idle for up to half of it", time.Since(began), tasks*each/2, tasks*each*7/10)
+		close(done)
+		askers.Wait()
+	})
+}
+
 // The rate is asked all the time, but for a waiter, which will not run the task that has the share kept.
 func TestShareIsGivenUpThoughItsPoolWaitsForItsRateOnBehalfOfAWaiter(t *testing.T) {
-	for _, wait := range []time.Duration{time.Microsecond, 210 * time.Millisecond, 990 * time.Millisecond} {
+	for _, wait := range []time.Duration{time.Microsecond, 210 * time.Millisecond, 990 * time.Millisecond, 3100 * time.Millisecond} {
 		bubble(t, wait, func(t *testing.T) {
 			p, r := newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(wait)}), bobbin.NewResource("r", 1)
 			done := useInTurn(t, r, 300, 130*time.Millisecond)
@@ -254,28 +288,31 @@ func TestOthersHaveTheSharesForAWhileAfterTheyWereKeptInVain(t *testing.T) {
 	})
 }
 
-func TestTaskGoesAheadOfALargeRequestAfterTwoTriesButNotOnItsRetry(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		other, a, b, c := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1), bobbin.NewResource("c", 2)
-		p, attempts := poolOf(t, 1), make(chan struct{}, 2)
-		releaseA, releaseB := outrun(t, other, a, b, func() {
-			launch(p, func(context.Context) error { attempts <- struct{}{}; return errBoom },
-				bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1), bobbin.Retry(bobbin.Backoff(2, time.Minute, time.Minute)))
+func TestUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
+	for tries := range 2 {
+		bubble(t, fmt.Sprint(tries+1, " tries"), func(t *testing.T) {
+			other, a, b, c := poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1), bobbin.NewResource("c", 2)
+			var unlucky *bobbin.Future[int]
+			releaseA, releaseB := outrun(t, other, a, b, func() {
+				unlucky = launch(poolOf(t, 1), succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1))
+			})
+			if pass(3 * time.Second); tries > 0 {
+				pass(time.Minute)
+				releaseB()
+				releaseB = take(t, other, b)
+				releaseA()
+				pass(time.Minute)
+			}
+			releaseC := take(t, other, c)
+			large := launch(other, succeed, bobbin.Uses(c, 2))
+			releaseA()
+			releaseB()
+			pass(time.Hour)
+			wantEqual(t, "it has gone ahead", isClosed(unlucky.Done()), false)
+			releaseC()
+			wantErr(t, errors.Join(await(large), await(unlucky)), nil)
 		})
-		pass(time.Minute)
-		releaseB()
-		releaseB = take(t, other, b)
-		releaseA() // for the second try
-		pass(time.Hour)
-		defer take(t, other, c)()
-		launch(other, succeed, bobbin.Uses(c, 2))
-		synctest.Wait()
-		wantEqual(t, "attempts while b is taken", len(attempts), 0)
-		releaseB()
-		wantEqual(t, "attempts once b is free", len(attempts), 1)
-		pass(time.Hour)
-		wantEqual(t, "attempts an hour later", len(attempts), 1)
-	})
+	}
 }
 
 func TestPoolGetsAShareSoonAfterItsLongTaskHasEnded(t *testing.T) {

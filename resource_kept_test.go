@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -259,5 +260,26 @@ func TestTaskGetsAShareThatIsFreeOnlyForMomentsBetweenPermits(t *testing.T) {
 		pass(time.Second / 2)
 		wantErr(t, awaitWith(within(t, bg, time.Minute), launch(rated, succeed, uses, bobbin.Priority(1))), nil)
 		wantErr(t, errors.Join(<-done, <-others), nil)
+	})
+}
+
+func TestLargeRequestOfAPausedPoolHoldsUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paused, other, r := poolOf(t, 1), poolOf(t, 8), bobbin.NewResource("r", 8)
+		random, began := rand.New(rand.NewPCG(1, 2)), time.Now()
+		var work time.Duration
+		for range 800 {
+			length := time.Duration(500+random.IntN(1000)) * time.Millisecond
+			work += length
+			launch(other, sleepFor(length), bobbin.Uses(r, 1))
+		}
+		synctest.Wait()
+		paused.Pause()
+		large := launch(paused, succeed, bobbin.Uses(r, 7))
+		wantErr(t, other.Wait(bg), nil)
+		wantBetween(t, "time", time.Since(began), work/8, work/8+3*time.Second)
+		saturate(t, r, time.Second)
+		paused.Resume()
+		wantErr(t, awaitWith(within(t, bg, 2*time.Second), large), nil)
 	})
 }

@@ -76,7 +76,7 @@ inline review() {
 	when(len(lineOf[p]) > 0, lineOf[p]?<n>);
 	race();
 	need[p] = n; unable[p] = !mayWait;
-	listed[p] = n > 0 && allowsLine(n);
+	listed[p] = n > 0 && (paused[p] && turn[p] || allowsLine(n));
 	ok = !listed[p] && reservation[p] > 0; /* something was freed */
 	when(!listed[p], unreserve(); turn[p] = false);
 	if

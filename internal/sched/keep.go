@@ -5,8 +5,8 @@ package sched
 //
 // Invariants:
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
-//   - A job takes its shares in sorted order, or else passes those that are kept for
-//     others. So no two jobs wait for what is kept for each other.
+//   - A job takes its shares in sorted order until a second try has failed. Only after that can
+//     two jobs wait for what is kept for each other, and then only until a try ends.
 //
 // Everything here but tick requires Scheduler.mu.
 
@@ -32,6 +32,9 @@ type jobKeep struct {
 func (t *Terms) forgetLuck() {
 	if t.keep.reordered {
 		slices.SortFunc(t.Shares, func(a, b Share) int { return CompareResources(a.Resource, b.Resource) })
+	}
+	for i := range t.Shares {
+		t.Shares[i].hadTurn = false
 	}
 	t.keep = jobKeep{}
 }
@@ -110,11 +113,7 @@ func (s *Scheduler) tickJob(j *Job) {
 	if !limit.expires(terms.affordable(s)) {
 		return
 	}
-	for _, sh := range terms.Shares {
-		if sh.kept {
-			sh.stock.addWaste(limit.failed)
-		}
-	}
+	terms.addWaste(limit.failed)
 	terms.beginCredit(s)
 	if s.returnShares(j, false); again && terms.line != nil { // it is in no line once it is withdrawn
 		terms.takeFirst(terms.line.stock)
@@ -129,6 +128,3 @@ func (t *Terms) takeFirst(lacked *stock) {
 	copy(t.Shares[1:], t.Shares[:i])
 	t.Shares[0], t.keep.reordered = first, true
 }
-
-// passes reports whether j, which has terms, may take a share that others wait for or are kept.
-func (j *Job) passes() bool { return j.Plan.Terms.keep.reordered || j.awaited() }

@@ -6,8 +6,8 @@ package sched
 //
 // The credit of a job or line is the time for which a stock has been at work, less the time for
 // which it has lain idle in vain for anyone, both since the job or line was first unlucky. A try
-// spends only a part of that. So however many are unlucky, others have the stock at least half
-// of the time, and every credit grows without bound.
+// spends only a part of that. So however many are unlucky, others have the stock about half
+// of the time or more, and every credit grows without bound.
 //
 // A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
 
@@ -32,18 +32,35 @@ const (
 // A waste is the time for which a stock has lain idle in vain. It is never changed.
 type waste struct {
 	total ticks
-	until time.Time // the end of the last such try
+	last  ticks     // the last unbroken part of that
+	until time.Time // the end of that part
 }
 
-// addWaste records a try that has just ended in vain. Tries that overlap count once.
+// addWaste records a try that has just ended in vain. Where it overlaps the last, it counts once.
 func (k *stock) addWaste(idle ticks) {
+	if idle == 0 {
+		return
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	now := time.Now()
+	w := &waste{total: idle, last: idle, until: time.Now()}
 	if old := k.waste.Load(); old != nil {
-		idle = old.total + min(idle, ticks(now.Sub(old.until).Round(tickLength)/tickLength))
+		w.total += old.total
+		if gap := ticks(w.until.Sub(old.until).Round(tickLength) / tickLength); 0 <= gap && gap < idle {
+			overlap := min(idle-gap, old.last)
+			w.total, w.last = w.total-overlap, max(idle, old.last+gap)
+		}
 	}
-	k.waste.Store(&waste{idle, now})
+	k.waste.Store(w)
+}
+
+// addWaste records such a try with the stocks that keep a share for t's job.
+func (t *Terms) addWaste(idle ticks) {
+	for _, sh := range t.Shares {
+		if sh.kept {
+			sh.stock.addWaste(idle)
+		}
+	}
 }
 
 func (k *stock) wasted() ticks {

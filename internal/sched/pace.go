@@ -41,7 +41,7 @@ type pace struct {
 	resuming bool                 // a waiter that was woken for the permit has yet to get its slot back
 	bypassed bool                 // since the last keepPace, a worker has taken a task that needs no permit
 	answered bool                 // since the last tick, the rate has given a permit
-	diverted bool                 // since the last tick, a waiter has spent one
+	diverted bool                 // the last permit went to a waiter
 	passes   int                  // turns in a row that have gone to such tasks for their priority
 	spent    uint64               // permits
 	missed   list.List[shareLine] // lines that have lost a turn at their resource, and want one for the next
@@ -146,22 +146,21 @@ func (s *Scheduler) permits(w *Wait, b *Backlog) bool {
 // spend uses up the permit if a waiter has claimed a task of b, which may be nil.
 func (s *Scheduler) spend(claimed bool, b *Backlog) bool {
 	if claimed && s.cfg.Ask != nil && (b == nil || !b.Unrated) {
-		s.pace.spendPermit()
-		s.pace.diverted = true
+		s.pace.spendPermit(true)
 	}
 	return claimed
 }
 
-func (p *pace) spendPermit() {
-	p.permit = false
+func (p *pace) spendPermit(byWaiter bool) {
+	p.permit, p.diverted = false, byWaiter
 	p.spent++
 }
 
-// heldUpWorkers reports whether, since the last tick, the rate has been asked for workers
-// alone. If a waiter has had a permit, there may be no worker that could use one.
+// heldUpWorkers reports whether, since the last tick, the rate has been asked for workers.
+// If the last permit went to a waiter, there may be no worker that could use one.
 func (p *pace) heldUpWorkers() bool {
 	held := (p.asking.on || p.answered) && !p.diverted
-	p.answered, p.diverted = false, false
+	p.answered = false
 	return held
 }
 
@@ -174,7 +173,7 @@ func (s *Scheduler) claimUnderRate(t *Task) bool {
 		return s.claimIn(&p.unrated, t)
 	}
 	if p.permit && s.claimIn(&s.ready, t) {
-		p.spendPermit()
+		p.spendPermit(false)
 		p.passes, p.helped = 0, false
 		return true
 	}

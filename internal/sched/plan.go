@@ -299,6 +299,9 @@ func (s *Scheduler) retire(j *Job) {
 	if p.stage == 0 {
 		return
 	}
+	if p.stage == withdrawn && p.Terms != nil {
+		p.Terms.addWaste(p.Terms.keep.limit.idle)
+	}
 	s.returnShares(j, p.stage == claimed)
 	for _, sh := range j.shares() {
 		sh.stock.unbind(sh.Resource.key)

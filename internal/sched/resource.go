@@ -8,7 +8,7 @@ package sched
 // Invariants:
 //   - A stock's used never exceeds its size.
 //   - A line that cannot go on is in stock.wants, and holds back every later request but
-//     those that pass (see Job.passes), and those for which a share is being kept.
+//     those that pass (see Scheduler.takeShares), and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
 //
 // Lock order: one Scheduler.mu, then one family.mu.
@@ -60,9 +60,10 @@ type Share struct {
 	Resource Resource
 	N        int64
 
-	stock  *stock
-	kept   bool  // for its job, which is waiting for a later share
-	wasted ticks // by its stock, when its job's credit began
+	stock   *stock
+	hadTurn bool  // its job has come to the front of a line for it
+	kept    bool  // for its job, which is waiting for a later share
+	wasted  ticks // by its stock, when its job's credit began
 }
 
 // CompareResources puts resources in the order in which jobs take them. Those
@@ -254,7 +255,7 @@ func (k *stock) give(sh *Share, taken, keep bool, news *[]*shareLine) {
 
 // A chance is what a stock has for a line.
 type chance struct {
-	first    bool  // the share of its first job could be taken
+	first    bool  // the share of its first job could be taken, or could have been but for a pause
 	passing  int64 // what is free, if that is enough for a job that passes
 	reserved bool  // it has a reservation, which it may have to give up
 	kept     bool  // that counts in stock.kept
@@ -262,7 +263,7 @@ type chance struct {
 }
 
 // review records what l needs: 0 for nothing, or for no job that passes.
-func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*shareLine) chance {
+func (k *stock) review(l *shareLine, need, least int64, mayWait, paused bool, news *[]*shareLine) chance {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	hadTurn := l.turn && 0 < need && need <= l.need
@@ -280,7 +281,8 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait bool, news *[]*s
 	case !l.inPasser.Listed():
 		k.passers.PushBack(&l.inPasser, l)
 	}
-	first, freed := need > 0 && k.allows(l, need, false), false
+	// A paused line keeps its turn, or it would hold back others again and again for nothing.
+	first, freed := need > 0 && (paused && l.turn && least == 0 || k.allows(l, need, false)), false
 	if !first {
 		freed, l.turn = k.unreserve(l), false
 	}

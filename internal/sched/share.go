@@ -60,7 +60,11 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, pass, mayTry := s.plans, j.passes(), true
+	ps, terms, awaited := s.plans, j.Plan.Terms, j.awaited()
+	if terms.line != nil {
+		j.shareOf(terms.line.stock).hadTurn = true
+	}
+	betweenTries := len(shares) > 1 && terms.keep.misses >= patience && !terms.mayTry(s)
 	for i := range shares {
 		sh := &shares[i]
 		l := ps.lines.Get(sh.stock)
@@ -68,11 +72,9 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		if behind {
 			l = nil
 		}
-		// What may not be kept for j must be used now, or jobs that lack
-		// only each other's turns would swap lines without end.
-		if terms := j.Plan.Terms; i == 1 && terms.keep.misses >= patience && !terms.mayTry(s) {
-			pass, mayTry = true, false
-		}
+		// What may not be kept for j must be used now, or jobs that lack only each other's turns
+		// would swap lines without end. But j passes no request that it has not waited out.
+		pass := awaited || i > 0 && betweenTries && sh.hadTurn
 		// One that is in line for another share has had its wait.
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
 			if l != nil {
@@ -82,7 +84,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			}
 			continue
 		}
-		keep := i > 0 && j.miss() && mayTry
+		keep := i > 0 && j.miss() && !betweenTries
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
@@ -151,7 +153,7 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 // index acts on whether j, which is in l, passes.
 func (l *shareLine) index(j *Job) {
 	switch terms := j.Plan.Terms; {
-	case !j.passes():
+	case !j.awaited():
 		l.unindex(j)
 	case terms.passing == nil:
 		n := j.shareOf(l.stock).N
@@ -190,6 +192,7 @@ func (l *shareLine) remove(j *Job) {
 	l.unindex(j)
 	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
 		l.s.plans.lines.Delete(l.stock)
+		l.stock.addWaste(l.limit.idle)
 		l.forgetMiss()
 	}
 	l.review()
@@ -210,7 +213,7 @@ func (l *shareLine) review() (next *Job) {
 	if head != nil {
 		need = head.shareOf(l.stock).N
 	}
-	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(head), &ps.news)
+	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(head), s.paused(), &ps.news)
 	if chance.missed {
 		l.miss()
 	}
