@@ -5,8 +5,9 @@ package sched
 //
 // Invariants:
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
-//   - A job takes its shares in sorted order until a second try has failed. Only after that can
-//     two jobs wait for what is kept for each other, and then only until a try ends.
+//   - A job takes its shares in sorted order, or else passes for those that are out of order.
+//     So no two jobs wait for what is kept for each other.
+//   - A job that no task awaits passes only where it has had its turn. So few pass any request.
 //
 // Everything here but tick requires Scheduler.mu.
 
@@ -128,3 +129,7 @@ func (t *Terms) takeFirst(lacked *stock) {
 	copy(t.Shares[1:], t.Shares[:i])
 	t.Shares[0], t.keep.reordered = first, true
 }
+
+// passes reports whether j may take sh though others wait for it, or have it kept. A job
+// that has been reordered has had its turn at all that it used to take earlier.
+func (j *Job) passes(sh *Share) bool { return sh.hadTurn && j.Plan.Terms.keep.reordered || j.awaited() }

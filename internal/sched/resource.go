@@ -8,7 +8,7 @@ package sched
 // Invariants:
 //   - A stock's used never exceeds its size.
 //   - A line that cannot go on is in stock.wants, and holds back every later request but
-//     those that pass (see Scheduler.takeShares), and those for which a share is being kept.
+//     those that pass (see Job.passes), and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
 //
 // Lock order: one Scheduler.mu, then one family.mu.
@@ -61,7 +61,7 @@ type Share struct {
 	N        int64
 
 	stock   *stock
-	hadTurn bool  // its job has come to the front of a line for it
+	hadTurn bool  // its job has had it, or come to the front of a line for it
 	kept    bool  // for its job, which is waiting for a later share
 	wasted  ticks // by its stock, when its job's credit began
 }

@@ -60,7 +60,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 	if len(shares) == 0 {
 		return nil
 	}
-	ps, terms, awaited := s.plans, j.Plan.Terms, j.awaited()
+	ps, terms := s.plans, j.Plan.Terms
 	if terms.line != nil {
 		j.shareOf(terms.line.stock).hadTurn = true
 	}
@@ -72,12 +72,12 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		if behind {
 			l = nil
 		}
-		// What may not be kept for j must be used now, or jobs that lack only each other's turns
-		// would swap lines without end. But j passes no request that it has not waited out.
-		pass := awaited || i > 0 && betweenTries && sh.hadTurn
+		// What may not be kept for j must be used now, or jobs that lack
+		// only each other's turns would swap lines without end.
+		pass := j.passes(sh) || i > 0 && betweenTries && sh.hadTurn
 		// One that is in line for another share has had its wait.
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
-			if l != nil {
+			if sh.hadTurn = true; l != nil {
 				l.jobs.Served(&j.entry)
 				l.forgetMiss()
 				l.handOnLimit(j)
@@ -153,7 +153,7 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 // index acts on whether j, which is in l, passes.
 func (l *shareLine) index(j *Job) {
 	switch terms := j.Plan.Terms; {
-	case !j.awaited():
+	case !j.passes(j.shareOf(l.stock)):
 		l.unindex(j)
 	case terms.passing == nil:
 		n := j.shareOf(l.stock).N
