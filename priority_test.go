@@ -277,7 +277,7 @@ func TestMiddlePriorityGetsItsTurnsAtAResource(t *testing.T) {
 		for i, priority := range priorities {
 			clients.Go(func() {
 				for ; time.Now().Before(end); time.Sleep(time.Microsecond) {
-					_ = await(launch(p, sleepFor(10*time.Millisecond), bobbin.Uses(r, 1), bobbin.Priority(priority)))
+					_ = await(submit(bg, p, sleepFor(10*time.Millisecond), bobbin.Uses(r, 1), bobbin.Priority(priority)))
 					starts[i]++
 				}
 			})

@@ -73,7 +73,7 @@ func useInTurn(t *testing.T, r *bobbin.Resource, n int, each time.Duration) (don
 // keepSubmitting gives p a task that needs r, every so often until done.
 func keepSubmitting(p *bobbin.Pool, r *bobbin.Resource, every time.Duration, done <-chan struct{}) {
 	for ; !isClosed(done); time.Sleep(every) {
-		launch(p, succeed, bobbin.Uses(r, 1))
+		submit(bg, p, succeed, bobbin.Uses(r, 1))
 	}
 }
 
@@ -229,6 +229,27 @@ func wasteShares(t *testing.T, r *bobbin.Resource, span, each time.Duration) {
 	blockUnseen(t, p, done)
 	keepSubmitting(p, r, each, done)
 	wantErr(t, p.Wait(bg), nil)
+}
+
+// One share of a is idle for a pool that has long been stuck, and the task needs another.
+func TestTaskDoesNotPayForIdleTimeFromBeforeItWasUnlucky(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b, p, stuck := bobbin.NewResource("a", 2), bobbin.NewResource("b", 1), poolOf(t, 1), poolOf(t, 1)
+		saturate(t, a, 7010*time.Millisecond)
+		saturate(t, b, 9070*time.Millisecond)
+		done := within(t, bg, 8*time.Hour).Done()
+		blockUnseen(t, stuck, done)
+		var submitter sync.WaitGroup
+		submitter.Go(func() { keepSubmitting(stuck, a, time.Minute, done) })
+		var longest time.Duration
+		for !isClosed(done) {
+			began := time.Now()
+			wantErr(t, await(launch(p, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1))), nil)
+			longest = max(longest, time.Since(began))
+		}
+		submitter.Wait()
+		wantBetween(t, "the longest wait", longest, 0, 20*time.Minute)
+	})
 }
 
 func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
@@ -393,7 +414,7 @@ func TestSharesKeptInVainForSomeTasksDoNotStarveAnother(t *testing.T) {
 			task := sleepFor(time.Duration(cl.seconds)*time.Second + time.Duration(i+1)*37*time.Microsecond)
 			ends = append(ends, spawn(func() (err error) {
 				for ; err == nil && time.Now().Before(end); time.Sleep(time.Microsecond) {
-					f := launch(p, task, bobbin.Uses(a, cl.a), bobbin.Uses(b, cl.b), bobbin.Uses(c, cl.c))
+					f := submit(bg, p, task, bobbin.Uses(a, cl.a), bobbin.Uses(b, cl.b), bobbin.Uses(c, cl.c))
 					err = awaitWith(within(t, bg, 30*time.Minute), f)
 				}
 				return err

@@ -251,7 +251,7 @@ func TestTaskGetsAShareThatIsFreeOnlyForMomentsBetweenPermits(t *testing.T) {
 		free, rated := poolOf(t, 2), newPool(t, bg, bobbin.Config{Workers: 2, Rate: slowRate(2 * time.Second), IdleTimeout: bobbin.Forever})
 		done := spawn(func() (err error) {
 			for i := 0; i < 200 && err == nil; i++ {
-				err = await(launch(free, sleepFor(700*time.Millisecond), uses))
+				err = await(submit(bg, free, sleepFor(700*time.Millisecond), uses))
 				time.Sleep(time.Microsecond)
 			}
 			return err
@@ -281,5 +281,19 @@ func TestLargeRequestOfAPausedPoolHoldsUpNoOthers(t *testing.T) {
 		saturate(t, r, time.Second)
 		paused.Resume()
 		wantErr(t, awaitWith(within(t, bg, 2*time.Second), large), nil)
+	})
+}
+
+func TestTaskIsHeldAgainIfItsShareWasTakenDuringAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, r := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 1)
+		launch(p, sleepFor(time.Hour))
+		release := take(t, other, r)
+		p.Pause()
+		launch(p, succeed, bobbin.Uses(r, 1))
+		defer take(t, other, r)()
+		release()
+		p.Resume()
+		wantEqual(t, "tasks held", p.Stats().Held, 1)
 	})
 }

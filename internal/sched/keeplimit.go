@@ -13,6 +13,7 @@ package sched
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -83,12 +84,14 @@ type keepLimit struct {
 	failed       ticks         // the length of the last try, if that was in vain
 }
 
-// affordable returns the length of a try, given what has been wasted since k.since.
-func (k *keepLimit) affordable(s *Scheduler, wasted ticks) ticks {
+// affordable returns the length of a try at a stock, which had wasted *before at k.since.
+func (k *keepLimit) affordable(s *Scheduler, at *stock, before *ticks) ticks {
 	if k.since == 0 {
 		return 0
 	}
-	credit := ticks((time.Since(s.epoch)-k.since)/tickLength) - 2*wasted
+	elapsed, wasted := ticks((time.Since(s.epoch)-k.since)/tickLength), at.wasted()
+	*before = max(*before, wasted-elapsed) // a try is recorded when it ends, and may have begun long before
+	credit := elapsed - 2*(wasted-*before)
 	return credit - credit/4
 }
 
@@ -127,11 +130,11 @@ func (t *Terms) beginCredit(s *Scheduler) {
 func (t *Terms) keepable() []Share { return t.Shares[:len(t.Shares)-1] }
 
 func (t *Terms) affordable(s *Scheduler) ticks {
-	var most ticks
-	for _, sh := range t.keepable() {
-		most = max(most, sh.stock.wasted()-sh.wasted)
+	least := ticks(math.MaxInt32)
+	for i := range t.keepable() {
+		least = min(least, t.keep.limit.affordable(s, t.Shares[i].stock, &t.Shares[i].wasted))
 	}
-	return t.keep.limit.affordable(s, most)
+	return least
 }
 
 // mayTry reports whether shares may be kept for t's job. If not, it earns credit.
@@ -155,7 +158,7 @@ func (l *shareLine) affordable(head *Job) ticks {
 	if since := head.Plan.Terms.keep.limit.since; since > 0 && (l.limit.since == 0 || since < l.limit.since) {
 		l.limit.since, l.wasted = since, head.shareOf(l.stock).wasted
 	}
-	return l.limit.affordable(l.s, l.stock.wasted()-l.wasted)
+	return l.limit.affordable(l.s, l.stock, &l.wasted)
 }
 
 // mayTry reports whether a share may be kept for l, whose first job is head. If not, it earns credit.

@@ -118,6 +118,9 @@ func (s *Scheduler) pause(on bool) {
 	s.pauses.Load().set(on, now)
 	p.set(&p.paused, on, now)
 	s.queue.revoke()
+	if !on {
+		s.reviewListedLines()
+	}
 }
 
 // sourcesFor returns where the source of b's tasks is listed. b may be nil.

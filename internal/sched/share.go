@@ -312,6 +312,15 @@ func (s *Scheduler) reviewLines() {
 	}
 }
 
+// reviewListedLines follows a pause, in which lines stay listed though others take their shares.
+func (s *Scheduler) reviewListedLines() {
+	for src := range s.ready.All() {
+		if l, ok := src.(*shareLine); ok {
+			s.plans.news = append(s.plans.news, l)
+		}
+	}
+}
+
 // decline tells the stocks of these lines that no worker is coming.
 func (s *Scheduler) decline(lines *list.List[shareLine]) {
 	for l := range lines.All() {
