@@ -24,10 +24,10 @@ type ticks int32
 const (
 	tickLength = time.Second
 
-	// A first try needs no credit. It must wait only for firstPause after the last
+	// A first try needs no credit. It must wait only for firstGap after the last
 	// that was in vain, which is longer, so that credits grow among first tries too.
-	firstTry   ticks = 2
-	firstPause       = 2 * time.Duration(firstTry) * tickLength
+	firstTry ticks = 2
+	firstGap       = 2 * time.Duration(firstTry) * tickLength
 )
 
 // A waste is the time for which a stock has lain idle in vain. It is never changed.
@@ -71,10 +71,10 @@ func (k *stock) wasted() ticks {
 	return 0
 }
 
-// pausing reports whether it is too soon for a first try.
-func (k *stock) pausing() bool {
+// tooSoon reports whether it is too soon for a first try.
+func (k *stock) tooSoon() bool {
 	w := k.waste.Load()
-	return w != nil && time.Since(w.until) < firstPause
+	return w != nil && time.Since(w.until) < firstGap
 }
 
 // A keepLimit bounds the tries of one job or line.
@@ -139,8 +139,8 @@ func (t *Terms) affordable(s *Scheduler) ticks {
 
 // mayTry reports whether shares may be kept for t's job. If not, it earns credit.
 func (t *Terms) mayTry(s *Scheduler) bool {
-	limit, pausing := &t.keep.limit, func(sh Share) bool { return sh.stock.pausing() }
-	if limit.failed == 0 && !slices.ContainsFunc(t.keepable(), pausing) {
+	limit, tooSoon := &t.keep.limit, func(sh Share) bool { return sh.stock.tooSoon() }
+	if limit.failed == 0 && !slices.ContainsFunc(t.keepable(), tooSoon) {
 		return true
 	}
 	t.beginCredit(s)
@@ -163,7 +163,7 @@ func (l *shareLine) affordable(head *Job) ticks {
 
 // mayTry reports whether a share may be kept for l, whose first job is head. If not, it earns credit.
 func (l *shareLine) mayTry(head *Job) bool {
-	if head == nil || l.limit.failed == 0 && !l.stock.pausing() {
+	if head == nil || l.limit.failed == 0 && !l.stock.tooSoon() {
 		return true
 	}
 	l.beginCredit()
