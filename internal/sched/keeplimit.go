@@ -12,7 +12,6 @@ package sched
 // A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -112,9 +111,11 @@ func (k *keepLimit) expires(affordable ticks) bool {
 
 // begin starts the credit, and reports whether that had yet to be done.
 func (k *keepLimit) begin(s *Scheduler) bool {
-	first := k.since == 0
-	k.since = cmp.Or(k.since, max(time.Since(s.epoch), 1))
-	return first
+	if k.since != 0 {
+		return false
+	}
+	k.since = max(time.Since(s.epoch), 1)
+	return true
 }
 
 // beginCredit starts the credit of t's job, unless it has one.

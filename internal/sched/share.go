@@ -152,14 +152,13 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 
 // index acts on whether j, which is in l, passes.
 func (l *shareLine) index(j *Job) {
-	switch terms := j.Plan.Terms; {
-	case !j.passes(j.shareOf(l.stock)):
+	switch terms, sh := j.Plan.Terms, j.shareOf(l.stock); {
+	case !j.passes(sh):
 		l.unindex(j)
 	case terms.passing == nil:
-		n := j.shareOf(l.stock).N
 		terms.passing = &firstfit.Entry[*Job]{Value: j}
-		if l.passing.Set(terms.passing, l.s.plans.nextAge(), n); l.prompt {
-			terms.request = l.stock.addRequest(l, n)
+		if l.passing.Set(terms.passing, l.s.plans.nextAge(), sh.N); l.prompt {
+			terms.request = l.stock.addRequest(l, sh.N)
 		}
 	}
 	l.review()
