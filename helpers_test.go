@@ -86,13 +86,20 @@ func mustGo(t *testing.T, p *bobbin.Pool, task bobbin.Task, opts ...bobbin.TaskO
 	wantErr(t, p.Go(bg, task, opts...), nil)
 }
 
+// blockUnseen has a task of p wait for done, in a way that no pool can see.
+func blockUnseen(t *testing.T, p *bobbin.Pool, done <-chan struct{}) {
+	t.Helper()
+	started := make(chan struct{})
+	mustGo(t, p, func(context.Context) { close(started); <-done })
+	<-started
+}
+
 // occupy keeps n workers busy until release is called or the test ends.
 func occupy(t *testing.T, p *bobbin.Pool, n int) (release func()) {
 	t.Helper()
-	gate, started := make(chan struct{}), make(chan struct{})
+	gate := make(chan struct{})
 	for range n {
-		mustGo(t, p, func(context.Context) { started <- struct{}{}; <-gate })
-		<-started
+		blockUnseen(t, p, gate)
 	}
 	release = sync.OnceFunc(func() { close(gate) })
 	t.Cleanup(release)

@@ -4,6 +4,7 @@ package sched
 // its line lacks a worker, a slot or a permit. Each time is a try, which a keepLimit bounds.
 //
 // Invariants:
+//   - A job for which a share is kept is in a line.
 //   - plans.ticker is set while a share is kept, or reserved for a worker that is starting.
 //   - A job takes its shares in sorted order, or else passes for those that are out of order.
 //     So no two jobs wait for what is kept for each other.
@@ -116,7 +117,7 @@ func (s *Scheduler) tickJob(j *Job) {
 	}
 	terms.addWaste(limit.failed)
 	terms.beginCredit(s)
-	if s.returnShares(j, false); again && terms.line != nil { // it is in no line once it is withdrawn
+	if s.returnShares(j, false); again {
 		terms.takeFirst(terms.line.stock)
 	}
 }

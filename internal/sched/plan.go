@@ -275,7 +275,10 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 // take removes j, which is queued, for someone who will retire it.
 func (s *Scheduler) take(j *Job, as Stage) {
 	p := j.Plan
-	s.unlist(j)
+	if s.unlist(j); as == withdrawn && p.Terms != nil {
+		p.Terms.addWaste(p.Terms.keep.limit.idle)
+		s.returnShares(j, false) // user code runs before j is retired, and may wait for them
+	}
 	s.rollOf(j).Remove(&p.age)
 	if p.key != nil && !p.started {
 		s.strikeFromKey(j)
@@ -299,10 +302,9 @@ func (s *Scheduler) retire(j *Job) {
 	if p.stage == 0 {
 		return
 	}
-	if p.stage == withdrawn && p.Terms != nil {
-		p.Terms.addWaste(p.Terms.keep.limit.idle)
+	if p.stage == claimed {
+		s.returnShares(j, true)
 	}
-	s.returnShares(j, p.stage == claimed)
 	for _, sh := range j.shares() {
 		sh.stock.unbind(sh.Resource.key)
 	}
