@@ -93,6 +93,30 @@ func TestPausesDoNotLetAShareLieIdleForLonger(t *testing.T) {
 	})
 }
 
+func TestPoolsThatArePausedNowAndThenDoNotKeepAShareIdleInTurn(t *testing.T) {
+	const pools = 6
+	for _, every := range []time.Duration{3 * time.Second, time.Minute} {
+		bubble(t, every, func(t *testing.T) {
+			r := bobbin.NewResource("r", 1)
+			done := useInTurn(t, r, 1000, 1130*time.Millisecond)
+			var pausers sync.WaitGroup
+			for range pools {
+				p := poolOf(t, 1)
+				blockUnseen(t, p, done)
+				launch(p, succeed, bobbin.Uses(r, 1))
+				pausers.Go(func() {
+					for ; !isClosed(done); time.Sleep(every) {
+						p.Pause()
+						p.Resume()
+					}
+				})
+				pass(every / pools)
+			}
+			pausers.Wait()
+		})
+	}
+}
+
 // askInVain has tasks ask for r, for a while each, on a pool that stays busy until done.
 func askInVain(t *testing.T, r *bobbin.Resource, timeout, every time.Duration, done <-chan struct{}) {
 	p := poolOf(t, 1)
@@ -165,6 +189,32 @@ func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
 		release()
 		wantErr(t, awaitWith(within(t, bg, 3*time.Second), f), nil)
 	})
+}
+
+// If each pool had the share for less time than its worker takes to start, none would ever use it.
+func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
+	const initTime = 2500 * time.Millisecond
+	for _, idle := range []time.Duration{time.Second, 10 * time.Second} {
+		bubble(t, idle, func(t *testing.T) {
+			r, pools := bobbin.NewResource("r", 1), make([]*bobbin.Pool, 8)
+			for i := range pools {
+				pools[i] = newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: idle, WorkerInit: func(context.Context) (any, func() error, error) {
+					time.Sleep(initTime)
+					return nil, nil, nil
+				}})
+			}
+			pass(time.Minute)
+			release := take(t, poolOf(t, 1), r)
+			for _, p := range pools {
+				launch(p, succeed, bobbin.Uses(r, 1))
+			}
+			release()
+			ctx := within(t, bg, 4*initTime)
+			for _, p := range pools {
+				wantErr(t, p.Wait(ctx), nil)
+			}
+		})
+	}
 }
 
 // The tasks that have the places wait for room behind tasks that need the share.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -91,6 +92,30 @@ func TestTaskDoesNotPayForIdleTimeFromBeforeItWasUnlucky(t *testing.T) {
 	})
 }
 
+// The pools' tries overlap, and each could be paid for with time that another has yet to record as idle.
+func TestStuckPoolsWhoseTasksTimeOutDoNotStarveATaskThatNeedsALongTry(t *testing.T) {
+	const stuckPools = 10
+	synctest.Test(t, func(t *testing.T) {
+		a, b := bobbin.NewResource("a", 1+stuckPools), bobbin.NewResource("b", 1)
+		saturate(t, b, 9070*time.Millisecond)
+		for range 3 {
+			saturate(t, a, 7010*time.Millisecond)
+		}
+		done := within(t, bg, 3*time.Hour).Done()
+		var askers sync.WaitGroup
+		for range stuckPools {
+			askers.Go(func() { askInVain(t, a, time.Minute, 63*time.Second, done) })
+			pass(1370 * time.Millisecond)
+		}
+		ran := 0
+		for p := poolOf(t, 1); !isClosed(done); ran++ {
+			wantErr(t, await(launch(p, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1))), nil)
+		}
+		askers.Wait()
+		wantBetween(t, "tasks that ran, one after another", ran, 15, math.MaxInt)
+	})
+}
+
 func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 	cases := []struct{ workers, shares, wastedBefore, mayWait int }{ // times are in task lengths
 		{2, 1, 0, 10}, {2, 2, 0, 32}, {8, 2, 0, 12}, {2, 1, 300, 20}, {8, 2, 300, 20},
@@ -116,6 +141,16 @@ func TestUnluckyTaskStartsHoweverLongTheOthersTake(t *testing.T) {
 	}
 }
 
+// failTwice follows outrun. The unlucky task's first try fails, and so does its second. Then p has b.
+func failTwice(t *testing.T, p *bobbin.Pool, b *bobbin.Resource, releaseA, releaseB func()) (release func()) {
+	pass(time.Minute)
+	releaseB()
+	release = take(t, p, b)
+	releaseA()
+	pass(time.Minute)
+	return release
+}
+
 func TestUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
 	for tries := range 2 {
 		bubble(t, fmt.Sprint(tries+1, " tries"), func(t *testing.T) {
@@ -125,11 +160,7 @@ func TestUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
 				unlucky = launch(poolOf(t, 1), succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1))
 			})
 			if pass(3 * time.Second); tries > 0 {
-				pass(time.Minute)
-				releaseB()
-				releaseB = take(t, other, b)
-				releaseA()
-				pass(time.Minute)
+				releaseB = failTwice(t, other, b, releaseA, releaseB)
 			}
 			releaseC := take(t, other, c)
 			large := launch(other, succeed, bobbin.Uses(c, 2))
@@ -150,18 +181,30 @@ func TestRetryOfAnUnluckyTaskWaitsBehindALargeRequest(t *testing.T) {
 		releaseA, releaseB := outrun(t, other, a, b, func() {
 			unlucky = launch(poolOf(t, 1), failTimes(1), retryAfter(time.Second, 2), bobbin.Uses(a, 1), bobbin.Uses(b, 1), bobbin.Uses(c, 1))
 		})
-		pass(time.Minute)
-		releaseB()
-		releaseB = take(t, other, b)
-		releaseA()
-		pass(time.Minute)
-		releaseB()
+		failTwice(t, other, b, releaseA, releaseB)()
 		releaseC := take(t, other, c)
 		large := launch(other, succeed, bobbin.Uses(c, 2))
 		pass(time.Hour)
 		wantEqual(t, "it has gone ahead", isClosed(unlucky.Done()), false)
 		releaseC()
 		wantErr(t, errors.Join(await(large), await(unlucky)), nil)
+	})
+}
+
+func TestLargeRequestOfAnUnluckyTaskOnAPausedPoolHoldsUpOthersOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, a, b := poolOf(t, 1), poolOf(t, 4), bobbin.NewResource("a", 2), bobbin.NewResource("b", 1)
+		releaseA, releaseB := outrun(t, other, a, b, func() { launch(p, succeed, bobbin.Uses(a, 2), bobbin.Uses(b, 1)) })
+		releaseB = failTwice(t, other, b, releaseA, releaseB)
+		releaseA = take(t, other, a)
+		releaseB()
+		p.Pause()
+		releaseA()
+		defer take(t, other, a)()
+		launch(p, succeed, bobbin.Uses(a, 1))
+		defer take(t, other, a)()
+		wantEqual(t, "tasks held up", other.Stats().Held, 0)
+		p.Resume()
 	})
 }
 

@@ -113,6 +113,11 @@ func (s *Scheduler) aboutToClaim() bool {
 	return s.hasFreeWorker() && !s.halted() && !s.lacksPermit() && !s.cfg.Slots
 }
 
+// claimsAtOnce reports whether it would not have to be started slowly either.
+func (s *Scheduler) claimsAtOnce() bool {
+	return s.aboutToClaim() && (!s.cfg.SlowStart || s.crew.count[idle]+s.crew.count[searching] > 0)
+}
+
 // freeWorkers counts the workers, started or not, that could take a task at once.
 func (s *Scheduler) freeWorkers() int {
 	switch c := &s.crew; {

@@ -52,7 +52,7 @@ func (s *Scheduler) mayKeep() bool {
 func (l *shareLine) mayKeep(head *Job) bool {
 	s := l.s
 	return s.mayKeep() && (!s.lacksPermit() || l.inMissed.Listed() && l.missedAt != s.pace.spent) &&
-		(l.mayTry(head) || s.aboutToClaim() && s.crew.count[starting] == 0)
+		(l.mayTry(head) || s.claimsAtOnce())
 }
 
 // miss notes that j had some shares and lacked the next, and reports whether it deserves to have them kept.
@@ -71,6 +71,13 @@ func (s *Scheduler) beginKeep(j *Job) {
 
 // endKeep records that none are. j must have terms.
 func (s *Scheduler) endKeep(j *Job) { s.plans.keepers.Remove(&j.Plan.Terms.keep.link) }
+
+// interruptKeep gives up what is kept for j before its try has run out.
+func (s *Scheduler) interruptKeep(j *Job) {
+	terms := j.Plan.Terms
+	terms.addWaste(terms.keep.limit.interrupt(s))
+	s.returnShares(j, false)
+}
 
 // timeKeeps starts plans.ticker if it is needed, and stops it once no job is left.
 func (s *Scheduler) timeKeeps() {
@@ -101,8 +108,7 @@ func (s *Scheduler) tick() {
 			if l.limit.expires(l.affordable(l.head())) {
 				l.stock.addWaste(l.limit.failed)
 				l.beginCredit()
-				l.stock.decline(l, false, &ps.news)
-				l.noteReservation(false, false)
+				l.giveUp()
 			}
 		}
 	}

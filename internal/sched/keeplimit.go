@@ -7,7 +7,7 @@ package sched
 // The credit of a job or line is the time for which a stock has been at work, less the time for
 // which it has lain idle in vain for anyone, both since the job or line was first unlucky. A try
 // spends only a part of that. So however many are unlucky, others have the stock about half
-// of the time or more, and every credit grows without bound.
+// of the time or more, and a credit grows unless many short tries take up all the rest.
 //
 // A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
 
@@ -78,9 +78,9 @@ func (k *stock) tooSoon() bool {
 
 // A keepLimit bounds the tries of one job or line.
 type keepLimit struct {
-	since        time.Duration // when it was first unlucky, or 0
-	idle, length ticks         // of this try, which may come in pieces
-	failed       ticks         // the length of the last try, if that was in vain
+	since  time.Duration // when it was first unlucky, or 0
+	idle   ticks         // of this try
+	failed ticks         // the length of the last try, if that was in vain
 }
 
 // affordable returns the length of a try at a stock, which had wasted *before at k.since.
@@ -99,14 +99,24 @@ func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
 
 // expires counts a tick, and reports whether the shares must be given up.
 func (k *keepLimit) expires(affordable ticks) bool {
-	if k.idle++; k.idle == 1 {
-		k.length = max(firstTry, affordable)
-	}
-	if k.idle < k.length {
+	// The try's own time is not yet recorded as waste, so it has swollen the credit.
+	if k.idle++; k.idle < max(firstTry, affordable-(k.idle-1)*3/4) {
 		return false
 	}
-	k.idle, k.failed = 0, k.length
+	k.idle, k.failed = 0, k.idle
 	return true
+}
+
+// interrupt ends a try whose shares s can no longer keep, and returns its waste. A short one goes on
+// later, or among short tasks every tick could end one. But a pause is rare, and costs the tick that it cuts short.
+func (k *keepLimit) interrupt(s *Scheduler) (idle ticks) {
+	if s.paused() {
+		k.idle++
+	} else if k.idle < firstTry {
+		return 0
+	}
+	idle, k.idle = k.idle, 0
+	return idle
 }
 
 // begin starts the credit, and reports whether that had yet to be done.

@@ -69,6 +69,7 @@ type Terms struct {
 	passing *firstfit.Entry[*Job] // while it is in line.passing
 	request *request              // likewise, if the line is prompt
 	keep    jobKeep
+	awaited bool // it counts in line.awaited
 	pinned  bool // a keptTurn may refer to the job even after its end, so it must not be reused
 }
 
@@ -248,7 +249,7 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 	if b != nil && b.jobs.places() == 0 {
 		if p.stage == Short {
 			s.unlist(j)
-			s.returnShares(j, false) // whoever has the place may be waiting for one that is kept
+			s.interruptKeep(j) // whoever has the place may be waiting for one that is kept
 			s.listReady(j)
 		}
 		return false

@@ -282,7 +282,7 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait, paused bool, ne
 		k.passers.PushBack(&l.inPasser, l)
 	}
 	// A paused line keeps its turn, or it would hold back others again and again for nothing.
-	first, freed := need > 0 && (paused && l.turn && least == 0 || k.allows(l, need, false)), false
+	first, freed := need > 0 && (paused && l.turn || k.allows(l, need, false)), false
 	if !first {
 		freed, l.turn = k.unreserve(l), false
 	}

@@ -19,6 +19,7 @@ type shareLine struct {
 
 	jobs       rank.Queue[source]
 	passing    firstfit.Queue[*Job]
+	awaited    int // of those that pass
 	dormant    firstfit.Queue[*class]
 	entry      rank.Entry[source]
 	inFreed    list.Link[shareLine]
@@ -161,7 +162,17 @@ func (l *shareLine) index(j *Job) {
 			terms.request = l.stock.addRequest(l, sh.N)
 		}
 	}
+	l.noteAwaited(j.Plan.Terms, j.awaited())
 	l.review()
+}
+
+func (l *shareLine) noteAwaited(terms *Terms, awaited bool) {
+	if terms.awaited {
+		l.awaited--
+	}
+	if terms.awaited = awaited; awaited {
+		l.awaited++
+	}
 }
 
 func (l *shareLine) unindex(j *Job) {
@@ -189,6 +200,7 @@ func (l *shareLine) remove(j *Job) {
 	}
 	l.jobs.Remove(&j.entry)
 	l.unindex(j)
+	l.noteAwaited(j.Plan.Terms, false)
 	if j.Plan.Terms.line = nil; l.jobs.Len() == 0 {
 		l.s.plans.lines.Delete(l.stock)
 		l.stock.addWaste(l.limit.idle)
@@ -212,11 +224,15 @@ func (l *shareLine) review() (next *Job) {
 	if head != nil {
 		need = head.shareOf(l.stock).N
 	}
-	chance := l.stock.review(l, need, l.passing.Least(), l.mayKeep(head), s.paused(), &ps.news)
+	paused := s.paused() && l.awaited == 0 // a waiter runs what it awaits even then
+	mayKeep := l.mayKeep(head)
+	chance := l.stock.review(l, need, l.passing.Least(), mayKeep, paused, &ps.news)
 	if chance.missed {
 		l.miss()
 	}
-	l.noteReservation(chance.reserved, chance.kept)
+	if l.noteReservation(chance.reserved, chance.kept); chance.reserved && !mayKeep && s.aboutToClaim() {
+		l.giveUp() // the worker that it was reserved for has retired, and another would be slow to start
+	}
 	priority := 0
 	if chance.first {
 		next, priority = head, l.jobs.Highest().Priority() // a lower one whose turn it is holds up the rest
@@ -289,7 +305,7 @@ func (l *shareLine) fitting(most int) (n int) {
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
-		s.returnShares(ps.keepers.Front().Value, false)
+		s.interruptKeep(ps.keepers.Front().Value)
 	}
 	for seen := 0; ; {
 		for ; seen < len(ps.news); seen++ {
@@ -323,9 +339,19 @@ func (s *Scheduler) reviewListedLines() {
 // decline tells the stocks of these lines that no worker is coming.
 func (s *Scheduler) decline(lines *list.List[shareLine]) {
 	for l := range lines.All() {
-		kept := l.stock.decline(l, l.mayKeep(l.head()), &s.plans.news)
+		mayKeep := l.mayKeep(l.head())
+		if !mayKeep && l.reservedIn == &s.plans.kept {
+			l.stock.addWaste(l.limit.interrupt(s))
+		}
+		kept := l.stock.decline(l, mayKeep, &s.plans.news)
 		l.noteReservation(kept, kept)
 	}
+}
+
+// giveUp lets others have what is reserved for l. It keeps its turn.
+func (l *shareLine) giveUp() {
+	l.stock.decline(l, false, &l.s.plans.news)
+	l.noteReservation(false, false)
 }
 
 // noteReservation lists l in plans.reserved, plans.kept or neither.
