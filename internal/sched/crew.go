@@ -113,7 +113,7 @@ func (s *Scheduler) aboutToClaim() bool {
 	return s.hasFreeWorker() && !s.halted() && !s.lacksPermit() && !s.cfg.Slots
 }
 
-// claimsAtOnce reports whether it would not have to be started slowly either.
+// claimsAtOnce reports whether a worker is about to claim that needs no slow start.
 func (s *Scheduler) claimsAtOnce() bool {
 	return s.aboutToClaim() && (!s.cfg.SlowStart || s.crew.count[idle]+s.crew.count[searching] > 0)
 }

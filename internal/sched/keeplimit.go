@@ -90,9 +90,11 @@ func (k *keepLimit) affordable(s *Scheduler, at *stock, before *ticks) ticks {
 	}
 	elapsed, wasted := ticks((time.Since(s.epoch)-k.since)/tickLength), at.wasted()
 	*before = max(*before, wasted-elapsed) // a try is recorded when it ends, and may have begun long before
-	credit := elapsed - 2*(wasted-*before)
-	return credit - credit/4
+	return spendable(elapsed - 2*(wasted-*before))
 }
+
+// spendable returns the part of a credit that one try may take.
+func spendable(credit ticks) ticks { return credit - credit/4 }
 
 // needed is the least length that makes another try worth while.
 func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
@@ -100,18 +102,18 @@ func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
 // expires counts a tick, and reports whether the shares must be given up.
 func (k *keepLimit) expires(affordable ticks) bool {
 	// The try's own time is not yet recorded as waste, so it has swollen the credit.
-	if k.idle++; k.idle < max(firstTry, affordable-(k.idle-1)*3/4) {
+	if k.idle++; k.idle < max(firstTry, affordable-spendable(k.idle-1)) {
 		return false
 	}
 	k.idle, k.failed = 0, k.idle
 	return true
 }
 
-// interrupt ends a try whose shares s can no longer keep, and returns its waste. A short one goes on
-// later, or among short tasks every tick could end one. But a pause is rare, and costs the tick that it cuts short.
+// interrupt ends a try whose shares s can no longer keep, and returns its waste. A try that has
+// seen one tick may be only a moment old, so it goes on later, unless a pause is the cause.
 func (k *keepLimit) interrupt(s *Scheduler) (idle ticks) {
 	if s.paused() {
-		k.idle++
+		k.idle++ // or frequent pauses would hide a part of each tick
 	} else if k.idle < firstTry {
 		return 0
 	}

@@ -19,7 +19,7 @@ type shareLine struct {
 
 	jobs       rank.Queue[source]
 	passing    firstfit.Queue[*Job]
-	awaited    int // of those that pass
+	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
 	entry      rank.Entry[source]
 	inFreed    list.Link[shareLine]
