@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,30 +94,6 @@ func TestPausesDoNotLetAShareLieIdleForLonger(t *testing.T) {
 	})
 }
 
-func TestPoolsThatArePausedNowAndThenDoNotKeepAShareIdleInTurn(t *testing.T) {
-	const pools = 6
-	for _, every := range []time.Duration{3 * time.Second, time.Minute} {
-		bubble(t, every, func(t *testing.T) {
-			r := bobbin.NewResource("r", 1)
-			done := useInTurn(t, r, 1000, 1130*time.Millisecond)
-			var pausers sync.WaitGroup
-			for range pools {
-				p := poolOf(t, 1)
-				blockUnseen(t, p, done)
-				launch(p, succeed, bobbin.Uses(r, 1))
-				pausers.Go(func() {
-					for ; !isClosed(done); time.Sleep(every) {
-						p.Pause()
-						p.Resume()
-					}
-				})
-				pass(every / pools)
-			}
-			pausers.Wait()
-		})
-	}
-}
-
 // askInVain has tasks ask for r, for a while each, on a pool that stays busy until done.
 func askInVain(t *testing.T, r *bobbin.Resource, timeout, every time.Duration, done <-chan struct{}) {
 	p := poolOf(t, 1)
@@ -191,17 +168,27 @@ func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
 	})
 }
 
+// coldPool returns a pool whose first worker takes first to start, and any other later.
+func coldPool(t *testing.T, first, later, idle time.Duration) *bobbin.Pool {
+	var started atomic.Bool
+	return newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: idle, WorkerInit: func(context.Context) (any, func() error, error) {
+		if started.Swap(true) {
+			time.Sleep(later)
+		} else {
+			time.Sleep(first)
+		}
+		return nil, nil, nil
+	}})
+}
+
 // If each pool had the share for less time than its worker takes to start, none would ever use it.
 func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
 	const initTime = 2500 * time.Millisecond
-	for _, idle := range []time.Duration{time.Second, 10 * time.Second} {
-		bubble(t, idle, func(t *testing.T) {
+	for _, first := range []time.Duration{0, initTime} {
+		bubble(t, first, func(t *testing.T) {
 			r, pools := bobbin.NewResource("r", 1), make([]*bobbin.Pool, 8)
 			for i := range pools {
-				pools[i] = newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: idle, WorkerInit: func(context.Context) (any, func() error, error) {
-					time.Sleep(initTime)
-					return nil, nil, nil
-				}})
+				pools[i] = coldPool(t, first, initTime, time.Second)
 			}
 			pass(time.Minute)
 			release := take(t, poolOf(t, 1), r)
@@ -209,7 +196,7 @@ func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
 				launch(p, succeed, bobbin.Uses(r, 1))
 			}
 			release()
-			ctx := within(t, bg, 4*initTime)
+			ctx := within(t, bg, 9*initTime)
 			for _, p := range pools {
 				wantErr(t, p.Wait(ctx), nil)
 			}

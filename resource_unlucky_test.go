@@ -208,6 +208,22 @@ func TestLargeRequestOfAnUnluckyTaskOnAPausedPoolHoldsUpOthersOnlyOnce(t *testin
 	})
 }
 
+func TestBriefPauseDoesNotCostAnUnluckyTaskItsTry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, a, b := poolOf(t, 1), poolOf(t, 4), bobbin.NewResource("a", 1), bobbin.NewResource("b", 1)
+		var unlucky *bobbin.Future[int]
+		releaseA, releaseB := outrun(t, other, a, b, func() { unlucky = launch(p, succeed, bobbin.Uses(a, 1), bobbin.Uses(b, 1)) })
+		p.Pause()
+		p.Resume()
+		releaseB()
+		releaseB = take(t, other, b)
+		releaseA()
+		defer take(t, other, a)()
+		releaseB()
+		wantEqual(t, "it has run", isClosed(unlucky.Done()), true)
+	})
+}
+
 // The tasks wait for nothing, so a moment when none runs means that each lacks what is kept for another.
 func TestUnluckyTasksDoNotWaitForSharesThatAreKeptForEachOther(t *testing.T) {
 	const tasks, attempts = 40, 3
@@ -240,6 +256,28 @@ func TestUnluckyTasksDoNotWaitForSharesThatAreKeptForEachOther(t *testing.T) {
 			wantEqual(t, "time with no task running", idle, 0)
 		})
 	}
+}
+
+func TestPoolsWithASlowWorkerInitGetTheirTurnsAtABusyResource(t *testing.T) {
+	const pools, initTime = 6, 2500 * time.Millisecond
+	synctest.Test(t, func(t *testing.T) {
+		r := bobbin.NewResource("r", 1)
+		saturate(t, r, 110*time.Millisecond)
+		var ends []<-chan error
+		for range pools {
+			p := coldPool(t, initTime, initTime, time.Second)
+			ends = append(ends, spawn(func() (err error) {
+				for i := 0; i < 20 && err == nil; i++ {
+					time.Sleep(7 * time.Second)
+					err = awaitWith(within(t, bg, 2*pools*initTime), submit(bg, p, succeed, bobbin.Uses(r, 1)))
+				}
+				return err
+			}))
+		}
+		for _, end := range ends {
+			wantErr(t, <-end, nil)
+		}
+	})
 }
 
 func TestPoolGetsAShareSoonAfterItsLongTaskHasEnded(t *testing.T) {

@@ -72,13 +72,6 @@ func (s *Scheduler) beginKeep(j *Job) {
 // endKeep records that none are. j must have terms.
 func (s *Scheduler) endKeep(j *Job) { s.plans.keepers.Remove(&j.Plan.Terms.keep.link) }
 
-// interruptKeep gives up what is kept for j before its try has run out.
-func (s *Scheduler) interruptKeep(j *Job) {
-	terms := j.Plan.Terms
-	terms.addWaste(terms.keep.limit.interrupt(s))
-	s.returnShares(j, false)
-}
-
 // timeKeeps starts plans.ticker if it is needed, and stops it once no job is left.
 func (s *Scheduler) timeKeeps() {
 	switch ps := s.plans; {
@@ -103,13 +96,17 @@ func (s *Scheduler) tick() {
 	if s.pace != nil && s.pace.heldUpWorkers() {
 		return // the rate waits for no task
 	}
-	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
-		for l := range lines.All() {
-			if l.limit.expires(l.affordable(l.head())) {
-				l.stock.addWaste(l.limit.failed)
-				l.beginCredit()
-				l.giveUp()
-			}
+	if tickLines(&ps.kept); !s.startingOnTime() {
+		tickLines(&ps.reserved)
+	}
+}
+
+func tickLines(lines *list.List[shareLine]) {
+	for l := range lines.All() {
+		if l.limit.expires(l.affordable(l.head())) {
+			l.stock.addWaste(l.limit.failed)
+			l.beginCredit()
+			l.giveUp()
 		}
 	}
 }

@@ -78,9 +78,9 @@ func (k *stock) tooSoon() bool {
 
 // A keepLimit bounds the tries of one job or line.
 type keepLimit struct {
-	since  time.Duration // when it was first unlucky, or 0
-	idle   ticks         // of this try
-	failed ticks         // the length of the last try, if that was in vain
+	since        time.Duration // when it was first unlucky, or 0
+	idle, length ticks         // of this try, which may come in pieces
+	failed       ticks         // the length of the last try, if that was in vain
 }
 
 // affordable returns the length of a try at a stock, which had wasted *before at k.since.
@@ -101,24 +101,15 @@ func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
 
 // expires counts a tick, and reports whether the shares must be given up.
 func (k *keepLimit) expires(affordable ticks) bool {
-	// The try's own time is not yet recorded as waste, so it has swollen the credit.
-	if k.idle++; k.idle < max(firstTry, affordable-spendable(k.idle-1)) {
+	// Others' waste cuts a try short. Its own time is not yet recorded, and has swollen the credit.
+	if left := affordable - spendable(k.idle); k.idle == 0 || left < k.length {
+		k.length = left
+	}
+	if k.idle++; k.idle < max(firstTry, k.length) {
 		return false
 	}
 	k.idle, k.failed = 0, k.idle
 	return true
-}
-
-// interrupt ends a try whose shares s can no longer keep, and returns its waste. A try that has
-// seen one tick may be only a moment old, so it goes on later, unless a pause is the cause.
-func (k *keepLimit) interrupt(s *Scheduler) (idle ticks) {
-	if s.paused() {
-		k.idle++ // or frequent pauses would hide a part of each tick
-	} else if k.idle < firstTry {
-		return 0
-	}
-	idle, k.idle = k.idle, 0
-	return idle
 }
 
 // begin starts the credit, and reports whether that had yet to be done.

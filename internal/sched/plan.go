@@ -249,7 +249,7 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 	if b != nil && b.jobs.places() == 0 {
 		if p.stage == Short {
 			s.unlist(j)
-			s.interruptKeep(j) // whoever has the place may be waiting for one that is kept
+			s.returnShares(j, false) // whoever has the place may be waiting for one that is kept
 			s.listReady(j)
 		}
 		return false

@@ -305,7 +305,7 @@ func (l *shareLine) fitting(most int) (n int) {
 func (s *Scheduler) reviewLines() {
 	ps := s.plans
 	for !ps.keepers.Empty() && !s.mayKeep() {
-		s.interruptKeep(ps.keepers.Front().Value)
+		s.returnShares(ps.keepers.Front().Value, false)
 	}
 	for seen := 0; ; {
 		for ; seen < len(ps.news); seen++ {
@@ -339,11 +339,7 @@ func (s *Scheduler) reviewListedLines() {
 // decline tells the stocks of these lines that no worker is coming.
 func (s *Scheduler) decline(lines *list.List[shareLine]) {
 	for l := range lines.All() {
-		mayKeep := l.mayKeep(l.head())
-		if !mayKeep && l.reservedIn == &s.plans.kept {
-			l.stock.addWaste(l.limit.interrupt(s))
-		}
-		kept := l.stock.decline(l, mayKeep, &s.plans.news)
+		kept := l.stock.decline(l, l.mayKeep(l.head()), &s.plans.news)
 		l.noteReservation(kept, kept)
 	}
 }

@@ -31,6 +31,7 @@ type Worker struct {
 	passedBlocked bool
 	idleLink      list.Link[Worker]
 	idleSince     time.Duration
+	hiredAt       time.Duration // if it starts slowly
 }
 
 // An Order is what a worker must do next.
