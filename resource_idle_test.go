@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,63 +142,6 @@ func TestShareIsGivenUpThoughItsPoolWaitsForItsRateOnBehalfOfAWaiter(t *testing.
 			})
 			launch(p, succeed, bobbin.Uses(r, 1))
 			wantErr(t, await(waiter), nil)
-		})
-	}
-}
-
-func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		other, r, first := poolOf(t, 2), bobbin.NewResource("r", 1), true
-		cold := newPool(t, bg, bobbin.Config{Workers: 1, IdleTimeout: time.Second, WorkerInit: func(context.Context) (any, func() error, error) {
-			if first {
-				first = false
-				return nil, nil, nil
-			}
-			done := make(chan struct{})
-			mustGo(t, other, func(context.Context) { close(done) }, bobbin.Uses(r, 1))
-			<-done
-			return nil, nil, nil
-		}})
-		pass(time.Minute)
-		release := take(t, other, r)
-		f := launch(cold, succeed, bobbin.Uses(r, 1))
-		release()
-		wantErr(t, awaitWith(within(t, bg, 3*time.Second), f), nil)
-	})
-}
-
-// coldPool returns a pool whose first worker takes first to start, and any other later.
-func coldPool(t *testing.T, first, later, idle time.Duration) *bobbin.Pool {
-	var started atomic.Bool
-	return newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: idle, WorkerInit: func(context.Context) (any, func() error, error) {
-		if started.Swap(true) {
-			time.Sleep(later)
-		} else {
-			time.Sleep(first)
-		}
-		return nil, nil, nil
-	}})
-}
-
-// If each pool had the share for less time than its worker takes to start, none would ever use it.
-func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
-	const initTime = 2500 * time.Millisecond
-	for _, first := range []time.Duration{0, initTime} {
-		bubble(t, first, func(t *testing.T) {
-			r, pools := bobbin.NewResource("r", 1), make([]*bobbin.Pool, 8)
-			for i := range pools {
-				pools[i] = coldPool(t, first, initTime, time.Second)
-			}
-			pass(time.Minute)
-			release := take(t, poolOf(t, 1), r)
-			for _, p := range pools {
-				launch(p, succeed, bobbin.Uses(r, 1))
-			}
-			release()
-			ctx := within(t, bg, 9*initTime)
-			for _, p := range pools {
-				wantErr(t, p.Wait(ctx), nil)
-			}
 		})
 	}
 }

@@ -284,6 +284,25 @@ func TestLargeRequestOfAPausedPoolHoldsUpNoOthers(t *testing.T) {
 	})
 }
 
+// Its turn has come and gone by the time that it is awaited.
+func TestLargeRequestOfAPausedPoolHoldsUpOthersOnceATaskAwaitsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other, r, large := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 2), make(chan *bobbin.Future[int])
+		waiter := launch(p, func(ctx context.Context) error { return awaitWith(within(t, ctx, time.Minute), <-large) })
+		release := take(t, other, r)
+		p.Pause()
+		f := launch(p, succeed, bobbin.Uses(r, 2))
+		release()
+		release = take(t, other, r)
+		large <- f
+		synctest.Wait()
+		launch(other, succeed, bobbin.Uses(r, 1))
+		wantEqual(t, "tasks held up", other.Stats().Held, 1)
+		release()
+		wantErr(t, await(waiter), nil)
+	})
+}
+
 func TestTaskIsHeldAgainIfItsShareWasTakenDuringAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, other, r := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 1)

@@ -258,41 +258,25 @@ func TestUnluckyTasksDoNotWaitForSharesThatAreKeptForEachOther(t *testing.T) {
 	}
 }
 
-func TestPoolsWithASlowWorkerInitGetTheirTurnsAtABusyResource(t *testing.T) {
-	const pools, initTime = 6, 2500 * time.Millisecond
-	synctest.Test(t, func(t *testing.T) {
-		r := bobbin.NewResource("r", 1)
-		saturate(t, r, 110*time.Millisecond)
-		var ends []<-chan error
-		for range pools {
-			p := coldPool(t, initTime, initTime, time.Second)
-			ends = append(ends, spawn(func() (err error) {
-				for i := 0; i < 20 && err == nil; i++ {
-					time.Sleep(7 * time.Second)
-					err = awaitWith(within(t, bg, 2*pools*initTime), submit(bg, p, succeed, bobbin.Uses(r, 1)))
-				}
-				return err
-			}))
-		}
-		for _, end := range ends {
-			wantErr(t, <-end, nil)
-		}
-	})
-}
-
 func TestPoolGetsAShareSoonAfterItsLongTaskHasEnded(t *testing.T) {
 	for busyFor := time.Minute; busyFor < 10*time.Minute; busyFor += busyFor / 4 {
-		bubble(t, busyFor, func(t *testing.T) {
-			p, r := poolOf(t, 1), bobbin.NewResource("r", 1)
-			saturate(t, r, time.Second)
-			long := launch(p, sleepFor(busyFor))
-			first := launch(p, succeed, bobbin.Uses(r, 1))
-			for !isClosed(long.Done()) {
-				launch(p, succeed, bobbin.Uses(r, 1))
-				pass(2 * time.Second)
-			}
-			wantErr(t, awaitWith(within(t, bg, 5*time.Second), first), nil)
-		})
+		for _, hasInit := range []bool{false, true} {
+			bubble(t, fmt.Sprint(busyFor, ", WorkerInit ", hasInit), func(t *testing.T) {
+				cfg := bobbin.Config{Workers: 1}
+				if hasInit {
+					cfg.WorkerInit = onWorkerExit(nil)
+				}
+				p, r := newPool(t, bg, cfg), bobbin.NewResource("r", 1)
+				saturate(t, r, time.Second)
+				long := launch(p, sleepFor(busyFor))
+				first := launch(p, succeed, bobbin.Uses(r, 1))
+				for !isClosed(long.Done()) {
+					launch(p, succeed, bobbin.Uses(r, 1))
+					pass(2 * time.Second)
+				}
+				wantErr(t, awaitWith(within(t, bg, 5*time.Second), first), nil)
+			})
+		}
 	}
 }
 

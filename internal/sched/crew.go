@@ -60,9 +60,7 @@ type crew struct {
 	accepted  uint64 // tasks that neither the queue nor a live lane counts
 	completed uint64 // by runners that have ended
 
-	quickestStart time.Duration // of those that were slow, or 0
-	startDue      time.Duration // for the first of the workers that are starting
-
+	starts   startTimes
 	sweeper  alarm
 	retrier  alarm // no worker is started while it is set
 	backoff  time.Duration
@@ -85,23 +83,6 @@ func (s *Scheduler) setState(w *Worker, to state) {
 		s.timeStart(w)
 		s.updateCounting()
 	}
-}
-
-// timeStart notes that w has begun or ended a slow start.
-func (s *Scheduler) timeStart(w *Worker) {
-	switch c, now := &s.crew, time.Since(s.epoch); {
-	case w.state == starting:
-		if w.hiredAt = now; c.count[starting] == 1 {
-			c.startDue = now + 2*c.quickestStart
-		}
-	case w.state != leaving && (c.quickestStart == 0 || now-w.hiredAt < c.quickestStart):
-		c.quickestStart = max(now-w.hiredAt, 1)
-	}
-}
-
-// startingOnTime reports whether workers are starting, and have not yet taken unusually long.
-func (s *Scheduler) startingOnTime() bool {
-	return s.crew.count[starting] > 0 && time.Since(s.epoch) < s.crew.startDue
 }
 
 // allowed is how many workers may be occupied.

@@ -93,20 +93,16 @@ func (s *Scheduler) tick() {
 	for j := range ps.keepers.All() {
 		s.tickJob(j)
 	}
-	if s.pace != nil && s.pace.heldUpWorkers() {
-		return // the rate waits for no task
+	if s.pace != nil && s.pace.heldUpWorkers() || s.startingOnTime() {
+		return // the rate waits for no task, and a worker that is on time seems not to
 	}
-	if tickLines(&ps.kept); !s.startingOnTime() {
-		tickLines(&ps.reserved)
-	}
-}
-
-func tickLines(lines *list.List[shareLine]) {
-	for l := range lines.All() {
-		if l.limit.expires(l.affordable(l.head())) {
-			l.stock.addWaste(l.limit.failed)
-			l.beginCredit()
-			l.giveUp()
+	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
+		for l := range lines.All() {
+			if l.limit.expires(l.affordable(l.head())) {
+				l.stock.addWaste(l.limit.failed)
+				l.beginCredit()
+				l.giveUp()
+			}
 		}
 	}
 }

@@ -1,0 +1,125 @@
+package bobbin_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, r, first := poolOf(t, 2), bobbin.NewResource("r", 1), true
+		cold := newPool(t, bg, bobbin.Config{Workers: 1, IdleTimeout: time.Second, WorkerInit: func(context.Context) (any, func() error, error) {
+			if first {
+				first = false
+				return nil, nil, nil
+			}
+			done := make(chan struct{})
+			mustGo(t, other, func(context.Context) { close(done) }, bobbin.Uses(r, 1))
+			<-done
+			return nil, nil, nil
+		}})
+		for _, mayWait := range []time.Duration{3, 7, 3, 7, 3, 7} {
+			pass(time.Minute)
+			release := take(t, other, r)
+			f := launch(cold, succeed, bobbin.Uses(r, 1))
+			release()
+			wantErr(t, awaitWith(within(t, bg, mayWait*time.Second), f), nil)
+		}
+	})
+}
+
+func TestWorkersThatKeepStartingDoNotKeepAShareIdleThatTheirWorkerInitNeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other, r := poolOf(t, 2), bobbin.NewResource("r", 1)
+		var needsShare atomic.Bool
+		cold := newPool(t, bg, bobbin.Config{Workers: bobbin.Unlimited, IdleTimeout: time.Second, WorkerInit: func(context.Context) (any, func() error, error) {
+			if time.Sleep(time.Second); needsShare.Load() {
+				<-submit(bg, other, succeed, bobbin.Uses(r, 1)).Done()
+			}
+			return nil, nil, nil
+		}})
+		pass(time.Minute)
+		needsShare.Store(true)
+		release := take(t, other, r)
+		f := launch(cold, succeed, bobbin.Uses(r, 1))
+		release()
+		for range 10 {
+			launch(cold, succeed)
+			pass(time.Second)
+		}
+		wantEqual(t, "it has run", isClosed(f.Done()), true)
+	})
+}
+
+// coldPool returns a pool whose first worker takes first to start, and any other later.
+func coldPool(t *testing.T, first, later time.Duration, slots bobbin.Slots) *bobbin.Pool {
+	var started atomic.Bool
+	return newPool(t, t.Context(), bobbin.Config{Workers: 1, IdleTimeout: time.Second, Slots: slots, WorkerInit: func(context.Context) (any, func() error, error) {
+		if started.Swap(true) {
+			time.Sleep(later)
+		} else {
+			time.Sleep(first)
+		}
+		return nil, nil, nil
+	}})
+}
+
+// If each pool had the share for less time than its worker takes to start, none would ever use it.
+func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
+	const initTime = 2500 * time.Millisecond
+	for _, first := range []time.Duration{0, initTime} {
+		bubble(t, first, func(t *testing.T) {
+			r, pools := bobbin.NewResource("r", 1), make([]*bobbin.Pool, 8)
+			for i := range pools {
+				pools[i] = coldPool(t, first, initTime, nil)
+			}
+			pass(time.Minute)
+			release := take(t, poolOf(t, 1), r)
+			for _, p := range pools {
+				launch(p, succeed, bobbin.Uses(r, 1))
+			}
+			release()
+			ctx := within(t, bg, 9*initTime)
+			for _, p := range pools {
+				wantErr(t, p.Wait(ctx), nil)
+			}
+		})
+	}
+}
+
+type endlessSlots struct{}
+
+func (endlessSlots) Acquire(context.Context) (func(), error) { return func() {}, nil }
+
+func TestPoolsWithASlowWorkerInitGetTheirTurnsAtABusyResource(t *testing.T) {
+	const pools, initTime = 6, 4500 * time.Millisecond
+	for _, first := range []time.Duration{0, initTime} {
+		for _, slots := range []bobbin.Slots{nil, endlessSlots{}} {
+			bubble(t, fmt.Sprint("first start ", first, ", slots ", slots != nil), func(t *testing.T) {
+				r := bobbin.NewResource("r", 1)
+				saturate(t, r, 110*time.Millisecond)
+				ctx := within(t, bg, 100*(pools+2)*initTime)
+				var ends []<-chan error
+				for range pools {
+					p := coldPool(t, first, initTime, slots)
+					ends = append(ends, spawn(func() (err error) {
+						for i := 0; i < 100 && err == nil; i++ {
+							time.Sleep(7 * time.Second)
+							err = await(submit(ctx, p, succeed, bobbin.Uses(r, 1)))
+						}
+						return err
+					}))
+				}
+				for _, end := range ends {
+					wantErr(t, <-end, nil)
+				}
+			})
+		}
+	}
+}
