@@ -24,12 +24,12 @@ func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
 			<-done
 			return nil, nil, nil
 		}})
-		for _, mayWait := range []time.Duration{3, 7, 3, 7, 3, 7} {
+		for _, mayWait := range []int{3, 7, 3, 7, 3, 7} {
 			pass(time.Minute)
 			release := take(t, other, r)
 			f := launch(cold, succeed, bobbin.Uses(r, 1))
 			release()
-			wantErr(t, awaitWith(within(t, bg, mayWait*time.Second), f), nil)
+			wantErr(t, awaitWith(within(t, bg, time.Duration(mayWait)*time.Second), f), nil)
 		}
 	})
 }
