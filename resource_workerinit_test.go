@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -24,7 +25,7 @@ func TestWorkerInitMayWaitForATaskThatNeedsTheShareOfItsOwn(t *testing.T) {
 			<-done
 			return nil, nil, nil
 		}})
-		for _, mayWait := range []int{3, 7, 3, 7, 3, 7} {
+		for _, mayWait := range []int{3, 5, 5, 5, 5, 5} {
 			pass(time.Minute)
 			release := take(t, other, r)
 			f := launch(cold, succeed, bobbin.Uses(r, 1))
@@ -54,6 +55,23 @@ func TestWorkersThatKeepStartingDoNotKeepAShareIdleThatTheirWorkerInitNeeds(t *t
 			pass(time.Second)
 		}
 		wantEqual(t, "it has run", isClosed(f.Done()), true)
+	})
+}
+
+func TestWorkersThatKeepFailingToStartDoNotKeepAShareIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := bobbin.NewResource("r", 1)
+		var started atomic.Bool
+		p := newPool(t, t.Context(), bobbin.Config{Workers: 2, Logger: slog.New(slog.DiscardHandler), WorkerInit: func(context.Context) (any, func() error, error) {
+			if time.Sleep(4950 * time.Millisecond); started.Swap(true) {
+				return nil, nil, errBoom
+			}
+			return nil, nil, nil
+		}})
+		done := useInTurn(t, r, 3000, 310*time.Millisecond)
+		blockUnseen(t, p, done)
+		launch(p, succeed, bobbin.Uses(r, 1))
+		<-done
 	})
 }
 

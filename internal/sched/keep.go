@@ -93,12 +93,13 @@ func (s *Scheduler) tick() {
 	for j := range ps.keepers.All() {
 		s.tickJob(j)
 	}
-	if s.pace != nil && s.pace.heldUpWorkers() || s.startingOnTime() {
-		return // the rate waits for no task, and a worker that is on time seems not to
+	if s.pace != nil && s.pace.heldUpWorkers() {
+		return // the rate waits for no task
 	}
+	least := firstTry + ticks(s.timeToStart()/tickLength)
 	for _, lines := range [...]*list.List[shareLine]{&ps.kept, &ps.reserved} {
 		for l := range lines.All() {
-			if l.limit.expires(l.affordable(l.head())) {
+			if l.limit.expires(least, l.affordable(l.head())) {
 				l.stock.addWaste(l.limit.failed)
 				l.beginCredit()
 				l.giveUp()
@@ -111,7 +112,7 @@ func (s *Scheduler) tickJob(j *Job) {
 	terms := j.Plan.Terms
 	limit := &terms.keep.limit
 	again := limit.failed > 0
-	if !limit.expires(terms.affordable(s)) {
+	if !limit.expires(firstTry, terms.affordable(s)) {
 		return
 	}
 	terms.addWaste(limit.failed)

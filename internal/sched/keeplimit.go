@@ -99,13 +99,13 @@ func spendable(credit ticks) ticks { return credit - credit/4 }
 // needed is the least length that makes another try worth while.
 func (k *keepLimit) needed() ticks { return max(firstTry, k.failed+k.failed/2) }
 
-// expires counts a tick, and reports whether the shares must be given up.
-func (k *keepLimit) expires(affordable ticks) bool {
+// expires counts a tick, and reports whether the shares must be given up. The least ticks need no credit.
+func (k *keepLimit) expires(least, affordable ticks) bool {
 	// Others' waste cuts a try short. Its own time is not yet recorded, and has swollen the credit.
 	if left := affordable - spendable(k.idle); k.idle == 0 || left < k.length {
 		k.length = left
 	}
-	if k.idle++; k.idle < max(firstTry, k.length) {
+	if k.idle++; k.idle < max(least, k.length) {
 		return false
 	}
 	k.idle, k.failed = 0, k.idle
