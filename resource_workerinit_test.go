@@ -111,14 +111,10 @@ func TestPoolsWithASlowWorkerInitDoNotPassAFreeShareRound(t *testing.T) {
 	}
 }
 
-type endlessSlots struct{}
-
-func (endlessSlots) Acquire(context.Context) (func(), error) { return func() {}, nil }
-
 func TestPoolsWithASlowWorkerInitGetTheirTurnsAtABusyResource(t *testing.T) {
 	const pools, initTime = 6, 4500 * time.Millisecond
 	for _, first := range []time.Duration{0, initTime} {
-		for _, slots := range []bobbin.Slots{nil, endlessSlots{}} {
+		for _, slots := range []bobbin.Slots{nil, new(countingSlots)} {
 			bubble(t, fmt.Sprint("first start ", first, ", slots ", slots != nil), func(t *testing.T) {
 				r := bobbin.NewResource("r", 1)
 				saturate(t, r, 110*time.Millisecond)
