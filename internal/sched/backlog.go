@@ -28,9 +28,6 @@ const (
 
 	// BacklogSize is how many tasks fill a backlog.
 	BacklogSize = 1024
-
-	smallBuffer = 4
-	maxBuffers  = 128 // bounds what a lane keeps after very deep nesting
 )
 
 // A Backlog holds the tasks of a group.
@@ -41,16 +38,13 @@ type Backlog struct {
 	// run tasks for as long as [Backlog.Next] gives any.
 	Group interface{ Serve() }
 
-	// Unrated says that its tasks need no permit. Otherwise, if the scheduler has a
-	// rate, all of them must be added as jobs.
-	Unrated bool
-
 	lane  *Lane
 	limit int
 	jobs  *groupJobs // written once, under Scheduler.mu too
 
 	link      list.Link[Backlog] // in Lane.ready
-	members   []member           // circular, with a length that is a power of two
+	buffer    buffer
+	name      string // of the tasks in buffer, unless that has their origins
 	taken     int64
 	len       int
 	running   int
@@ -61,12 +55,12 @@ type Backlog struct {
 	searching bool            // a call of Serve is on its way
 	flushed   bool
 	closed    bool
-	long      atomic.Bool // longRun tasks have been claimed
-}
 
-type member struct {
-	f func(context.Context) error
-	Origin
+	// Unrated says that its tasks need no permit. Otherwise, if the scheduler has a
+	// rate, all of them must be added as jobs. It is set before the backlog opens.
+	Unrated bool
+
+	long atomic.Bool // longRun tasks have been claimed
 }
 
 // Open prepares b to run at most limit tasks at once, in l.
@@ -75,13 +69,13 @@ func (b *Backlog) Open(l *Lane, limit int) { b.lane, b.limit = l, limit }
 // Solo is a lane that belongs to no scheduler, with room for the first few tasks
 // of its one backlog.
 type Solo struct {
-	lane    Lane
-	members [smallBuffer]member
+	lane  Lane
+	funcs [smallBuffer]func(context.Context) error
 }
 
 // Lane returns the lane in which to open b.
 func (s *Solo) Lane(b *Backlog) *Lane {
-	b.members = s.members[:]
+	b.buffer.funcs = s.funcs[:]
 	return &s.lane
 }
 
@@ -198,33 +192,12 @@ func (b *Backlog) quiet() bool { return b.len == 0 && b.running == 0 && !b.searc
 // startable reports whether the lane has a task of b to offer.
 func (b *Backlog) startable() bool { return b.len > 0 && b.running < b.limit && b.jobs == nil }
 
-func (b *Backlog) at(i int) *member {
-	return &b.members[(b.taken+int64(i))&int64(len(b.members)-1)]
-}
-
-func (b *Backlog) grow() {
-	if l := b.lane.listing; b.len == 0 && l != nil && len(l.buffers) > 0 {
-		last := len(l.buffers) - 1
-		b.members, l.buffers = l.buffers[last], l.buffers[:last]
-		return
-	}
-	old := Backlog{members: b.members, taken: b.taken}
-	b.members = make([]member, max(2*b.len, smallBuffer))
-	for i := range b.len {
-		*b.at(i) = *old.at(i)
-	}
-	clear(old.members) // they may be part of a Solo
-}
-
 // claim moves the next task to t, which is zero or a task of a backlog, if one can start.
 func (b *Backlog) claim(t *Task) bool {
 	if !b.startable() {
 		return false
 	}
-	m := b.at(0)
-	// Field by field: a block copy stalls the reads that follow it.
-	t.Func, t.Name, t.Queued, t.Parent, t.Order, t.Backlog = m.f, m.Name, m.Queued, m.Parent, b.taken, b
-	m.f, m.Name = nil, ""
+	t.Func, t.Order, t.Backlog = b.take(0, &t.Origin), b.taken, b
 	if b.taken++; b.taken == longRun {
 		b.long.Store(true)
 	}

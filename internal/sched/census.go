@@ -150,7 +150,7 @@ func (l *Lane) stateOf(b *Backlog, most int) backlogState {
 	if b.jobs == nil {
 		st.tasks = make([]Glimpse, min(b.len, most))
 		for i := range st.tasks {
-			st.tasks[i] = Glimpse{Label: b.at(i).label(), Stage: Ready, Limited: i >= st.places}
+			st.tasks[i] = Glimpse{Label: b.label(i), Stage: Ready, Limited: i >= st.places}
 		}
 	}
 	return st
@@ -178,8 +178,6 @@ func (s *Scheduler) countGroup(g *groupJobs, most, places int) (tasks []Glimpse,
 	}
 	return tasks, g.roll.Len()
 }
-
-func (m *member) label() caller.Label { return caller.Label{Name: m.Name, PC: caller.PC(m.f)} }
 
 // glimpse requires Scheduler.mu.
 func (j *Job) glimpse() Glimpse {

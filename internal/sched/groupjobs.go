@@ -75,13 +75,14 @@ func (b *Backlog) convert(s *Scheduler) []*Job {
 	}
 	jobs := make([]*Job, b.len)
 	for i := range jobs {
-		m := b.at(i)
-		terms := &Terms{Func: m.f, backlog: b, order: b.taken + int64(i)}
-		jobs[i] = &Job{Entry: Entry{Origin: m.Origin}, PC: caller.PC(m.f), Plan: &Plan{Terms: terms}}
+		terms := &Terms{backlog: b, order: b.taken + int64(i)}
+		j := &Job{Plan: &Plan{Terms: terms}}
+		terms.Func = b.take(i, &j.Origin)
+		j.PC, jobs[i] = caller.PC(terms.Func), j
 	}
 	b.lane.queued -= b.len
-	clear(b.members)
-	b.jobs, b.members, b.taken = g, nil, b.taken+int64(b.len)
+	b.dropBuffer()
+	b.jobs, b.taken = g, b.taken+int64(b.len)
 	if b.joiner != nil { // they have more to look out for
 		b.lane.woken.add(b.joiner)
 	}

@@ -55,10 +55,8 @@ func (l *Lane) await(b *Backlog, quit <-chan struct{}) (closed bool) {
 }
 
 func (b *Backlog) close() {
-	if l := b.lane.listing; l != nil && len(b.members) <= 4*smallBuffer && b.members != nil && len(l.buffers) < maxBuffers {
-		l.buffers = append(l.buffers, b.members)
-	}
-	b.closed, b.members, b.joiner = true, nil, nil
+	b.dropBuffer()
+	b.closed, b.joiner = true, nil
 	b.wakeAll()
 }
 

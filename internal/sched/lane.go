@@ -46,7 +46,7 @@ type listing struct {
 	nestedLink list.Link[Lane]    // guarded by Scheduler.mu
 	listed     bool               // written under both locks
 	inquired   bool               // guarded by Lane.mu: its next change must be announced
-	buffers    [][]member         // guarded by Lane.mu: from closed backlogs, for the next
+	buffers    []buffer           // guarded by Lane.mu: from closed backlogs, for the next
 }
 
 func (l *Lane) init(s *Scheduler, awaited, rotating bool) {

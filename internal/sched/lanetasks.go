@@ -20,11 +20,7 @@ func (l *Lane) add(b *Backlog, f func(context.Context) error, origin *Origin, mo
 		l.mu.Unlock()
 		return refusal
 	}
-	if b.len == len(b.members) {
-		b.grow()
-	}
-	m := b.at(b.len)
-	m.f, m.Name, m.Queued, m.Parent = f, origin.Name, origin.Queued, origin.Parent
+	b.put(f, origin)
 	b.len++
 	l.queued++
 	l.accepted++
@@ -79,9 +75,8 @@ func (l *Lane) flush(b *Backlog) (lost []Task, jobs *groupJobs) {
 	}
 	lost = make([]Task, b.len)
 	for i := range lost {
-		m := b.at(i)
-		lost[i].Func, lost[i].Origin, lost[i].Backlog = m.f, m.Origin, b
-		*m = member{}
+		t := &lost[i]
+		t.Func, t.Backlog = b.take(i, &t.Origin), b
 	}
 	l.queued -= b.len
 	b.taken, b.len = b.taken+int64(b.len), 0
