@@ -47,6 +47,20 @@ func BenchmarkGrowthOfDropsAmongHeldTasks(b *testing.B) {
 	})
 }
 
+func BenchmarkGrowthOfPausesAmongTasksWithPriorities(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		p := benchPool(b, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.Unlimited})
+		_, release := blockWorker(p)
+		for i := range n {
+			p.Pause()
+			benchCheck(b, p.Go(bg, nop, bobbin.Priority(i%10)))
+			p.Resume()
+		}
+		release()
+		benchCheck(b, p.Close())
+	})
+}
+
 func BenchmarkGrowthOfNestedGroupsWithOptions(b *testing.B) {
 	for name, parked := range map[string]bool{"alone": false, "beside a parked worker": true} {
 		b.Run(name, func(b *testing.B) {

@@ -35,7 +35,7 @@ type plans struct {
 	inKey      shrink.Map[*Job, *rank.Entry[*Job]] // in keyLine.droppable
 
 	lines    shrink.Map[*stock, *shareLine]
-	opened   int                  // lines that are listed
+	opened   openLines
 	reserved list.List[shareLine] // lines for which a share is reserved
 	kept     list.List[shareLine] // those for which one is kept instead
 	keepers  list.List[Job]       // jobs for which one is kept

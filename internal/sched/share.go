@@ -7,6 +7,8 @@ package sched
 // Everything here but hearOf requires Scheduler.mu.
 
 import (
+	"slices"
+
 	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
@@ -22,6 +24,7 @@ type shareLine struct {
 	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
 	entry      rank.Entry[source]
+	inOpened   list.Link[shareLine]
 	inFreed    list.Link[shareLine]
 	inReserved list.Link[shareLine]
 	reservedIn *list.List[shareLine] // plans.reserved, plans.kept or nil
@@ -30,6 +33,22 @@ type shareLine struct {
 	missedAt   uint64 // pace.spent, when it joined pace.missed
 	limit      keepLimit
 	wasted     ticks // by its stock, when its credit began
+}
+
+// openLines are those that are listed in Scheduler.ready, which may have very many other sources.
+type openLines struct {
+	list.List[shareLine]
+	len int
+}
+
+func (o *openLines) add(l *shareLine) {
+	o.PushBack(&l.inOpened, l)
+	o.len++
+}
+
+func (o *openLines) remove(l *shareLine) {
+	o.Remove(&l.inOpened)
+	o.len--
 }
 
 func (j *Job) shareOf(k *stock) *Share {
@@ -243,12 +262,12 @@ func (l *shareLine) review() (next *Job) {
 	switch listed := l.entry.Listed(); {
 	case listed && next == nil:
 		s.ready.Remove(&l.entry)
-		ps.opened--
+		ps.opened.remove(l)
 	case listed:
 		s.ready.Move(&l.entry, priority)
 	case next != nil:
 		s.ready.Push(&l.entry, priority)
-		ps.opened++
+		ps.opened.add(l)
 		l.noteFreed()
 	}
 	l.noteOpen()
@@ -270,16 +289,13 @@ func (l *shareLine) claim(s *Scheduler, t *Task) bool {
 // fitting counts the jobs in line whose shares are free: the first of each line that is
 // listed, and as many of those behind as a short look finds.
 func (s *Scheduler) fitting() int {
-	n, budget := s.plans.opened, 1024
+	n, budget := s.plans.opened.len, 1024
 	if n == 0 || s.crew.count[starting] > 0 { // a line gets one worker started at a time
 		return n
 	}
-	for src := range s.ready.All() {
-		if l, ok := src.(*shareLine); ok {
-			more := max(l.fitting(budget)-1, 0)
-			n, budget = n+more, budget-more
-		}
-		if budget--; budget <= 0 {
+	for l := range s.plans.opened.All() {
+		more := max(l.fitting(budget)-1, 0)
+		if n, budget = n+more, budget-more-1; budget <= 0 {
 			break
 		}
 	}
@@ -329,10 +345,8 @@ func (s *Scheduler) reviewLines() {
 
 // reviewListedLines follows a pause, in which lines stay listed though others take their shares.
 func (s *Scheduler) reviewListedLines() {
-	for src := range s.ready.All() {
-		if l, ok := src.(*shareLine); ok {
-			s.plans.news = append(s.plans.news, l)
-		}
+	if ps := s.plans; ps != nil {
+		ps.news = slices.AppendSeq(ps.news, ps.opened.All())
 	}
 }
 
