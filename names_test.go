@@ -6,6 +6,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -130,4 +131,27 @@ func TestFirstTaskHasItsWorkersLabelsWhateverWorkerInitSet(t *testing.T) {
 		return nil, nil, nil
 	}})
 	inTask(t, p, func(context.Context) { wantEqual(t, "labels", ownLabels(), firstWorkersLabels) })
+}
+
+func TestTasksOfARunGroupHaveTheLabelsThatItsBodySet(t *testing.T) {
+	const tasks = 4
+	var started sync.WaitGroup
+	var reading sync.Mutex // ownLabels cannot tell two of its callers apart
+	started.Add(tasks)
+	task := func(context.Context) error {
+		started.Done()
+		started.Wait()
+		reading.Lock()
+		defer reading.Unlock()
+		wantText(t, ownLabels(), `"step":"fetch"`)
+		return nil
+	}
+	wantErr(t, bobbin.RunGroup(bg, func(ctx context.Context, g *bobbin.Group) error {
+		pprof.Do(ctx, pprof.Labels("step", "fetch"), func(context.Context) {
+			for range tasks {
+				g.Go(task)
+			}
+		})
+		return nil
+	}), nil)
 }

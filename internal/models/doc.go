@@ -9,7 +9,6 @@
 //	stop.pml    a submit or a new group, against Stop and Abort
 //	group.pml   a backlog that fills, is joined, and may be cancelled
 //	help.pml    waiters that run what they await, or offer it to a worker
-//	solo.pml    the goroutines of a group with no pool
 //	future.pml  the claim on a future: worker, waiter, cancel or drop
 //	drain.pml   a scope's drain, while work moves between its pools
 //	hold.pml    delays, dependencies, keys, retries and pauses, against stopping

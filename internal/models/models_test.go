@@ -56,7 +56,6 @@ var models = map[string]map[string]string{
 	"help":                    {"HELP_NO_DEEPER": "parked[0]"},
 	"help RIVAL":              {"LOOK_THEN_LIST": "parked[0]", "IGNORE_HELPERS": "parked[0]", "KEEP_OFFERS": "parked[0]"},
 	"future":                  {"NO_RECHECK": "owed", "LOOK_THEN_TAKE": "settles", "NO_LOOK_AT_CLAIM": "doomed"},
-	"solo":                    {"STANDBY_AGAIN": "closed", "STAYS_SEARCHING": "closed", "STARTS_NOBODY": "closed"},
 	"drain":                   {"STOP_WITHOUT_LOAD": "ran==accepted", "LATE_REPORT": "ran==accepted"},
 	"hold": {
 		"HELD_IS_IDLE":          "!(drained)",

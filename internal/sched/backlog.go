@@ -6,8 +6,11 @@ package sched
 // Invariants:
 //   - A backlog closes only with nothing queued or running.
 //   - Each claim wakes at most one of those who wait for room, so their number costs nothing.
-//
-// A backlog with no scheduler starts goroutines of its own: see solo.go.
+//   - With no scheduler, one goroutine at a time is on its way to claim a task, and
+//     starts the next before it runs that. So no task waits for another to end.
+//   - The backlog waits for that goroutine even if no task is left. Otherwise an opener
+//     that goes straight on to its next group would keep it from ever being scheduled,
+//     and thousands would pile up.
 
 import (
 	"context"
@@ -49,8 +52,7 @@ type Backlog struct {
 	joiner    chan struct{}   // wakes the opener
 	crowd     list.List[Wait] // waiting for room
 	passedBy  int             // starts since one of those was last let in
-	searching bool            // a call of Serve is on its way, or else the opener
-	standby   bool            // the opener is parked, and may be woken instead of a call of Serve
+	searching bool            // a call of Serve is on its way
 	flushed   bool
 	closed    bool
 
@@ -63,6 +65,19 @@ type Backlog struct {
 
 // Open prepares b to run at most limit tasks at once, in l.
 func (b *Backlog) Open(l *Lane, limit int) { b.lane, b.limit = l, limit }
+
+// Solo is a lane that belongs to no scheduler, with room for the first few tasks
+// of its one backlog.
+type Solo struct {
+	lane  Lane
+	funcs [smallBuffer]func(context.Context) error
+}
+
+// Lane returns the lane in which to open b.
+func (s *Solo) Lane(b *Backlog) *Lane {
+	b.buffer.funcs = s.funcs[:]
+	return &s.lane
+}
 
 // OutsideGroups returns the Group of each backlog that was opened outside any
 // task and has a task that could start.
@@ -153,6 +168,10 @@ func (b *Backlog) WhileOpen(f func()) Added {
 func (b *Backlog) Add(f func(context.Context) error, origin *Origin, mode Mode) Added {
 	return b.lane.add(b, f, origin, mode)
 }
+
+// Next is for Serve. It finishes t, which is zero in the first call, and claims
+// the next task.
+func (b *Backlog) Next(t *Task, stride *Stride) bool { return b.lane.next(b, t, stride) }
 
 // Flush takes out the queued tasks, and from then on b is never full. It calls lose
 // if there were any, and b cannot close before that has returned.

@@ -10,16 +10,22 @@ import (
 	"github.com/bobbin/bobbin/internal/sched"
 )
 
+// servedByHand leaves it to the test to claim a backlog's tasks.
+type servedByHand struct{}
+
+func (servedByHand) Serve() {}
+
 func TestTasksOfABacklogKeepTheirOrderAndOrigins(t *testing.T) {
 	for seed := range uint64(300) {
 		var (
 			rnd    = rand.New(rand.NewPCG(seed, 0))
-			b, _   = openSolo()
+			b      = &sched.Backlog{Group: servedByHand{}}
 			queued []sched.Origin
 			next   sched.Origin
 			last   sched.Task
 			taken  int
 		)
+		b.Open(new(sched.Solo).Lane(b), sched.Unlimited)
 		check := func(got *sched.Task) {
 			if id := got.Func(t.Context()).Error(); got.Origin != queued[0] || id != fmt.Sprint(taken) {
 				t.Fatalf("seed %d: task %d is task %s with %+v, want %+v", seed, taken, id, got.Origin, queued[0])

@@ -25,17 +25,13 @@ func (l *Lane) join(b *Backlog, t *Task, help bool) (claimed, closed bool) {
 }
 
 // Await is Join for an opener that is in no task, and so has nothing to run or to
-// record. It parks until b has closed, or else until quit is ready. That may be nil, and
-// must be if b has no scheduler.
+// record. It parks until b has closed, or else until quit, which may be nil, is ready.
 func (b *Backlog) Await(quit <-chan struct{}) (closed bool) { return b.lane.await(b, quit) }
 
 func (l *Lane) await(b *Backlog, quit <-chan struct{}) (closed bool) {
 	l.mu.Lock()
 	if !b.quiet() {
 		wake := make(chan struct{}, 1)
-		if l.listing == nil {
-			l.standBy(b, wake)
-		}
 		for ; !b.quiet(); l.mu.Lock() {
 			b.joiner = wake
 			several := l.listing != nil && b.len > 1

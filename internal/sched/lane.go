@@ -84,14 +84,19 @@ func (l *Lane) lockToClaim(stride *Stride) {
 // unlock unlocks l, in which b may have changed.
 func (l *Lane) unlock(b *Backlog) {
 	fresh := b.refresh()
+	woken := l.woken.take()
 	if g := b.jobs; g != nil {
 		defer g.s.pokeGroup(g)
 	}
 	if l.listing == nil {
-		l.unlockSolo(b)
+		spawn := b.link.Listed() && !b.searching
+		b.searching = b.searching || spawn
+		l.mu.Unlock()
+		if woken.send(); spawn {
+			go b.Group.Serve()
+		}
 		return
 	}
-	woken := l.woken.take()
 	news := !l.listed && !l.ready.Empty()
 	if l.inquired {
 		news, l.inquired = true, false

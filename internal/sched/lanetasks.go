@@ -32,6 +32,19 @@ func (l *Lane) add(b *Backlog, f func(context.Context) error, origin *Origin, mo
 	return added
 }
 
+func (l *Lane) next(b *Backlog, t *Task, stride *Stride) bool {
+	l.lockToClaim(stride)
+	if t.Backlog == nil {
+		b.searching = false
+	} else {
+		b.running--
+	}
+	t.Backlog = nil
+	claimed := b.claim(t)
+	l.unlock(b)
+	return claimed
+}
+
 // keepOpen counts one more task of b as running, unless b has closed.
 func (l *Lane) keepOpen(b *Backlog) bool {
 	l.mu.Lock()
