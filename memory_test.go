@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 	"weak"
 
 	"github.com/bobbin/bobbin"
@@ -225,6 +226,36 @@ func TestBusyWorkerForgetsAFinishedTasksContext(t *testing.T) {
 	})
 	release()
 	wantErr(t, await(f), nil)
+}
+
+func TestOpenGroupKeepsNothingOfFinishedTasks(t *testing.T) {
+	for _, c := range []struct{ tasks, names int }{{1, 1}, {3, 1}, {3, 3}, {40, 1}, {40, 40}} {
+		bubble(t, c, func(t *testing.T) {
+			wantErr(t, bobbin.RunGroup(bg, func(_ context.Context, g *bobbin.Group) error {
+				var held []weak.Pointer[byte]
+				gate := make(chan struct{})
+				g.Go(func(context.Context) error { <-gate; return nil })
+				synctest.Wait()
+				for range c.names {
+					name := fmt.Sprintf("task %064d", len(held))
+					for range c.tasks / c.names {
+						captured := new([64]byte)
+						held = append(held, weak.Make(unsafe.StringData(name)), weak.Make(&captured[0]))
+						g.Go(func(context.Context) error { captured[0]++; return nil }, bobbin.Name(name))
+					}
+				}
+				close(gate)
+				synctest.Wait()
+				runtime.GC()
+				for i, pointer := range held {
+					if pointer.Value() != nil {
+						t.Errorf("object %d is still reachable", i)
+					}
+				}
+				return nil
+			}, bobbin.Limit(1)), nil)
+		})
+	}
 }
 
 func TestBurstOfAttachedWorkLeavesNothingBehind(t *testing.T) {

@@ -3,12 +3,14 @@ package bobbin_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/bobbin/bobbin"
 )
@@ -154,4 +156,31 @@ func TestTasksOfARunGroupHaveTheLabelsThatItsBodySet(t *testing.T) {
 		})
 		return nil
 	}), nil)
+}
+
+func TestQueuedTasksKeepTheirNamesWhenTheirGroupGetsATaskWithAPlan(t *testing.T) {
+	for _, names := range [][]string{{"fetch", "fetch"}, {"fetch", "parse"}} {
+		for _, failing := range []int{0, 1} {
+			bubble(t, fmt.Sprint(names, failing), func(t *testing.T) {
+				p := poolOf(t, 1)
+				release := occupy(t, p, 1)
+				got := recovered(func() {
+					_ = p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+						defer release()
+						for i, name := range names {
+							g.Go(func(context.Context) error {
+								if i == failing {
+									panic("bad input")
+								}
+								return nil
+							}, bobbin.Name(name))
+						}
+						g.Go(succeed, bobbin.Delay(time.Second))
+						return nil
+					})
+				})
+				wantEqual(t, "the task that panicked", wantPanicError(t, got, "bad input"), names[failing])
+			})
+		}
+	}
 }

@@ -48,14 +48,16 @@ func (b *Backlog) addOrigins() {
 	for i := range b.len {
 		origins[b.index(i)].Name = b.name
 	}
-	b.buffer.origins = &origins
+	b.buffer.origins, b.name = &origins, ""
 }
 
-// take removes task i from b's buffer. It returns the function, and fills in origin.
+// take removes task i, the first that is left, from b's buffer. It returns the function, and fills in origin.
 func (b *Backlog) take(i int, origin *Origin) (f func(context.Context) error) {
 	at := b.index(i)
 	if f, b.buffer.funcs[at] = b.buffer.funcs[at], nil; b.buffer.origins == nil {
-		origin.Name, origin.Queued, origin.Parent = b.name, 0, 0
+		if origin.Name, origin.Queued, origin.Parent = b.name, 0, 0; i == b.len-1 {
+			b.name = ""
+		}
 		return f
 	}
 	// Field by field: a block copy stalls the reads that follow it.
