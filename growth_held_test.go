@@ -227,3 +227,21 @@ func addedByATask(n int, opts ...bobbin.TaskOption) groupBody {
 		return <-added
 	}
 }
+
+func BenchmarkGrowthOfPoolsThatWaitForOneResource(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		memory := bobbin.NewResource("memory", int64(n/2))
+		owner := benchPool(b, bg, bobbin.Config{Workers: 1})
+		_, release := blockWorker(owner, bobbin.Uses(memory, int64(n/2)))
+		pools := []*bobbin.Pool{owner}
+		for range n {
+			p := benchPool(b, bg, bobbin.Config{Workers: 1})
+			benchCheck(b, p.Go(bg, nop, bobbin.Uses(memory, 1)))
+			pools = append(pools, p)
+		}
+		release()
+		for _, p := range pools {
+			benchCheck(b, p.Close())
+		}
+	})
+}

@@ -86,7 +86,7 @@ type stock struct {
 
 	// Of the lines that are not prompt.
 	passers list.List[shareLine] // those with a job that passes
-	turns   list.List[shareLine] // those that count in reserved
+	turns   list.List[shareLine] // those of passers that count in reserved
 
 	prompt promptRequests
 
@@ -155,7 +155,7 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 // such reason, or a scheduler whose workers are slow to start would never get one. It requires k.mu.
 func (k *stock) wake(news *[]*shareLine) {
 	for l := range k.turns.All() {
-		if 0 < l.least && l.least <= k.Size-k.used {
+		if l.least <= k.Size-k.used {
 			*news = append(*news, l) // its waiter need not wait for the worker that is on its way
 		}
 	}
@@ -185,7 +185,7 @@ func (k *stock) wake(news *[]*shareLine) {
 func (k *stock) giveTurn(l *shareLine) {
 	if l.turn = true; !l.unable {
 		l.reservation = l.need
-		if k.reserved += l.need; !l.prompt {
+		if k.reserved += l.need; l.inPasser.Listed() {
 			k.turns.PushBack(&l.inTurns, l)
 		}
 	}
@@ -278,8 +278,11 @@ func (k *stock) review(l *shareLine, need, least int64, mayWait, paused bool, ne
 		}
 	case least == 0:
 		k.passers.Remove(&l.inPasser)
+		k.turns.Remove(&l.inTurns)
 	case !l.inPasser.Listed():
-		k.passers.PushBack(&l.inPasser, l)
+		if k.passers.PushBack(&l.inPasser, l); l.reservation > 0 && !l.kept {
+			k.turns.PushBack(&l.inTurns, l)
+		}
 	}
 	// A paused line keeps its turn, or it would hold back others again and again for nothing.
 	first, freed := need > 0 && (paused && l.turn || k.allows(l, need, false)), false
