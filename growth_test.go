@@ -280,3 +280,25 @@ func BenchmarkGrowthOfResubmitsFromAToken(b *testing.B) {
 		benchCheck(b, errors.Join(p.Go(bg, again), p.Close()))
 	})
 }
+
+func BenchmarkGrowthOfTasksThatPassOnALargeCause(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		errs := make([]error, n)
+		for i := range errs {
+			errs[i] = fmt.Errorf("bad record %d", i)
+		}
+		cause := errors.Join(errs...)
+		var started sync.WaitGroup
+		started.Add(n)
+		err := bobbin.RunGroup(bg, func(_ context.Context, g *bobbin.Group) error {
+			for range n {
+				g.Go(func(ctx context.Context) error { started.Done(); <-ctx.Done(); return context.Cause(ctx) })
+			}
+			started.Wait()
+			return cause
+		})
+		if !errors.Is(err, cause) {
+			b.Error("the group lost its cause")
+		}
+	})
+}

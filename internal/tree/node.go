@@ -230,7 +230,8 @@ func (n *Base) Cause() error {
 // Echoes reports whether err only repeats that n has ended: it is n's Err or cause.
 func (n *Base) Echoes(err error) bool {
 	ended := n.Err()
-	return ended != nil && (errors.Is(err, ended) || sameerr.Is(err, n.cause))
+	// The cause goes first: it matches itself at once, however many errors it wraps.
+	return ended != nil && (sameerr.Is(err, n.cause) || errors.Is(err, ended))
 }
 
 // Ended reports whether n has ended. Unlike Err it asks no foreign parent, so
