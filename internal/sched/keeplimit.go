@@ -6,8 +6,8 @@ package sched
 //
 // The credit of a job or line is the time for which a stock has been at work, less the time for
 // which it has lain idle in vain for anyone, both since the job or line was first unlucky. A try
-// spends only a part of that. So however many are unlucky, others have the stock about half
-// of the time or more, and a credit grows unless many short tries take up all the rest.
+// spends only a part of that. So, long first tries aside, others have the stock about half of
+// the time or more however many are unlucky, and a credit grows unless many short tries take up all the rest.
 //
 // A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
 
@@ -24,7 +24,8 @@ const (
 	tickLength = time.Second
 
 	// A first try needs no credit. It must wait only for firstGap after the last
-	// that was in vain, which is longer, so that credits grow among first tries too.
+	// that was in vain, so that credits grow among first tries too. A try for a
+	// worker that is slow to start can be longer than that gap.
 	firstTry ticks = 2
 	firstGap       = 2 * time.Duration(firstTry) * tickLength
 )
