@@ -2,8 +2,10 @@ package bobbin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -135,5 +137,67 @@ func TestPoolsWithASlowWorkerInitGetTheirTurnsAtABusyResource(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// slowToGrow returns a pool whose second worker takes a second to start. Its first
+// runs a task that waits, one by one, for the futures that it is sent.
+func slowToGrow(t *testing.T) (*bobbin.Pool, chan<- *bobbin.Future[int]) {
+	var cold atomic.Bool
+	p := newPool(t, t.Context(), bobbin.Config{Workers: 2, IdleTimeout: time.Second, WorkerInit: func(context.Context) (any, func() error, error) {
+		if cold.Load() {
+			time.Sleep(time.Second)
+		}
+		return nil, nil, nil
+	}})
+	toAwait := make(chan *bobbin.Future[int])
+	t.Cleanup(func() { close(toAwait) })
+	mustGo(t, p, func(ctx context.Context) {
+		for f := range toAwait {
+			_ = awaitWith(ctx, f)
+		}
+	})
+	pass(time.Minute)
+	cold.Store(true)
+	return p, toAwait
+}
+
+// Two pools each have a share reserved for a small task, whose worker is on its way.
+// An awaited task behind one of them fits only if it takes those shares too.
+func TestWaiterTakesSharesThatAreReservedForStartingWorkers(t *testing.T) {
+	for seed := range uint64(100) {
+		bubble(t, seed, func(t *testing.T) {
+			owner, r := poolOf(t, 4), bobbin.NewResource("r", 4)
+			release := []func(){take(t, owner, r), take(t, owner, r), take(t, owner, r), take(t, owner, r)}
+			p, toAwait := slowToGrow(t)
+			neighbour, neighbourAwaits := slowToGrow(t)
+			first, second := p, neighbour
+			if seed%2 == 1 {
+				first, second = second, first
+			}
+			small := launch(first, succeed, bobbin.Uses(r, 1))
+			launch(second, succeed, bobbin.Uses(r, 1))
+			large := launch(p, succeed, bobbin.Uses(r, 3))
+
+			tooLarge := launch(neighbour, succeed, bobbin.Uses(r, 4))
+			neighbourWaitsAgain := func() {
+				tooLarge.Cancel(nil)
+				tooLarge = launch(neighbour, succeed, bobbin.Uses(r, 4))
+				neighbourAwaits <- tooLarge
+			}
+			steps := []func(){release[0], release[1], func() { toAwait <- large }, neighbourWaitsAgain, neighbourWaitsAgain}
+			for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(steps)) {
+				steps[i]()
+				synctest.Wait()
+			}
+			wantEqual(t, "the small task has run", isClosed(small.Done()), false)
+
+			wantElapsed := stopwatch(t)
+			release[2]()
+			wantErr(t, await(large), nil)
+			wantElapsed(0)
+			release[3]()
+			wantErr(t, errors.Join(await(small), await(tooLarge)), nil)
+		})
 	}
 }
