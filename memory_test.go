@@ -258,6 +258,20 @@ func TestOpenGroupKeepsNothingOfFinishedTasks(t *testing.T) {
 	}
 }
 
+func TestEndedGroupKeepsNoRoomForItsBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ended *bobbin.Group
+		before := testenv.LiveHeap()
+		wantErr(t, bobbin.RunGroup(bg, func(_ context.Context, g *bobbin.Group) error {
+			ended = g
+			g.Go(func(ctx context.Context) error { return repeating(100_000, succeed)(ctx, g) })
+			return nil
+		}, bobbin.Limit(1)), nil)
+		wantHeapWithin(t, before, heapSlack)
+		runtime.KeepAlive(ended)
+	})
+}
+
 func TestBurstOfAttachedWorkLeavesNothingBehind(t *testing.T) {
 	n := max(scaled(50_000), 10_000)
 	for name, burst := range map[string]func(ctx context.Context, p *bobbin.Pool){
