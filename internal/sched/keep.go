@@ -89,7 +89,7 @@ func (s *Scheduler) tick() {
 	s.lock()
 	defer s.unlock()
 	ps := s.plans
-	ps.ticker.set = false
+	ps.ticker.stop() // it may have been started again while this call waited for the lock
 	for j := range ps.keepers.All() {
 		s.tickJob(j)
 	}

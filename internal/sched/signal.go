@@ -48,7 +48,7 @@ func signal(ch chan struct{}) {
 	}
 }
 
-// An alarm is a timer that knows whether it is set. Its function clears set.
+// An alarm is a timer that knows whether it is set. Its function clears set, or stops it.
 type alarm struct {
 	timer *time.Timer
 	set   bool
