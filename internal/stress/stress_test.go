@@ -107,11 +107,7 @@ func explore(t *testing.T, next func(*totals) (seed uint64, ok bool)) *totals {
 
 func runProgram(t *testing.T, seed uint64, sum *totals) {
 	w := newProgram(seed)
-	watchdog := time.AfterFunc(patience, func() {
-		w.failf("still running after %v", patience)
-		panic(w.report())
-	})
-	defer watchdog.Stop()
+	defer w.startWatchdog()()
 	returned := false
 	defer func() {
 		if v := recover(); v != nil { // the bubble's own complaint
@@ -128,6 +124,31 @@ func runProgram(t *testing.T, seed uint64, sum *totals) {
 		w.run(sum)
 	})
 	returned = true
+}
+
+// startWatchdog panics if w outlasts patience. Its report tells a program that
+// hangs from one that is only slow, as the longest are on an overloaded machine.
+func (w *program) startWatchdog() (stop func()) {
+	var startedEarly atomic.Int64
+	halfway := time.AfterFunc(patience/2, func() { startedEarly.Store(w.tasksStarted()) })
+	end := time.AfterFunc(patience, func() {
+		w.failf("still running after %v; %d tasks started in the second half of that time",
+			patience, w.tasksStarted()-startedEarly.Load())
+		debug.SetTraceback("all") // the goroutines of timers and of Rate have no label
+		panic(w.report())
+	})
+	return func() {
+		halfway.Stop()
+		end.Stop()
+	}
+}
+
+func (w *program) tasksStarted() int64 {
+	n := w.unpooled.started.Load()
+	for _, p := range w.allPools() {
+		n += p.started.Load()
+	}
+	return n
 }
 
 // failf records a broken guarantee. Only the first is kept, as others follow from it.
