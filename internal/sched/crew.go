@@ -249,7 +249,7 @@ func (s *Scheduler) FailedToStart(w *Worker) (hopeless bool) {
 func (s *Scheduler) retry() {
 	s.lock()
 	defer s.unlock()
-	s.crew.retrier.set = false
+	s.crew.retrier.stop()
 }
 
 // Leave records that w will claim no more tasks, and whether it has a cleanup to run.
@@ -320,7 +320,7 @@ func (s *Scheduler) nextToRetire() *Worker {
 func (s *Scheduler) sweep() {
 	s.lock()
 	defer s.unlock()
-	s.crew.sweeper.set = false
+	s.crew.sweeper.stop()
 	now := time.Since(s.epoch)
 	for w := s.nextToRetire(); w != nil && now-w.idleSince >= s.cfg.IdleTimeout; w = s.nextToRetire() {
 		s.rouse(w, leaving)

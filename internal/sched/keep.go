@@ -89,7 +89,7 @@ func (s *Scheduler) tick() {
 	s.lock()
 	defer s.unlock()
 	ps := s.plans
-	ps.ticker.stop() // it may have been started again while this call waited for the lock
+	ps.ticker.stop()
 	for j := range ps.keepers.All() {
 		s.tickJob(j)
 	}

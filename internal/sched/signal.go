@@ -48,7 +48,8 @@ func signal(ch chan struct{}) {
 	}
 }
 
-// An alarm is a timer that knows whether it is set. Its function clears set, or stops it.
+// An alarm is a timer that knows whether it is set. Its function must stop it or
+// start it anew, since it may have been started while that call waited for a lock.
 type alarm struct {
 	timer *time.Timer
 	set   bool
