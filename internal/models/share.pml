@@ -3,7 +3,7 @@
  * that use 1 or 2 of it. At any moment one pool may be paused for good, or lose a
  * task that is in line, or have a share lie idle for too long.
  *
- *   resource.go, share.go, keep.go and Scheduler.start, in internal/sched
+ *   resource.go, share.go, shareline.go, sharenews.go, keep.go and Scheduler.start, in internal/sched
  *
  * Each stay under family.mu is one step. Left out: tasks that use several
  * resources, priorities, and awaited tasks that pass the line.

@@ -1,7 +1,7 @@
 package sched
 
 // Resources, which schedulers share. Each scheduler keeps the jobs that are short
-// of one in a line (see share.go), and the resource serves those lines in order. A stock is
+// of one in a line (see shareline.go), and the resource serves those lines in order. A stock is
 // the state of one resource. It reserves a share for a line whose worker is on its way, and
 // keeps one idle for a line or a job that has been unlucky before.
 //
