@@ -54,9 +54,9 @@ func (r *runner) show(t *sched.Task) {
 }
 
 // Dependencies implements [sched.Dependant].
-func (t *terms) Dependencies(most int) (pending []sched.Ref, ok bool) {
+func (t *terms) Dependencies(most int) (pending []sched.Ref, tooMany bool) {
 	if len(t.after) > most {
-		return nil, false
+		return nil, true
 	}
 	for i := range t.after {
 		p := t.after[i].of
@@ -66,5 +66,5 @@ func (t *terms) Dependencies(most int) (pending []sched.Ref, ok bool) {
 			return nil, false
 		}
 	}
-	return pending, true
+	return pending, false
 }

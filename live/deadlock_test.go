@@ -2,6 +2,7 @@ package live_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -75,6 +76,18 @@ func TestDeadlocksAreNamed(t *testing.T) {
 			s.start(a, "user", s.afterGate(call(b, "behind", nop, bobbin.Key("k"))), bobbin.Uses(db, 1))
 			s.start(b, "ahead", nop, bobbin.Key("k"), bobbin.Uses(db, 1))
 		}, "user: a future of b | (behind): the key k | (ahead): 1 of the resource db, whose size is 1"},
+
+		{"two places of a key, of which the first waits for a share", func(s *scene) {
+			a, b, db := s.pool("a", config{Workers: 4}), s.pool("b", config{Workers: 4, PerKey: 2}), bobbin.NewResource("db", 1)
+			s.start(a, "user", s.afterGate(call(b, "behind", nop, bobbin.Key("k"))), bobbin.Uses(db, 1))
+			s.start(b, "ahead", nop, bobbin.Key("k"), bobbin.Uses(db, 1))
+		}, "user: a future of b | (behind): the key k | (ahead): 1 of the resource db, whose size is 1"},
+
+		{"a task that was held when it was first awaited", func(s *scene) {
+			a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
+			s.start(a, "first", call(b, "second", call(a, "third", nop), bobbin.Delay(time.Second)))
+			s.pass(time.Second)
+		}, "first: a future of b | second: a future of a | (third): a worker of a"},
 
 		{"a resource", func(s *scene) {
 			a, b := s.pool("a", config{Workers: 4}), s.pool("b", config{Workers: 4})
@@ -352,4 +365,53 @@ func TestALongCycleIsCut(t *testing.T) {
 		d := s.look().Deadlocks[0]
 		want(s, "steps shown and left out", []int{len(d.Steps), d.Omitted}, "[100 19902]")
 	})
+}
+
+func TestASearchThatIsCutShortSaysSo(t *testing.T) {
+	// In each, the only worker of a has db, and waits for n queued tasks of which some need that.
+	for name, wait := range map[string]func(ctx context.Context, b *bobbin.Pool, n int, db bobbin.Option){
+		"After": func(ctx context.Context, b *bobbin.Pool, n int, db bobbin.Option) {
+			var all []*bobbin.Future[int]
+			for range n {
+				all = append(all, submit(ctx, b, "item", nop, db))
+			}
+			call(b, "last", nop, bobbin.After(all...))(ctx)
+		},
+		"Wait": func(ctx context.Context, b *bobbin.Pool, n int, db bobbin.Option) {
+			for range n {
+				_ = b.Go(ctx, nop, bobbin.Delay(time.Hour))
+			}
+			_ = b.Go(ctx, nop, db)
+			_ = b.Wait(ctx)
+		},
+		"a full queue": func(ctx context.Context, b *bobbin.Pool, _ int, db bobbin.Option) {
+			flood(b, "item", nop, db)(ctx)
+		},
+		"a group": func(ctx context.Context, b *bobbin.Pool, n int, db bobbin.Option) {
+			_ = b.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(member(func(context.Context) {
+					for range n {
+						g.Go(member(nop), db)
+					}
+				}))
+				return nil
+			})
+		},
+	} {
+		for n, cut := range map[int]bool{100: false, 10_000: true} {
+			t.Run(fmt.Sprint(name, "/", n), func(t *testing.T) {
+				play(t, live.Options{}, func(s *scene) {
+					a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1, QueueSize: n + 1})
+					db := bobbin.Uses(bobbin.NewResource("db", 1), 1)
+					s.start(a, "waiter", func(ctx context.Context) { wait(ctx, b, n, db) }, db)
+					now := s.look()
+					warns := strings.Contains(textOf(s, now), "a deadlock may have been missed")
+					want(s, "Partial and the warning", []bool{now.Partial, warns}, fmt.Sprint([]bool{cut, cut}))
+					if !cut {
+						want(s, "deadlocks", len(now.Deadlocks), "1")
+					}
+				})
+			})
+		}
+	}
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxJobs  = 8192    // looked at in one queue or backlog
+	maxJobs  = 8192    // looked at in one queue or backlog, or among the dependencies of one task
 	maxEdges = 500_000 // in a graph
 )
 
@@ -223,12 +223,17 @@ func (g *graph) room(in *sched.Scheduler, key sched.KeyView) *node {
 		if v.Worker {
 			n.link(g.worker(in), 1)
 		}
-		if g.linkJobs(n, in, v.Jobs...); v.Runners > 0 {
+		if g.linkQueue(n, in, v); v.Runners > 0 {
 			linkTasks(n, g.ofCrew[in])
 		}
-		n.free, g.partial = v.More || v.Runners > len(g.ofCrew[in]), g.partial || len(v.Jobs) >= maxJobs
+		n.free = v.More || v.Runners > len(g.ofCrew[in])
 		n.needAll()
 	})
+}
+
+func (g *graph) linkQueue(n *node, in *sched.Scheduler, v sched.RoomView) {
+	g.linkJobs(n, in, v.Jobs...)
+	g.partial = g.partial || v.More && len(v.Jobs) >= maxJobs
 }
 
 // owner is the end of all the tasks of the pools at or below o.
@@ -240,7 +245,7 @@ func (g *graph) owner(o *caller.Owner) *node {
 			if pool.Owner.Within(o) {
 				linkTasks(n, g.ofPool[&pool.Owner.Owner])
 				if v := pool.Sched.Room(sched.KeyView{}, maxJobs); !v.Paused {
-					g.linkJobs(n, pool.Sched, v.Jobs...)
+					g.linkQueue(n, pool.Sched, v)
 				}
 			}
 		}
@@ -288,7 +293,8 @@ func (g *graph) fillQueued(n *node, in *sched.Scheduler, j *sched.Job, v sched.J
 func (g *graph) dependencies(after sched.Dependant) *node {
 	return g.node(after, func(n *node) {
 		n.what = "the tasks that it is to run after"
-		pending, _ := after.Dependencies(maxJobs)
+		pending, tooMany := after.Dependencies(maxJobs)
+		g.partial = g.partial || tooMany
 		for _, ref := range pending {
 			n.link(g.job(ref), 1)
 		}

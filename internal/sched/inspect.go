@@ -21,9 +21,9 @@ type Ref struct {
 
 // A Dependant is the Data of a job that has dependencies.
 type Dependant interface {
-	// Dependencies lists those that have not ended. It reports false if one has
-	// failed, or there are more than most. It takes no lock.
-	Dependencies(most int) (pending []Ref, ok bool)
+	// Dependencies lists those that have not ended, or none if one has failed or
+	// there are more than most. It takes no lock.
+	Dependencies(most int) (pending []Ref, tooMany bool)
 }
 
 // Scheduler returns that of r, or nil if r is nil.
