@@ -4,6 +4,7 @@ package bobbin_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -105,6 +106,35 @@ func TestFreedShareGoesToTheOldestWaiterThatItIsEnoughFor(t *testing.T) {
 			pass(time.Second)
 		}
 		wantEqual(t, "the older waiter has had its share", isClosed(older.Done()), true)
+	})
+}
+
+// The goroutine that was woken last gets the processor, so waking several for one share would starve the oldest.
+func TestOldestWaiterGetsAFreedShareThoughOthersKeepComing(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		const waiters, rounds = 10, 100
+		p, uses := poolOf(t, waiters+rounds), bobbin.Uses(behindALargeRequest(t, 1), 1)
+		ask := func() (started chan struct{}) {
+			started = make(chan struct{})
+			launch(p, func(ctx context.Context) error {
+				defer time.Sleep(time.Hour) // or its worker would take the next task itself
+				return send(ctx, p, func(context.Context) error { close(started); time.Sleep(time.Second); return nil }, uses)
+			})
+			return started
+		}
+		var first []chan struct{}
+		for range waiters {
+			first = append(first, ask())
+		}
+		pass(time.Second / 2)
+		for range rounds {
+			ask()
+			pass(time.Second)
+		}
+		for i, started := range first {
+			wantEqual(t, fmt.Sprint("waiter ", i, " has had the share"), isClosed(started), true)
+		}
 	})
 }
 

@@ -66,16 +66,44 @@ func (l *shareLine) noteFreed() {
 	}
 }
 
-// stirDormant stirs the oldest demand whose share has come free, and reports whether there was one.
-func (s *Scheduler) stirDormant() bool {
+// A freedShare is one that a class is roused for. Its zero value stands for none.
+type freedShare struct {
+	line *shareLine
+	n    int64
+}
+
+// stirDormant stirs the oldest demand whose share has come free, unless one is stirred already.
+func (s *Scheduler) stirDormant() freedShare {
 	ps := s.plans
 	for !ps.freed.Empty() && ps.stirred.Empty() {
 		l := ps.freed.Front().Value
-		if e := l.dormant.First(l.stock.free()); e != nil && !s.helpers.Empty() {
-			s.rouseClass(e.Value)
-		} else {
+		free := l.stock.free()
+		e := l.dormant.First(free - l.wokenFor)
+		if e == nil || s.helpers.Empty() {
 			ps.freed.Remove(&l.inFreed)
+			continue
+		}
+		c := e.Value
+		if s.rouseClass(c); !ps.stirred.Empty() {
+			return freedShare{l, c.need(c.choose(free))}
 		}
 	}
-	return !ps.stirred.Empty()
+	return freedShare{}
+}
+
+// noteWoken keeps others from being woken for sh until w has unparked. The goroutine
+// that was woken last tends to run first, so w would lose to them every time.
+func (w *Wait) noteWoken(sh freedShare) {
+	if w.wokenFor = sh; sh.line != nil {
+		sh.line.wokenFor += sh.n
+	}
+}
+
+// forgetWoken undoes noteWoken, since w may not take the share after all.
+func (w *Wait) forgetWoken() {
+	if sh := w.wokenFor; sh.line != nil {
+		w.wokenFor = freedShare{}
+		sh.line.wokenFor -= sh.n
+		sh.line.noteFreed()
+	}
 }

@@ -3,7 +3,7 @@ package sched
 // Running the jobs of a demand on its waiters.
 //
 // Invariant: a demand with a job that a parked waiter could start is in plans.stirred, or has a
-// dormant class in a line of plans.freed (see dormant.go).
+// dormant class in a line that is in plans.freed or that a waiter has been woken for (see dormant.go).
 // Each Scheduler.unlock wakes the waiters of one such, and those unlock in their turn.
 // So a share that comes free wakes few of those who wait for it. The exception to the
 // invariant is a share that is reserved for another scheduler, of which this one is not told.
@@ -21,9 +21,13 @@ func (s *Scheduler) stir(d *demand) {
 // summonHelpers wakes the helpers of the first stirred demand that has work for any.
 func (s *Scheduler) summonHelpers() {
 	ps := s.plans
-	for !ps.stirred.Empty() || s.stirDormant() {
+	for sh := s.stirDormant(); !ps.stirred.Empty(); sh = s.stirDormant() {
 		d := ps.stirred.Front().Value
-		if ps.stirred.Remove(&d.inStirred); d.hasWork(ps) && s.wakeHelpers(d.on) {
+		if ps.stirred.Remove(&d.inStirred); !d.hasWork(ps) {
+			continue
+		}
+		if w := s.wakeHelpers(d.on); w != nil {
+			w.noteWoken(sh)
 			return
 		}
 	}

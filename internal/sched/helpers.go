@@ -9,13 +9,13 @@ import "github.com/bobbin/bobbin/internal/caller"
 // helpersPerStep is how many helpers can be asked in the time of one step up from a target.
 const helpersPerStep = 4
 
-// wakeHelpers wakes the waiters who may run the tasks of target, and reports whether
-// there were any.
-func (s *Scheduler) wakeHelpers(target *caller.Target) (woke bool) {
+// wakeHelpers wakes the waiters who may run the tasks of target, and returns the
+// last of them, or nil.
+func (s *Scheduler) wakeHelpers(target *caller.Target) (last *Wait) {
 	ask := func(w *Wait) {
 		if w.listedIn == &s.helpers && w.mayRun(s, target) {
 			s.wakeHelper(w)
-			woke = true
+			last = w
 		}
 	}
 	if found, ok := s.helpersAbove(target, make([]*Wait, 0, 8)); ok {
@@ -27,7 +27,7 @@ func (s *Scheduler) wakeHelpers(target *caller.Target) (woke bool) {
 			ask(w)
 		}
 	}
-	return woke
+	return last
 }
 
 // helpersAbove appends to found every helper that may run the tasks of target, and perhaps

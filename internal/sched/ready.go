@@ -150,13 +150,10 @@ func (r *readyJobs) next(ps *plans, permits func(*Job) bool) *demanded {
 func (c *class) next(ps *plans) *demanded {
 	dj := c.jobs.Front().Value
 	if c.lacks != nil {
-		need, smallest := func(dj *demanded) int64 { return dj.job.shareOf(c.lacks).N }, c.bySize.Highest().Value
-		switch free := c.lacks.free(); {
-		case need(smallest) > free:
-			c.awaitShare(ps, need(smallest))
+		free := c.lacks.free()
+		if dj = c.choose(free); c.need(dj) > free {
+			c.awaitShare(ps, c.need(dj))
 			return nil
-		case need(dj) > free:
-			dj = smallest
 		}
 	}
 	if c.backlog != nil && c.backlog.jobs.places() == 0 {
@@ -165,6 +162,16 @@ func (c *class) next(ps *plans) *demanded {
 	}
 	return dj
 }
+
+// choose returns the oldest job if free is enough for that, and else the smallest.
+func (c *class) choose(free int64) *demanded {
+	if oldest := c.jobs.Front().Value; c.need(oldest) <= free {
+		return oldest
+	}
+	return c.bySize.Highest().Value
+}
+
+func (c *class) need(dj *demanded) int64 { return dj.job.shareOf(c.lacks).N }
 
 // mayLack reports false only if held keeps none of the jobs out. It takes time in
 // proportion to held.

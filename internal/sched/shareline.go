@@ -20,6 +20,7 @@ type shareLine struct {
 	passing    firstfit.Queue[*Job]
 	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
+	wokenFor   int64 // the sum of Wait.wokenFor in this line
 	entry      rank.Entry[source]
 	inOpened   list.Link[shareLine]
 	inFreed    list.Link[shareLine]

@@ -42,6 +42,7 @@ type Wait struct {
 	jobs      *groupJobs       // of Backlog, when it last looked
 	returned  bool             // guarded by Scheduler.mu: its last offer came back
 	atRate    rateWait         // guarded by Scheduler.mu
+	wokenFor  freedShare       // guarded by Scheduler.mu: set until it unparks
 	demand    *demand          // written under the lock of its target's scheduler
 	inDemand  list.Link[Wait]  // guarded by the same
 	link      list.Link[Wait]  // guarded by Scheduler.mu
@@ -196,6 +197,7 @@ func (s *Scheduler) deadlocked(w *Wait) bool {
 func (s *Scheduler) unpark(w *Wait) {
 	s.lock()
 	defer s.unlock()
+	w.forgetWoken()
 	if s.list(w, nil); w.Runner != nil {
 		w.Runner.setParked(false)
 	}
