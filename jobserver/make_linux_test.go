@@ -38,6 +38,8 @@ func TestMain(m *testing.M) {
 	} else if err := runJob(job); err != nil {
 		fmt.Printf("%s: %v\n", job, err)
 		os.Exit(1)
+	} else if testing.CoverMode() != "" {
+		syscall.Exit(0) // any other way out would add a warning about coverage to the job's output
 	}
 }
 
