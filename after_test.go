@@ -108,6 +108,18 @@ func TestTaskOfGoIsDroppedWhenADependencyFails(t *testing.T) {
 	}
 }
 
+func TestWorkerIsNotFreeWhileItSkipsTheDependantsOfItsTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+		failing := launch(p, failAfter(time.Second, errBoom))
+		launch(poolOf(t, 1), mustNotRun(t), bobbin.After(failing), bobbin.OnDone(func(error) { time.Sleep(time.Hour) }))
+		pass(time.Second)
+		wantErr(t, p.TryGo(bg, nop), bobbin.ErrFull)
+		pass(time.Hour)
+		wantErr(t, p.TryGo(bg, nop), nil)
+	})
+}
+
 func TestOneFailureBelowManyDependantsIsSummarizedAsItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 2)

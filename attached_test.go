@@ -98,6 +98,24 @@ func TestSkippedFutureFreesItsPlaceThoughNobodyWaits(t *testing.T) {
 	})
 }
 
+func TestStatsShowTheSkipsOfAGroupWhoseBodyHasYetToNotice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		occupy(t, p, 1)
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(mustNotRun(t))
+			cancel()
+			synctest.Wait()
+			s := p.Stats()
+			wantEqual(t, "Queued", s.Queued, 0)
+			wantEqual(t, "Skipped", s.Skipped, 1)
+			return nil
+		}), context.Canceled)
+	})
+}
+
 func TestCancelRacingAClaimRunsOrSkips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 3)

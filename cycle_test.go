@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,6 +69,11 @@ func TestFuturesThatWaitForEachOtherGetAnErrorThatNamesThem(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTextOfALongCycleIsCut(t *testing.T) {
+	err := &bobbin.CycleError{Tasks: append([]string{"first"}, slices.Repeat([]string{"next"}, 24)...)}
+	wantEqual(t, "text", err.Error(), "bobbin: cycle of waits: first -> "+strings.Repeat("next -> ", 19)+"(5 more) -> first")
 }
 
 func TestWaitsThatCloseACycleTogetherDoNotMissIt(t *testing.T) {

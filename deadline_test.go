@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 func TestTaskReportsTheDeadlineThatWillEndIt(t *testing.T) {
@@ -35,6 +36,38 @@ func TestTaskReportsTheDeadlineThatWillEndIt(t *testing.T) {
 			})
 		}
 	}
+}
+
+// An unannounced context hides its parent's deadline, but expires with it.
+type unannounced struct{ context.Context }
+
+func (unannounced) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (unannounced) Value(any) any               { return nil }
+
+func wantToExpire(t *testing.T, ctx context.Context) {
+	t.Helper()
+	child, cancel := context.WithCancel(ctx)
+	defer cancel()
+	<-child.Done()
+	wantEqual(t, "Err", ctx.Err(), context.DeadlineExceeded)
+	wantEqual(t, "Err of a standard child", child.Err(), context.DeadlineExceeded)
+}
+
+func TestTaskExpiresWithAPoolsContextThatAnnouncedNoDeadline(t *testing.T) {
+	for _, name := range []string{"Go", "Submit", "Group"} {
+		t.Run(name, func(t *testing.T) {
+			eachOwner(t, func(t *testing.T, open poolMaker) {
+				p := open(unannounced{within(t, bg, time.Hour)}, bobbin.Config{})
+				_ = entrances[name](t.Context(), p.Pool, func(ctx context.Context) error { wantToExpire(t, ctx); return nil })
+			})
+		})
+	}
+}
+
+func TestTokenExpiresWithAFurtherParentThatAnnouncedNoDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wantToExpire(t, cancellation.New(t.Context(), bg, unannounced{within(t, bg, time.Hour)}))
+	})
 }
 
 func TestGoTaskDoesNotInheritTheDeadlineOfItsSubmittersPool(t *testing.T) {

@@ -78,6 +78,17 @@ func TestTasksMayAddTasksUntilTheGroupReturns(t *testing.T) {
 	})
 }
 
+func TestGoOnAGroupThatHasEndedPanicsWhateverItsOptions(t *testing.T) {
+	eachGroupKind(t, func(t *testing.T, group groupFunc) {
+		var ended *bobbin.Group
+		wantErr(t, group(bg, func(_ context.Context, g *bobbin.Group) error { ended = g; return nil }), nil)
+		tooLarge := bobbin.Uses(bobbin.NewResource("disk", 1), 2)
+		for _, opt := range []bobbin.TaskOption{bobbin.Delay(1), bobbin.TaskTimeout(1), tooLarge} {
+			wantText(t, fmt.Sprint(recovered(func() { ended.Go(mustNotRun(t), opt) })), "has ended")
+		}
+	})
+}
+
 func TestCauseThatCannotBeComparedHasEchoesToo(t *testing.T) {
 	for name, cause := range map[string]error{"slice": fieldsError{1}, "struct with a slice": struct{ error }{fieldsError{1}}} {
 		bubble(t, name, func(t *testing.T) {

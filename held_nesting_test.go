@@ -293,6 +293,31 @@ func TestGroupWhoseTasksAllNeedWhatItsOpenerHasIsACycle(t *testing.T) {
 	}
 }
 
+func TestOneTaskAmongManyThatNeedsItsOpenersShareIsACycle(t *testing.T) {
+	for _, need := range []int64{1, 2} {
+		bubble(t, need, func(t *testing.T) {
+			p, disk := poolOf(t, 2), bobbin.NewResource("disk", 2)
+			launch(p, sleepFor(time.Hour), bobbin.Uses(disk, 1))
+			wantElapsed := stopwatch(t)
+			err := await(submit(bg, p, func(ctx context.Context) error {
+				return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+					for range 10 {
+						g.Go(succeed, bobbin.Uses(disk, 1))
+					}
+					g.Go(succeed, bobbin.Uses(disk, need), bobbin.Name("last"))
+					return nil
+				})
+			}, bobbin.Uses(disk, 1), bobbin.Name("opener")))
+			if need == 1 {
+				wantErr(t, err, nil)
+			} else {
+				wantCycle(t, err, "opener", "last")
+				wantElapsed(0)
+			}
+		})
+	}
+}
+
 // wantCycleThroughLimit has the task in a group's only place call first, and then wait
 // for a key whose holder needs that place and a share of disk.
 func wantCycleThroughLimit(t *testing.T, p *bobbin.Pool, disk *bobbin.Resource, first func()) {

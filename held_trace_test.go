@@ -134,6 +134,17 @@ func TestTraceTellsAWaitForAWorkerFromOneUnderALimit(t *testing.T) {
 	})
 }
 
+func TestTraceDoesNotCountAPoolsAgeAsTimeHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		p := newPool(t, waits(&j), bobbin.Config{Workers: 1})
+		pass(time.Hour)
+		launch(p, sleepFor(3*time.Second))
+		wantErr(t, await(submit(bg, p, succeed, bobbin.Name("held"), bobbin.Delay(time.Second))), nil)
+		j.want(t, "completed 3s 1s;")
+	})
+}
+
 func TestTraceCountsAPauseUnderALimitOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var j journal

@@ -209,6 +209,19 @@ func TestSubmittersOfAFullKeyWaitInALineOfTheirOwn(t *testing.T) {
 	})
 }
 
+func TestSubmitterThatGivesUpOnTheQueueFreesItsPlaceInItsKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1, KeyQueueSize: 1})
+		launch(p, sleepFor(time.Hour))
+		mustGo(t, p, nop)
+		impatient := within(t, bg, time.Second)
+		first := spawn(func() error { return p.Go(impatient, detached(mustNotRun(t)), bobbin.Key("a")) })
+		synctest.Wait()
+		wantErr(t, p.Go(within(t, bg, 2*time.Hour), nop, bobbin.Key("a")), nil)
+		wantErr(t, <-first, context.DeadlineExceeded)
+	})
+}
+
 func TestStopWakesTheSubmittersOfAFullKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, _ := fullKey(t, bobbin.Config{})

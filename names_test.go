@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/pprof"
 	"slices"
@@ -114,6 +115,13 @@ func TestWorkerKeepsItsLabelsAfterAnAttachedTaskSetsItsOwn(t *testing.T) {
 	p := newPool(t, bg, bobbin.Config{Name: "labelled", Workers: 1})
 	submit(ctx, p, label)
 	wantErr(t, await(submit(ctx, p, check)), nil)
+	attempts := 0
+	wantErr(t, await(submit(ctx, p, func(ctx context.Context) error {
+		if attempts++; attempts == 1 {
+			return errors.Join(label(ctx), errBoom)
+		}
+		return check(ctx)
+	}, retryAfter(0, 2))), nil)
 	wantErr(t, p.Group(ctx, running(label, check)), nil)
 	inTask(t, p, func(context.Context) { wantErr(t, p.Group(ctx, running(label, check)), nil) })
 }

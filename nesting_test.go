@@ -120,6 +120,23 @@ func TestWaiterRunsTheGroupsThatAwaitedTasksOpen(t *testing.T) {
 	}
 }
 
+func TestWaiterAmongManyRunsTheGroupOfTheTaskThatItAwaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const waiters = 40
+		p, wantElapsed := poolOf(t, waiters+2), stopwatch(t)
+		opener := launch(p, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return p.Group(ctx, repeating(2, sleepFor(time.Second)))
+		})
+		other := launch(p, sleepFor(time.Hour))
+		for range waiters - 1 {
+			launch(p, func(ctx context.Context) error { return awaitWith(ctx, other) })
+		}
+		wantErr(t, await(launch(p, func(ctx context.Context) error { return awaitWith(ctx, opener) })), nil)
+		wantElapsed(2 * time.Second)
+	})
+}
+
 func TestTaskMayWaitForAFutureQueuedBehindIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 1)

@@ -204,6 +204,18 @@ func TestSeveralOnDoneRunInOrder(t *testing.T) {
 	})
 }
 
+func TestOnDoneOfASkippedTaskRunsThoughTheOneBeforeItExits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		f := launch(poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour),
+			bobbin.OnDone(func(error) { j.add("first"); runtime.Goexit() }),
+			bobbin.OnDone(func(err error) { j.add(err) }))
+		go f.Cancel(errBoom)
+		wantErr(t, await(f), errBoom)
+		j.want(t, "first boom")
+	})
+}
+
 func TestOnDoneMayUseItsPool(t *testing.T) {
 	for _, skipped := range []bool{false, true} {
 		bubble(t, skipped, func(t *testing.T) {

@@ -106,6 +106,29 @@ func TestGroupJoinsThenPanicsInItsCallerWithoutWrappingTwice(t *testing.T) {
 	})
 }
 
+func TestPanicThatAGroupCannotRaiseGoesToOnPanic(t *testing.T) {
+	late := func(ctx context.Context) error { <-ctx.Done(); panic(errOther) }
+	for name, first := range map[string]func(*bobbin.Group){
+		"after another task's": func(g *bobbin.Group) { g.Go(explode) },
+		"after the body's":     func(*bobbin.Group) { panic(errBoom) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			p := newPool(t, bg, bobbin.Config{Workers: 2, OnPanic: func(_ context.Context, err *bobbin.PanicError) { j.add(err.Value) }})
+			raised, _ := recovered(func() {
+				_ = p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(late)
+					synctest.Wait()
+					first(g)
+					return nil
+				})
+			}).(error)
+			wantErr(t, raised, errBoom)
+			j.want(t, "other")
+		})
+	}
+}
+
 func TestPanicThroughAGroupReachesAFutureUnwrapped(t *testing.T) {
 	p := poolOf(t, 1)
 	err := await(submit(bg, p, func(ctx context.Context) error { return p.Group(ctx, running(explode)) }))

@@ -203,6 +203,24 @@ func TestShutdownReportsAnAbortThatCutARetryShort(t *testing.T) {
 	})
 }
 
+func TestTaskThatIsCutShortWhileItsPolicyDecidesDoesNotWaitOutTheBackoff(t *testing.T) {
+	for name, cut := range map[string]func(*bobbin.Pool, *bobbin.Future[int]){
+		"Cancel": func(_ *bobbin.Pool, f *bobbin.Future[int]) { f.Cancel(errAbort) },
+		"Abort":  func(p *bobbin.Pool, _ *bobbin.Future[int]) { p.Abort(errAbort) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p, wantElapsed := poolOf(t, 1), stopwatch(t)
+			f := launch(p, failWith(errBoom), bobbin.Retry(func(context.Context, int, error) (time.Duration, bool) {
+				time.Sleep(time.Second)
+				return time.Hour, true
+			}))
+			cut(p, f)
+			wantErr(t, await(f), errBoom, errAbort)
+			wantElapsed(time.Second)
+		})
+	}
+}
+
 func TestStopWaitsForRetriesUnlessThePolicyWatchesStopping(t *testing.T) {
 	eachOwner(t, func(t *testing.T, open poolMaker) {
 		p, wantElapsed := open(bg, bobbin.Config{}), stopwatch(t)
@@ -314,6 +332,36 @@ func TestTaskThatItsGroupsFailureCutsShortIsOnlyAnEcho(t *testing.T) {
 			return nil
 		})
 		wantEqual(t, "error", err, errBoom)
+	})
+}
+
+func TestTaskThatIsCutShortAfterASecondFailureIsStillAnEcho(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		errRetried := errors.New("retried")
+		slowPolicy := bobbin.Retry(func(context.Context, int, error) (time.Duration, bool) {
+			time.Sleep(time.Minute)
+			return 0, true
+		})
+		err := poolOf(t, 3).Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(failWith(errRetried), slowPolicy)
+			g.Go(failAfter(time.Second, errBoom))
+			g.Go(failAfter(2*time.Second, errOther))
+			return nil
+		})
+		wantErr(t, err, errBoom, errOther)
+		wantEqual(t, "it has the error of the attempt", errors.Is(err, errRetried), false)
+	})
+}
+
+func TestTaskThatItsSubmitterRanIsTriedAgainOnAWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, runOnCaller)
+		release := occupy(t, p, 1)
+		f := submit(bg, p, failTimes(1), retryAfter(time.Second, 2))
+		wantQueuedAndHeld(t, p, 1, 1)
+		release()
+		wantErr(t, await(f), nil)
+		wantEqual(t, "Retried", p.Stats().Retried, 1)
 	})
 }
 

@@ -2,6 +2,7 @@ package bobbin_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -103,6 +104,29 @@ func TestScopeDrainsAsOne(t *testing.T) {
 		for _, p := range pools {
 			wantEqual(t, "joined", isClosed(p.Done()), true)
 		}
+	})
+}
+
+func TestGroupThatOpensDuringADrainDoesNotHideOneThatIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, s := newScope(t, bg, "app")
+		first, second := newPool(t, ctx, bobbin.Config{}), newPool(t, ctx, bobbin.Config{})
+		early := spawn(func() error {
+			return second.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				time.Sleep(time.Hour)
+				g.Go(succeed)
+				return nil
+			})
+		})
+		late := launch(first, func(ctx context.Context) error {
+			<-bobbin.Stopping(ctx)
+			time.Sleep(time.Second)
+			return second.Group(ctx, running(succeed))
+		})
+		wantElapsed := stopwatch(t)
+		wantErr(t, s.Close(), nil)
+		wantElapsed(time.Hour)
+		wantErr(t, errors.Join(<-early, await(late)), nil)
 	})
 }
 

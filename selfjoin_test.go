@@ -36,6 +36,16 @@ func TestShutdownInsideATaskWaitsOnlyForTheOthers(t *testing.T) {
 	})
 }
 
+func TestShutdownInsideATaskGivesUpWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		launch(p, sleepFor(time.Hour), bobbin.Name("slow"))
+		err := await(submit(bg, p, func(ctx context.Context) error { return p.Shutdown(within(t, ctx, time.Second)) }))
+		wantErr(t, err, bobbin.ErrSelfJoin, context.DeadlineExceeded)
+		wantText(t, err.Error(), `"slow"`)
+	})
+}
+
 func TestShutdownInsideATaskWaitsForAWorkerThatIsOnItsWay(t *testing.T) {
 	for round := range 400 {
 		synctest.Test(t, func(t *testing.T) {

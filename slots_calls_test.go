@@ -80,6 +80,25 @@ func TestSlotsMaySubmitToTheFullPoolOfAParkedTask(t *testing.T) {
 	}
 }
 
+func TestSlotsMayWaitInABobbinCallWhileATaskParks(t *testing.T) {
+	for _, at := range []int32{releaseToPark, acquireToResume} {
+		bubble(t, at, func(t *testing.T) {
+			budget, other := newSlotBudget(t, 1), poolOf(t, 2)
+			slots := &hookedSlots{Slots: budget, at: at, hook: func() { wantErr(t, await(submit(bg, other, sleepFor(time.Second))), nil) }}
+			p := newPool(t, bg, bobbin.Config{Workers: 1, Slots: slots})
+			f := launch(p, func(context.Context) error {
+				defer budget.want(1, 0)
+				return await(submit(bg, other, sleepFor(time.Minute)))
+			})
+			pass(time.Minute / 2)
+			wantEqual(t, "Parked", p.Stats().Parked, 1)
+			budget.want(0, 0)
+			wantErr(t, await(f), nil)
+			wantEqual(t, "Parked afterwards", p.Stats().Parked, 0)
+		})
+	}
+}
+
 // A hookedSlots calls hook in one call, counting both Acquire and the releases from 0.
 type hookedSlots struct {
 	bobbin.Slots

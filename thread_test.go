@@ -234,6 +234,7 @@ func TestThreadsOfAnElasticPoolAreCapped(t *testing.T) {
 		if stats := p.Stats(); !errors.Is(err, bobbin.ErrFull) || stats.Workers != accepted || stats.Rejected != 1 {
 			t.Errorf("after %d tasks: %v, %+v", accepted, err, stats)
 		}
+		wantErr(t, p.Go(t.Context(), nop, bobbin.Key("held")), nil)
 		return
 	}
 	t.Error("the pool came close to the runtime's limit without refusing a task")

@@ -173,6 +173,16 @@ func TestTracedGroupOnAnUntracedPool(t *testing.T) {
 	j.want(t, "group:7 group:7 own:7 own:7")
 }
 
+func TestGroupOnATracedPoolIsTracedInsideAnUntracedOne(t *testing.T) {
+	var j journal
+	traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) { j.add(task.Name) }})
+	p := newPool(t, traced, bobbin.Config{})
+	wantErr(t, bobbin.RunGroup(bg, running(func(ctx context.Context) error {
+		return p.Group(ctx, running(succeed), bobbin.Name("inner"))
+	})), nil)
+	j.want(t, "inner")
+}
+
 func TestTracedTaskIsNotChargedForAnUntracedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 1)
@@ -186,6 +196,22 @@ func TestTracedTaskIsNotChargedForAnUntracedOne(t *testing.T) {
 		wantErr(t, <-quick, nil)
 		wantErr(t, <-slow, nil)
 		wantEqual(t, "time run", run, 10*time.Second)
+	})
+}
+
+func TestTaskIsNotChargedForOneThatItRunsAsItsSubmitter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		traced := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			j.add(fmt.Sprint(task.Name, " ", task.Run, " ", task.Self, ";"))
+		}})
+		p, inline := newPool(t, traced, bobbin.Config{}), newPool(t, traced, runOnCaller)
+		occupy(t, inline, 1)
+		wantErr(t, await(submit(bg, p, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return inline.Go(ctx, detached(sleepFor(time.Minute)), bobbin.Name("inner"))
+		}, bobbin.Name("outer"))), nil)
+		j.want(t, "inner 1m0s 1m0s; outer 1m1s 1s;")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -177,6 +178,22 @@ func TestWorkerCleanupIsAwaitedAndItsErrorReturned(t *testing.T) {
 	})
 }
 
+func TestErrorsOfManyCleanupsAreEachKeptOrLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const retired, kept = 300, 256
+		var log journal
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 1, IdleTimeout: time.Second, Logger: log.logger(), WorkerInit: onWorkerExit(func() error { return errBoom }),
+		})
+		for range retired {
+			pass(time.Minute)
+			inTask(t, p, nop)
+		}
+		wantEqual(t, "errors returned, with that of the last worker", strings.Count(p.Close().Error(), "boom"), kept+1)
+		wantEqual(t, "errors logged", strings.Count(log.String(), "boom"), retired-kept)
+	})
+}
+
 func TestWorkerInitFailureFailsNewPool(t *testing.T) {
 	for name, tt := range map[string]struct {
 		fail func(int32) error
@@ -202,6 +219,14 @@ func TestWorkerInitFailureFailsNewPool(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFailureThatNewPoolReturnsIsNotLoggedToo(t *testing.T) {
+	var log journal
+	ledger := initLedger{before: func(int32) error { return errWorkerInit }}
+	_, err := bobbin.NewPool(bg, bobbin.Config{WorkerInit: ledger.init, Logger: log.logger()})
+	wantErr(t, err, errWorkerInit)
+	log.want(t, "")
 }
 
 func TestWorkerStateIsSharedWithTasksThatAWaiterRuns(t *testing.T) {
@@ -248,6 +273,9 @@ func TestWorkerOfIsFalseOffTheWorker(t *testing.T) {
 		})
 		wantNoWorker(<-leaked, "with a task's context on another goroutine")
 		mustGo(t, p, func(ctx context.Context) { wantNoWorker(ctx, "in a task that its caller runs") })
+		inTask(t, poolOf(t, 1), func(context.Context) {
+			mustGo(t, p, func(ctx context.Context) { wantNoWorker(ctx, "in a task that another pool's worker runs") })
+		})
 		closeWorkers(t, p)
 	})
 }

@@ -3,6 +3,7 @@ package live_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/live"
+	"github.com/bobbin/bobbin/parallel"
 )
 
 type config = bobbin.Config
@@ -85,7 +87,8 @@ func TestDeadlocksAreNamed(t *testing.T) {
 
 		{"a task that was held when it was first awaited", func(s *scene) {
 			a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
-			s.start(a, "first", call(b, "second", call(a, "third", nop), bobbin.Delay(time.Second)))
+			db := bobbin.Uses(bobbin.NewResource("db", 1), 1)
+			s.start(a, "first", call(b, "second", call(a, "third", nop), bobbin.Delay(time.Second), db))
 			s.pass(time.Second)
 		}, "first: a future of b | second: a future of a | (third): a worker of a"},
 
@@ -110,6 +113,11 @@ func TestDeadlocksAreNamed(t *testing.T) {
 			a, b := s.pool("a", config{Workers: 4, KeyQueueSize: 2}), s.pool("b", config{Workers: 4})
 			s.start(a, "holder", call(b, "producer", flood(a, "item", nop, bobbin.Key("k"))), bobbin.Key("k"))
 		}, "holder: a future of b | producer: room in the line of the key k in a | (item): the key k"},
+
+		{"a key that is full with its held holder", func(s *scene) {
+			a, b, db := s.pool("a", config{Workers: 4}), s.pool("b", config{Workers: 4, KeyQueueSize: 1}), bobbin.NewResource("db", 1)
+			s.start(a, "producer", flood(b, "item", nop, bobbin.Key("k"), bobbin.Uses(db, 1)), bobbin.Uses(db, 1))
+		}, "producer: room in the line of the key k in b | (item): 1 of the resource db, whose size is 1"},
 
 		{"groups", func(s *scene) {
 			a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
@@ -278,6 +286,19 @@ func TestAFullQueueThatTasksPassIsNoDeadlock(t *testing.T) {
 	})
 }
 
+func TestAWaitForAStreamIsShownAndIsNoDeadlock(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
+		s.start(a, "reader", func(ctx context.Context) {
+			slow := func(ctx context.Context, n int) (int, error) { hang(ctx); return n, nil }
+			parallel.Stream(ctx, b, slices.Values([]int{1}), slow)(func(int, error) bool { return true })
+		})
+		now := s.look()
+		wait := taskNamed(s, now, "reader").Wait
+		want(s, "its wait, and deadlocks", []any{wait.Kind, wait.For, len(now.Deadlocks)}, "[result a result from its stream 0]")
+	})
+}
+
 // A tripwire calls a function, if it has one, when it is next asked for its deadline.
 type tripwire struct {
 	context.Context
@@ -364,6 +385,7 @@ func TestALongCycleIsCut(t *testing.T) {
 		})
 		d := s.look().Deadlocks[0]
 		want(s, "steps shown and left out", []int{len(d.Steps), d.Omitted}, "[100 19902]")
+		wantText(s, textOf(s, s.look()), "and 19,902 more")
 	})
 }
 

@@ -75,6 +75,15 @@ func TestAProfileCoversWhatWasAlreadyThere(t *testing.T) {
 	})
 }
 
+func TestAProfileHasEachTaskOfALongGroupThatItInterrupts(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p := s.pool("p", config{Workers: 1})
+		go inGroup(p, 60, "member", sleep(time.Second))(s.ctx)
+		s.pass(50*time.Second + time.Second/2)
+		want(s, "spans", len(s.record(20)().Spans), "10")
+	})
+}
+
 func TestAWaiterFromBeforeAProfileIsNotBusy(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		p, q := s.pool("p", config{Workers: 1}), s.pool("q", config{Workers: 1})

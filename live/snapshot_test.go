@@ -103,6 +103,26 @@ func TestATaskThatPerKeyHasRoomForWaitsForAWorker(t *testing.T) {
 	})
 }
 
+func TestATaskBehindOneThatIsBeingSkippedWaitsForItsKey(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p := s.pool("p", config{Workers: 1, PerKey: 3})
+		s.start(p, "busy", hang)
+		first := submit(s.ctx, p, "first", nop, bobbin.Key("k"), bobbin.OnDone(func(error) { <-s.gate }))
+		s.start(p, "next", nop, bobbin.Key("k"))
+		go first.Cancel(nil)
+		want(s, "waiting", s.look().Pools[0].Waiting, "{[{next k key  1}] 0}")
+	})
+}
+
+func TestTasksWithAPlanWaitForAWorkerOnlyUpToTheirLimit(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		p := s.pool("p", config{Workers: 1})
+		s.start(p, "busy", hang)
+		go inGroup(p, 5, "member", nop, bobbin.Limit(2), bobbin.Priority(1))(s.ctx)
+		want(s, "waiting", s.look().Pools[0].Waiting, "{[{member  limit  3} {member  worker  2}] 0}")
+	})
+}
+
 func TestAPauseAndARateAreReasons(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		paused, rated := s.pool("paused", config{}), s.pool("rated", config{Rate: neverRate{}})
@@ -144,6 +164,7 @@ func TestOnlyWhatIsMadeFromItsContextIsWatched(t *testing.T) {
 		want(s, "scopes", now.Scopes, "[{app  true}]")
 		want(s, "pools", []any{len(now.Pools), now.Pools[0].Name, now.Pools[0].Scope, now.Pools[0].Stopping}, "[1 app-p app true]")
 		want(s, "backlog", now.Backlog, "{[{guest  worker  2} {loose  limit  2}] 0}")
+		wantText(s, textOf(s, now), "Groups with no watched pool")
 	})
 }
 

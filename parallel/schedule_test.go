@@ -447,6 +447,22 @@ func TestLoopThatItsLimitHoldsBackIsNotQueued(t *testing.T) {
 	})
 }
 
+func TestLoopWithNoPoolAndNoLimitIsNotHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var held atomic.Int64
+		ctx := bobbin.WithTrace(t.Context(), &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			held.Add(int64(task.Held))
+		}})
+		wantErr(t, parallel.For(ctx, nil, 8*runtime.GOMAXPROCS(0), func(context.Context, int) error {
+			time.Sleep(time.Second)
+			return nil
+		}), nil)
+		if held.Load() != 0 {
+			t.Errorf("held for %v", time.Duration(held.Load()))
+		}
+	})
+}
+
 func TestCallThatWaitsForTheRateOnceGivesWayToTasksThatEachDo(t *testing.T) {
 	for _, workers := range []int{1, 4} {
 		synctest.Test(t, func(t *testing.T) {

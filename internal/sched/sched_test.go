@@ -88,6 +88,19 @@ func TestResizing(t *testing.T) {
 	})
 }
 
+func TestAWorkerThatIsToldToExitNoLongerCountsAsSurplus(t *testing.T) {
+	withRig(t, 2, 10, func(r *rig) {
+		r.queue("a", "b", "c")
+		r.expect(0, "a")
+		r.expect(1, "b")
+		r.Resize(1)
+		if w := r.workers[0]; w.Next(&w.task, false) != sched.Exit {
+			r.t.Fatal("the first to end its task was not told to exit")
+		}
+		r.expect(1, "c")
+	})
+}
+
 func TestAFullQueue(t *testing.T) {
 	withRig(t, 1, 2, func(r *rig) {
 		r.queue("running", "oldest", "a") // the first is a free worker's
