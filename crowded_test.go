@@ -48,6 +48,23 @@ func TestAShareMovesOnAtOneCostHoweverManyTasksWaitForIt(t *testing.T) {
 	})
 }
 
+func TestFreedShareSendsOneWaiterForASlotHoweverManyWaitForIt(t *testing.T) {
+	eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+		const waiters = 20
+		budget := newSlotBudget(t, 1)
+		p, uses := newPool(t, bg, bobbin.Config{Workers: waiters, Slots: budget}), bobbin.Uses(behindALargeRequest(t, 1), 1)
+		for range waiters {
+			launch(p, func(ctx context.Context) error { return send(ctx, p, succeed, uses) })
+		}
+		release := budget.hold()
+		pass(time.Minute)
+		budget.want(1, 1)
+		release()
+		defer stopwatch(t)(0)
+		wantErr(t, p.Wait(bg), nil)
+	})
+}
+
 func TestSharesThatComeFreeTogetherReachAllWhoMayPass(t *testing.T) {
 	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
 		const waiters = 8

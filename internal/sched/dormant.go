@@ -91,7 +91,7 @@ func (s *Scheduler) stirDormant() freedShare {
 	return freedShare{}
 }
 
-// noteWoken keeps others from being woken for sh until w has unparked. The goroutine
+// noteWoken keeps others from being woken for sh until w is running. The goroutine
 // that was woken last tends to run first, so w would lose to them every time.
 func (w *Wait) noteWoken(sh freedShare) {
 	if w.wokenFor = sh; sh.line != nil {

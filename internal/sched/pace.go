@@ -234,13 +234,6 @@ func (s *Scheduler) reviewStarved() bool {
 	return false
 }
 
-// resumed follows the Resume of a waiter that set pace.resuming. The caller must hold no lock.
-func (s *Scheduler) resumed(w *Wait) {
-	s.lock()
-	defer s.unlock()
-	s.pace.resuming, w.atRate.resuming = false, false
-}
-
 // Answer ends a call of Config.Ask.
 func (s *Scheduler) Answer(permit bool) {
 	s.lock()

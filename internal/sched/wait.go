@@ -42,7 +42,7 @@ type Wait struct {
 	jobs      *groupJobs       // of Backlog, when it last looked
 	returned  bool             // guarded by Scheduler.mu: its last offer came back
 	atRate    rateWait         // guarded by Scheduler.mu
-	wokenFor  freedShare       // guarded by Scheduler.mu: set until it unparks
+	wokenFor  freedShare       // written under Scheduler.mu, and by others only while it is in helpers
 	demand    *demand          // written under the lock of its target's scheduler
 	inDemand  list.Link[Wait]  // guarded by the same
 	link      list.Link[Wait]  // guarded by Scheduler.mu
@@ -96,7 +96,7 @@ func (w *Wait) Step(t *Task, ready, quit <-chan struct{}) (step Step) {
 	if w.Runner != nil {
 		w.In.unpark(w)
 	}
-	if w.atRate.resuming {
+	if w.atRate.resuming || w.wokenFor.line != nil {
 		defer w.In.resumed(w)
 	}
 	w.Resume()
@@ -197,9 +197,21 @@ func (s *Scheduler) deadlocked(w *Wait) bool {
 func (s *Scheduler) unpark(w *Wait) {
 	s.lock()
 	defer s.unlock()
-	w.forgetWoken()
+	if !s.cfg.Slots {
+		w.forgetWoken()
+	}
 	if s.list(w, nil); w.Runner != nil {
 		w.Runner.setParked(false)
+	}
+}
+
+// resumed follows the Resume of a waiter that was woken for a permit or a share, and has had to
+// get a slot first. Had the next been woken meanwhile, all would line up for slots.
+func (s *Scheduler) resumed(w *Wait) {
+	s.lock()
+	defer s.unlock()
+	if w.forgetWoken(); w.atRate.resuming {
+		s.pace.resuming, w.atRate.resuming = false, false
 	}
 }
 
