@@ -20,8 +20,9 @@ type Slots interface {
 	// Acquire waits for a slot, and returns a function that gives it back. The
 	// pool cancels ctx when no work remains. Any other error, and a panic here or
 	// in release, is logged and aborts the pool; a task that was parked then goes on
-	// without a slot. Neither may call [runtime.Goexit]. A release that blocks holds up
-	// its worker's task, and can hold up those who wait for the same [Resource].
+	// without a slot. Neither may call [runtime.Goexit]. While either blocks, it can hold
+	// up the pool's tasks that wait for the same [Resource] as its worker's task does.
+	// So neither should wait for a task of the pool.
 	Acquire(ctx context.Context) (release func(), err error)
 }
 
