@@ -23,36 +23,24 @@ func take(t *testing.T, p *bobbin.Pool, r *bobbin.Resource) (release func()) {
 }
 
 func TestPoolThatIsAlwaysBusyGetsItsTurnAtAResource(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		busy, eager, r := poolOf(t, 1), poolOf(t, 2), bobbin.NewResource("r", 1)
-		for range 100 {
-			mustGo(t, eager, detached(sleepFor(time.Second)), bobbin.Uses(r, 1))
-		}
-		pass(time.Second / 2)
-		f := submit(bg, busy, succeed, bobbin.Uses(r, 1))
-		for range 100 {
-			mustGo(t, busy, detached(sleepFor(time.Second)))
-		}
-		pass(10 * time.Second)
-		wantEqual(t, "it has had its turn", isClosed(f.Done()), true)
-	})
-}
-
-func TestBusyPoolGetsItsTurnAtAResourceThoughOneOfItsWorkersIsParked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		busy, eager, r := poolOf(t, 2), poolOf(t, 2), bobbin.NewResource("r", 1)
-		launch(busy, func(ctx context.Context) error { return bobbin.RunGroup(ctx, running(sleepFor(time.Hour))) })
-		for range 100 {
-			mustGo(t, eager, detached(sleepFor(time.Second)), bobbin.Uses(r, 1))
-		}
-		pass(time.Second / 2)
-		f := submit(bg, busy, succeed, bobbin.Uses(r, 1))
-		for range 100 {
-			mustGo(t, busy, detached(sleepFor(time.Second)))
-		}
-		pass(10 * time.Second)
-		wantEqual(t, "it has had its turn", isClosed(f.Done()), true)
-	})
+	for _, parked := range []int{0, 1} {
+		bubble(t, fmt.Sprint(parked, " parked"), func(t *testing.T) {
+			busy, eager, r := poolOf(t, 1+parked), poolOf(t, 2), bobbin.NewResource("r", 1)
+			for range parked {
+				launch(busy, func(ctx context.Context) error { return bobbin.RunGroup(ctx, running(sleepFor(time.Hour))) })
+			}
+			for range 100 {
+				mustGo(t, eager, detached(sleepFor(time.Second)), bobbin.Uses(r, 1))
+			}
+			pass(time.Second / 2)
+			f := submit(bg, busy, succeed, bobbin.Uses(r, 1))
+			for range 100 {
+				mustGo(t, busy, detached(sleepFor(time.Second)))
+			}
+			pass(10 * time.Second)
+			wantEqual(t, "it has had its turn", isClosed(f.Done()), true)
+		})
+	}
 }
 
 func TestShareThatIsKeptForABusyPoolIsGivenUpWhenThatPauses(t *testing.T) {
