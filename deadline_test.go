@@ -58,7 +58,10 @@ func TestTaskExpiresWithAPoolsContextThatAnnouncedNoDeadline(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachOwner(t, func(t *testing.T, open poolMaker) {
 				p := open(unannounced{within(t, bg, time.Hour)}, bobbin.Config{})
-				_ = entrances[name](t.Context(), p.Pool, func(ctx context.Context) error { wantToExpire(t, ctx); return nil })
+				wantErr(t, entrances[name](t.Context(), p.Pool, func(ctx context.Context) error {
+					wantToExpire(t, ctx)
+					return errBoom // shows that it ran
+				}), errBoom)
 			})
 		})
 	}
