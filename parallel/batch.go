@@ -151,7 +151,8 @@ func (b *batcher[T]) startTimer() {
 	case b.maxWait == 0:
 		notify(b.wake) // under synctest, a timer that is due at once can crash the race detector
 	case b.timer == nil:
-		b.timer = time.AfterFunc(b.maxWait, func() { notify(b.wake) })
+		wake := b.wake // the runtime may keep a stopped timer, which must not keep the values
+		b.timer = time.AfterFunc(b.maxWait, func() { notify(wake) })
 	default:
 		b.timer.Reset(b.maxWait)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/parallel"
@@ -93,6 +94,31 @@ func TestBatchesAreTheReceiversToKeep(t *testing.T) {
 	}
 }
 
+func TestBatchThatHasEndedKeepsNoValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var value weak.Pointer[[64]byte]
+		in := func(context.Context) iter.Seq2[*[64]byte, error] {
+			return func(yield func(*[64]byte, error) bool) {
+				left := new([64]byte)
+				value = weak.Make(left)
+				for _, x := range []*[64]byte{nil, nil, left} {
+					if !yield(x, nil) {
+						return
+					}
+				}
+			}
+		}
+		for _, err := range parallel.Batch(in, 2, time.Hour)(t.Context()) {
+			wantErr(t, err, nil)
+			synctest.Wait() // the next batch has begun
+			break
+		}
+		if runtime.GC(); value.Value() != nil {
+			t.Error("a value is kept until its batch would have been due")
+		}
+	})
+}
+
 func TestCancelledBatchYieldsWhatItHasAndThenTheCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeoutCause(t.Context(), 9*time.Second, errBoom)
@@ -131,10 +157,10 @@ func TestEveryWayOutOfABatchJoinsItsInput(t *testing.T) {
 
 func TestSenselessStageArgumentsPanicInTheCaller(t *testing.T) {
 	for want, call := range map[string]func(){
-		"size 0":       func() { parallel.Batch(sourceOf(), 0, time.Second) },
-		"maxWait -1ns": func() { parallel.Batch(sourceOf(), 1, -1) },
-		"nil":          func() { parallel.Batch[int](nil, 1, time.Second) },
-		"nil function": func() { parallel.Pipe(nil, nil, echo) },
+		"size 0":        func() { parallel.Batch(sourceOf(), 0, time.Second) },
+		"maxWait -1ns":  func() { parallel.Batch(sourceOf(), 1, -1) },
+		"parallel: nil": func() { parallel.Batch[int](nil, 1, time.Second) },
+		"nil function":  func() { parallel.Pipe(nil, nil, echo) },
 	} {
 		if v := fmt.Sprint(panicOf(call)); !strings.Contains(v, want) {
 			t.Errorf("panicked with %q, want it to mention %q", v, want)
