@@ -3,11 +3,13 @@ package graph_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/graph"
 )
 
@@ -129,6 +131,80 @@ func TestQueuedKeyThatNobodyWantsNeverStarts(t *testing.T) {
 		close(gate)
 		busy.want(t, 42, nil)
 		s.want(t, "b", "B", "b")
+	})
+}
+
+func TestKeyThatIsGivenUpJustBeforeItsSubmitTakesNoPlace(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 1}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		p.Pause()
+		ctx := cancellation.New(t.Context())
+		giveUp := func() { ctx.Cancel(errBored) }
+		q := define(g, func(context.Context, spyKey) (int, error) { return 0, nil })
+		if _, err := q.Get(ctx, spyKey{0, &giveUp}); !errors.Is(err, errBored) {
+			t.Errorf("got %v, want %v", err, errBored)
+		}
+		if synctest.Wait(); p.Stats().Queued != 0 {
+			t.Errorf("the key is still queued: %+v", p.Stats())
+		}
+	})
+}
+
+func TestKeyThatIsGivenUpAsItStartsIsNotComputed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := cancellation.New(t.Context())
+		p, err := bobbin.NewPool(bobbin.WithTrace(t.Context(), &bobbin.Trace{
+			TaskStart: func(context.Context, bobbin.TaskInfo) { ctx.Cancel(errBored) },
+		}), bobbin.Config{Workers: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = p.Close() }()
+		g := graph.New(p)
+		s := newSheet(g, map[string]string{"a": "A"})
+		if _, err := s.Get(ctx, "a"); !errors.Is(err, errBored) {
+			t.Errorf("got %v, want %v", err, errBored)
+		}
+		if s.want(t, "a", "A", "a"); g.Stats().Pending != 0 {
+			t.Errorf("keys are pending at rest: %+v", g.Stats())
+		}
+	})
+}
+
+func TestKeyThatPanicsOnceItIsGivenUpIsOver(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		a := ask(t, define(g, func(ctx context.Context, _ int) (int, error) {
+			<-ctx.Done()
+			time.Sleep(time.Second) // until the asker has gone
+			panic(errBoom)
+		}), 0)
+		a.giveUp(errBored)
+		a.want(t, 0, errBored)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestAskerThatExitsGivesUpItsOtherKeys(t *testing.T) {
+	onPool(t, bobbin.Config{Workers: 2}, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		started := make(chan struct{})
+		var q *graph.Query[string, int]
+		q = define(g, func(ctx context.Context, key string) (_ int, err error) {
+			switch key {
+			case "asker":
+				_, err = q.GetAll(ctx, "endless", "exits") // it runs the last itself
+			case "endless":
+				close(started)
+				<-ctx.Done()
+			case "exits":
+				<-started
+				runtime.Goexit()
+			}
+			return 0, err
+		})
+		wantError(t, q, "asker", bobbin.ErrGoexit)
+		if synctest.Wait(); p.Stats().Busy != 0 {
+			t.Error("a key that nobody wants is still running")
+			p.Abort(nil)
+		}
 	})
 }
 

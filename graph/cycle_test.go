@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,6 +55,29 @@ func TestCycleComesAndGoesWithItsInputs(t *testing.T) {
 				t.Errorf("with c = %s: got %s, want %s", c.text, cycleIn(err), c.want)
 			}
 		}
+	})
+}
+
+// First key 0 needs key 1, and then key 1 needs key 0, but never both at once.
+func TestEdgeThatIsReversedDuringAGetMakesNoCycle(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var needy atomic.Int64
+		which := define(g, func(context.Context, int) (int, error) { return int(needy.Load()), nil })
+		gate := make(chan struct{})
+		var q *graph.Query[int, int]
+		q = define(g, func(ctx context.Context, key int) (int, error) {
+			if needy, err := which.Get(ctx, 0); key != needy {
+				return 42, err
+			}
+			<-gate
+			return q.Get(ctx, 1-key)
+		})
+		a := ask(t, q, 0)
+		needy.Store(1)
+		which.Invalidate(0)
+		close(gate)
+		a.want(t, 42, nil)
+		wantValue(t, q, 1, 42)
 	})
 }
 
@@ -135,6 +159,38 @@ func TestCycleIsCancelledWhenItsAskersGiveUp(t *testing.T) {
 		if _, err := q.Get(t.Context(), 2); cycleIn(err) != "q(0) q(1) q(2)" {
 			t.Errorf("got %v", err)
 		}
+	})
+}
+
+func TestCycleGoesOnWhileAnyAskerWantsAnyOfItsKeys(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		q := ring(g, 3, func(ctx context.Context, next func(context.Context) error) error {
+			return errors.Join(next(ctx), pass(ctx, nil))
+		})
+		old := ask(t, q, 0)
+		for _, key := range []int{1, 2, 0} {
+			late := ask(t, q, key)
+			old.giveUp(errBored)
+			old.want(t, 0, errBored)
+			if synctest.Wait(); g.Stats().Computed != 0 {
+				t.Errorf("cancelled while key %d was wanted", key)
+			}
+			old = late
+		}
+		old.giveUp(errBored)
+		if synctest.Wait(); p.Stats().Busy != 0 {
+			t.Error("the keys keep each other running")
+		}
+	})
+}
+
+func TestKeyThatPanicsOnACycleFailsWithItsPanic(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		q := ring(g, 2, func(ctx context.Context, next func(context.Context) error) error {
+			_ = next(ctx)
+			panic(errBoom)
+		})
+		wantError(t, q, 0, errBoom)
 	})
 }
 

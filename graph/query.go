@@ -17,6 +17,7 @@ type Rule[K comparable, V any] struct {
 	// or with a context made from ctx, becomes a dependency of key. Given the same
 	// values it must ask for the same keys and return the same result, until key
 	// is invalidated. If it gets a [*bobbin.CycleError], it must return that.
+	// A value from another graph is no dependency: when it changes, invalidate key.
 	//
 	// It may ask from the tasks of the groups that it opens. A goroutine of its own
 	// records dependencies too, but the pool does not know of it: its keys need a

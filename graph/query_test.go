@@ -289,6 +289,11 @@ func TestTwoGraphsOnOnePool(t *testing.T) {
 		if keys := g.Stats().Keys; keys != 1 {
 			t.Errorf("the graph has %d keys, want only its own", keys)
 		}
+		other.set("b", "NEW")
+		q.Invalidate("unrelated")
+		wantValue(t, q, "a", "B")
+		q.Invalidate("a")
+		wantValue(t, q, "a", "NEW")
 	})
 }
 
