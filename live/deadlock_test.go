@@ -332,6 +332,27 @@ func TestAPoolThatShrinksDuringASnapshotIsNoDeadlock(t *testing.T) {
 	})
 }
 
+// A snapshot asks a queued task for its deadline after it has seen the waits that lead there.
+func TestAWaitThatEndsDuringASnapshotIsNoDeadlock(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
+		wire := &tripwire{Context: s.ctx}
+		patience, giveUp := context.WithCancel(s.ctx)
+		defer giveUp()
+		s.start(a, "first", func(ctx context.Context) {
+			second := submit(ctx, b, "second", func(ctx context.Context) { _, _ = submit(wire, a, "third", nop).Wait(ctx) })
+			_, _ = second.Wait(patience)
+			hang(ctx)
+		})
+		want(s, "deadlocks before", len(s.look().Deadlocks), "1")
+		wire.f.Store(new(func() {
+			giveUp()
+			synctest.Wait()
+		}))
+		want(s, "deadlocks", len(s.look().Deadlocks), "0")
+	})
+}
+
 func TestEachDeadlockIsLoggedOnceAndGoesWhenBroken(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		var pools []*bobbin.Pool
@@ -345,6 +366,7 @@ func TestEachDeadlockIsLoggedOnceAndGoesWhenBroken(t *testing.T) {
 		s.pass(time.Second)
 		now := s.look()
 		want(s, "deadlocks shown and left out", []int{len(now.Deadlocks), now.OmittedDeadlocks}, "[20 5]")
+		wantText(s, textOf(s, now), "and 5 more deadlocks")
 		want(s, "the victim is stuck", taskNamed(s, now, "victim").Stuck, "true")
 		want(s, "deadlocks logged", strings.Count(s.log.String(), "bobbin: deadlock"), "25")
 		for _, p := range pools {

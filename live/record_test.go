@@ -84,6 +84,46 @@ func TestAProfileHasEachTaskOfALongGroupThatItInterrupts(t *testing.T) {
 	})
 }
 
+func TestAProfileHasTheLivesOfPoolsAndWorkersThatComeAndGo(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		old := s.pool("old", config{Workers: 1})
+		s.start(old, "running", sleep(time.Second))
+		old.Stop()
+		finish := s.record(10)
+		s.pass(2 * time.Second)
+		s.ctx, _ = bobbin.NewScope(s.ctx, "late")
+		p := s.pool("new", config{Workers: 1, IdleTimeout: bobbin.Forever})
+		s.pass(time.Second)
+		s.start(p, "task", sleep(time.Second))
+		s.pass(3 * time.Second)
+		_ = p.Close()
+
+		got := finish()
+		var lives []string
+		for _, p := range got.Pools {
+			lives = append(lives, fmt.Sprint(p.Name, ":", p.Start, "-", p.End))
+		}
+		for _, w := range got.Workers {
+			lives = append(lives, fmt.Sprint(w.Name, ":", w.Start, "-", w.End, ",", w.Tasks))
+		}
+		want(s, "lives", lives, "[old:0s-1s late-new:2s-6s old-1:0s-1s,1 late-new-1:3s-6s,1]")
+	})
+}
+
+func TestATaskFromBeforeAProfileEndsWhereItsWorkersNextBegins(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		const between = 1500 * time.Microsecond // two looks at the task
+		p := s.pool("p", config{Workers: 1})
+		s.start(p, "running", sleep(between))
+		s.start(p, "next", sleep(between))
+		var runs []string
+		for _, span := range s.record(1)().Spans {
+			runs = append(runs, fmt.Sprint(span.Name, ":", span.Start, "+", span.Run))
+		}
+		want(s, "runs", runs, "[running:0s+1.5ms next:1.5ms+1.5ms]")
+	})
+}
+
 func TestAWaiterFromBeforeAProfileIsNotBusy(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		p, q := s.pool("p", config{Workers: 1}), s.pool("q", config{Workers: 1})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"strings"
@@ -213,9 +214,90 @@ func TestASnapshotIsBoundedAndSaysWhatItLeftOut(t *testing.T) {
 			s.pool("q", config{})
 		}
 		now = s.look()
+		wantText(s, textOf(s, now), "and 11 more pools", "and 10 more scopes")
+		if pool, scope := now.Pools[499].Name, now.Scopes[499].Name; len(pool) > 200 || len(scope) > 200 {
+			s.Errorf("long names came as %q and %q", pool, scope)
+		}
 		want(s, "owners", []int{len(now.Pools), now.OmittedPools, len(now.Scopes), now.OmittedScopes}, "[500 11 500 10]")
 	})
 }
+
+func TestTheTasksOfADeadlockAreShownBeforeOlderOnes(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		go inGroup(nil, 1100, "old", hang)(s.ctx)
+		s.pass(time.Minute)
+		a, b := s.pool("a", config{Workers: 1}), s.pool("b", config{Workers: 1})
+		s.start(a, "first", call(b, "second", call(a, "third", nop)))
+		now := s.look()
+		want(s, "the first tasks", []string{now.Tasks[0].Name, now.Tasks[1].Name, now.Tasks[2].Name}, "[first second old]")
+		want(s, "tasks left out", now.OmittedTasks, "102")
+	})
+}
+
+func TestTheTextHasEveryPart(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		go inGroup(nil, 2, "member", hang, bobbin.Limit(1))(s.ctx)
+		synctest.Wait()
+		var scope *bobbin.Scope
+		s.ctx, scope = bobbin.NewScope(s.ctx, "app")
+		a, b := s.pool("a", config{Workers: 1, QueueSize: 2}), s.pool("b", config{Workers: 2})
+		s.start(a, "first", call(b, "second", call(a, "third", nop)), bobbin.Key("k"))
+		s.start(a, "keyed", nop, bobbin.Key("k"))
+		s.start(b, "producer", flood(a, "late", nop))
+		scope.Stop()
+		s.pass(time.Minute)
+		want(s, "the text", textOf(s, s.look()), `2000-01-01 00:01:00 UTC: 2 pools, 4 tasks running, 1 deadlock
+
+Deadlock: each task waits for the next, and the last for the first
+  #1 first (key k) in app-a waits for a future of app-b
+  #2 second in app-b waits for a future of app-a
+  third, queued in app-a, waits for a worker of app-a
+
+Running tasks, with ages that are lower bounds
+  #1 first (key k) on app-a-1, 59.8s, stuck
+    waits for a future of app-b: see #2
+  #2 second on app-b-1, 59.8s, stuck
+    waits for a future of app-a (third, which waits for its turn to start): see #1
+  #3 producer on app-b-2, 59.8s, stuck
+    waits for room in the queue of app-a: see #1
+  #4 member, 59.8s
+
+Pool app-a, stopping
+  1 busy of 1, 1 parked, 2 queued, 1 held, 1 blocked submitter
+  0 completed
+  held: 1 for a key
+  queued: 1 × keyed (key k), for a key
+  queued: 1 × third, for a worker
+  blocked: 1 × late, for room
+  key k: 1 running, 1 waiting
+
+Pool app-b, stopping
+  2 busy of 2, 2 parked, 0 queued, 0 held, 0 blocked submitters
+  0 completed
+
+Groups with no watched pool
+  queued: 1 × member, for a group's Limit
+
+Scopes
+  app, stopping
+`)
+	})
+}
+
+func TestCloseWaitsForTheLogger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, m := live.Start(t.Context(), live.Options{SlowAfter: time.Second, Logger: slog.New(slog.NewTextHandler(slowWriter{}, nil))})
+		began := time.Now()
+		inGroup(nil, 1, "slow", sleep(time.Minute))(ctx)
+		if m.Close(); time.Since(began) < time.Hour {
+			t.Errorf("Close returned after %v, in the middle of a write", time.Since(began))
+		}
+	})
+}
+
+type slowWriter struct{}
+
+func (slowWriter) Write(p []byte) (int, error) { time.Sleep(time.Hour); return len(p), nil }
 
 func sleepInAKnownPlace(context.Context) { time.Sleep(time.Minute) }
 
@@ -261,6 +343,21 @@ func TestAMonitorKeepsNothingOfFinishedWork(t *testing.T) {
 		s.pass(time.Second)
 		runtime.GC()
 		want(s, "the value is gone", gone.Value() == nil, "true")
+	})
+}
+
+func TestAMonitorForgetsTheTasksThatItHasSeen(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		const workers, tasks = 20, 10_000
+		p := s.pool("p", config{Workers: workers, MinWorkers: workers})
+		run := func(n int) int64 {
+			inGroup(p, n, "seen", sleep(300*time.Millisecond))(s.ctx)
+			s.pass(time.Second)
+			return testenv.LiveHeap()
+		}
+		if before := run(100); run(tasks)-before > 30*tasks {
+			s.Error("the heap grows with each task")
+		}
 	})
 }
 
