@@ -97,6 +97,12 @@ func TestSummaryTextIsCapped(t *testing.T) {
 	}
 }
 
+func TestSummaryTextCountsItsErrors(t *testing.T) {
+	if got, want := cancellation.Summarize(errors.New("a"), errors.New("b")).Error(), "2 errors:\n\ta\n\tb"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 type listError []string
 
 func (e listError) Error() string { return strings.Join(e, ",") }

@@ -100,6 +100,45 @@ func TestSpentCallbackIsForgotten(t *testing.T) {
 	runtime.KeepAlive(token)
 }
 
+// A tallyContext never ends, and counts those that are waiting for it to.
+type tallyContext struct {
+	context.Context
+	done    chan struct{}
+	waiting int
+}
+
+func (c *tallyContext) Done() <-chan struct{} { return c.done }
+
+func (c *tallyContext) AfterFunc(func()) (stop func() bool) {
+	c.waiting++
+	return func() bool { c.waiting--; return true }
+}
+
+func TestNothingStaysRegisteredWithAForeignParent(t *testing.T) {
+	for name, use := range map[string]func(context.Context) (undo func()){
+		"a callback": func(ctx context.Context) func() {
+			c := register(t, ctx, func(error) {})
+			return func() { c.Deregister() }
+		},
+		"its first parent": func(ctx context.Context) func() {
+			token := cancellation.New(ctx)
+			register(t, token, func(error) {})
+			return func() { token.Cancel(nil) }
+		},
+		"a further parent": func(ctx context.Context) func() {
+			token := cancellation.New(newRoot(), ctx)
+			return func() { token.Cancel(nil) }
+		},
+	} {
+		parent := &tallyContext{Context: context.Background(), done: make(chan struct{})}
+		undo := use(parent)
+		during := parent.waiting
+		if undo(); during != 1 || parent.waiting != 0 {
+			t.Errorf("%s: %d registrations, and then %d", name, during, parent.waiting)
+		}
+	}
+}
+
 // hugeTree is a size at which quadratic work would never finish.
 func hugeTree() int {
 	if testenv.Race || testing.Short() {

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func TestNamesAreFullAndDistinct(t *testing.T) {
@@ -37,5 +39,18 @@ func TestLowestFreeNumberIsReused(t *testing.T) {
 		if live[i] = newPool(s, "io"); live[i].Name != want {
 			t.Fatalf("got %q, want %q", live[i].Name, want)
 		}
+	}
+}
+
+func TestNamesThatHaveComeAndGoneTakeNoMemory(t *testing.T) {
+	s := newScope(nil, "s")
+	defer join(s)
+	const pools = 20_000
+	before := testenv.LiveHeap()
+	for i := range pools {
+		join(&newPool(s, fmt.Sprint("io", i)).Owner)
+	}
+	if grown := testenv.LiveHeap() - before; grown > 20*pools {
+		t.Errorf("%d bytes are left for each name", grown/pools)
 	}
 }

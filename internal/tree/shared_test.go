@@ -84,6 +84,35 @@ func TestNodesInTurnShareAProxy(t *testing.T) {
 	}
 }
 
+func TestParentsThatAlternateHaveOneProxyEach(t *testing.T) {
+	var s Shared
+	other, cancel := context.WithCancel(bg)
+	defer cancel()
+	owner, parents := newOwner(bg, nil), []context.Context{t.Context(), other}
+	proxies := map[*Base]bool{}
+	for i := range 10 {
+		proxies[newShared(&s, parents[i%2], owner).first.parent] = true
+	}
+	if len(proxies) != len(parents) {
+		t.Errorf("%d proxies for %d parents", len(proxies), len(parents))
+	}
+}
+
+func TestOnlyOneProxyIsKept(t *testing.T) {
+	var s Shared
+	owner := newOwner(bg, nil)
+	for range 10 {
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		for range 2 { // the second makes a proxy that is kept
+			newShared(&s, ctx, owner).Close()
+		}
+	}
+	if len(s.proxies) != 1 {
+		t.Errorf("%d proxies are left", len(s.proxies))
+	}
+}
+
 func TestIdleSharedKeepsNoParentReachable(t *testing.T) {
 	for rounds := 1; rounds <= 3; rounds++ { // the second makes a proxy that is kept
 		var s Shared
