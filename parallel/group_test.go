@@ -156,11 +156,30 @@ func TestFinishedLoopDoesNotWaitForABusyPool(t *testing.T) {
 				if i == 0 {
 					return nil
 				}
-				wantErr(t, p.Go(ctx, func(context.Context) { <-returned }), nil)
+				// Its priority takes it past the loop's spare task.
+				wantErr(t, p.Go(ctx, func(context.Context) { <-returned }, bobbin.Priority(1)), nil)
 				return last
 			}, bobbin.KeepGoing()), last)
 		})
 	}
+}
+
+func TestLoopThatEndsOnABusyPoolWaitsForTheCallbacksOfItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, returned := newPool(t, 1), make(chan struct{})
+		defer close(returned)
+		var called atomic.Bool
+		wantErr(t, parallel.For(t.Context(), p, 2, func(ctx context.Context, i int) error {
+			if i > 0 {
+				return p.Go(ctx, func(context.Context) { <-returned }, bobbin.Priority(1))
+			}
+			_, err := cancellation.Register(cancellation.New(ctx), func(error) { time.Sleep(time.Minute); called.Store(true) })
+			return err
+		}), nil)
+		if !called.Load() {
+			t.Error("a callback outlived the loop")
+		}
+	})
 }
 
 func TestSlowItemIsNotCancelledAlongWithTheSpareTask(t *testing.T) {
