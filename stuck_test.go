@@ -46,10 +46,7 @@ func TestStuckErrorHasEveryTaskAndItsTextTheFirstFew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 10)
 		occupy(t, p, 10)
-		stuck, ok := errors.AsType[*bobbin.StuckError](p.Shutdown(within(t, bg, time.Second)))
-		if !ok {
-			t.Fatal("no StuckError")
-		}
+		stuck := stuckAfter(t, p, time.Second)
 		wantEqual(t, "tasks", len(stuck.Tasks), 10)
 		wantEqual(t, "tasks named", strings.Count(stuck.Error(), " on pool-"), 8)
 		wantText(t, stuck.Error(), "and 2 more")

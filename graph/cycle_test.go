@@ -66,7 +66,7 @@ func TestEdgeThatIsReversedDuringAGetMakesNoCycle(t *testing.T) {
 		gate := make(chan struct{})
 		var q *graph.Query[int, int]
 		q = define(g, func(ctx context.Context, key int) (int, error) {
-			if needy, err := which.Get(ctx, 0); key != needy {
+			if from, err := which.Get(ctx, 0); key != from {
 				return 42, err
 			}
 			<-gate

@@ -112,10 +112,10 @@ func TestAProfileHasTheLivesOfPoolsAndWorkersThatComeAndGo(t *testing.T) {
 
 func TestATaskFromBeforeAProfileEndsWhereItsWorkersNextBegins(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
-		const between = 1500 * time.Microsecond // two looks at the task
+		const length = 1500 * time.Microsecond // a recording looks each millisecond, so this ends between two looks
 		p := s.pool("p", config{Workers: 1})
-		s.start(p, "running", sleep(between))
-		s.start(p, "next", sleep(between))
+		s.start(p, "running", sleep(length))
+		s.start(p, "next", sleep(length))
 		var runs []string
 		for _, span := range s.record(1)().Spans {
 			runs = append(runs, fmt.Sprint(span.Name, ":", span.Start, "+", span.Run))
