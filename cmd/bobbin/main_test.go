@@ -97,14 +97,42 @@ func TestOutputKeepsLinkAndMode(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix links and modes")
 	}
-	target := tempFile(t, "old")
-	link := filepath.Join(t.TempDir(), "link")
+	for _, mode := range []os.FileMode{0o600, 0o666} { // a usual umask would narrow the second
+		target := tempFile(t, "old")
+		ok(t, os.Chmod(target, mode))
+		link := filepath.Join(t.TempDir(), "link")
+		ok(t, os.Symlink(target, link))
+		got := bobbin("", "report", "-o", link, sample)
+		info, err := os.Stat(target)
+		ok(t, err)
+		if got.status != 0 || read(t, target) == "old" || info.Mode().Perm() != mode {
+			t.Errorf("%+v, mode %v, want %v", got, info.Mode(), mode)
+		}
+	}
+}
+
+func TestOutputGoesThroughALinkToAFileYetToBeMade(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix links")
+	}
+	target, link := filepath.Join(t.TempDir(), "target"), filepath.Join(t.TempDir(), "link")
 	ok(t, os.Symlink(target, link))
-	got := bobbin("", "report", "-o", link, sample)
-	info, err := os.Stat(target)
-	ok(t, err)
-	if got.status != 0 || read(t, target) == "old" || info.Mode().Perm() != 0o600 {
-		t.Errorf("%+v, mode %v", got, info.Mode())
+	if got := bobbin("", "report", "-o", link, sample); got != (result{}) || read(t, target) != bobbin("", "report", sample).stdout {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestProfileOnStandardInputIsNotOverwritten(t *testing.T) {
+	saved := read(t, sample)
+	own := tempFile(t, saved)
+	for out, want := range map[string]int{own: 2, tempFile(t, "old"): 0} {
+		stdin, err := os.Open(own)
+		ok(t, err)
+		status := command{stdin, io.Discard, io.Discard}.main([]string{"report", "-o", out, "-"})
+		ok(t, stdin.Close())
+		if status != want || read(t, own) != saved {
+			t.Fatalf("status %d, want %d, and the profile as it was", status, want)
+		}
 	}
 }
 
@@ -135,7 +163,7 @@ func TestBadProfileLeavesTheOutputAlone(t *testing.T) {
 
 func TestUnwritableOutputIsNamed(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "missing", "out")
-	if got := bobbin("", "report", "-o", out, sample); got.status != 1 || !strings.Contains(got.stderr, "cannot write "+out) {
+	if got := bobbin("", "report", "-o", out, sample); got.status != 1 || !strings.Contains(got.stderr, "cannot write "+out) || strings.Contains(got.stderr, ".bobbin-") {
 		t.Errorf("%+v", got)
 	}
 }
@@ -255,4 +283,26 @@ On the path         Old   New  Change
 parse                 -  35ms
 (outside any task)    -   5ms
 `)
+}
+
+func TestDiffListsTheLargestChangesAndCountsTheRest(t *testing.T) {
+	before, after := &profile.Profile{}, &profile.Profile{Wall: time.Second, Path: &profile.Path{Gain: 1}}
+	for i, name := range strings.Split("abcdefghijkl", "") {
+		length := time.Duration(12-i) * time.Millisecond
+		after.Path.Parts = append(after.Path.Parts, profile.Part{Kind: "task", Name: name, Length: length})
+		after.Path.Length += length
+		after.Path.Work += length
+	}
+	got := bobbin(written(t, before.WriteTrace), "diff", "-", tempFile(t, written(t, after.WriteTrace)))
+	if !strings.HasSuffix(strings.Join(strings.Fields(got.stdout), " "), "i - 4ms j - 3ms and 2 more") {
+		t.Errorf("status %d, %s\n%s", got.status, got.stderr, got.stdout)
+	}
+}
+
+func TestDiffOfAProfileThatMeasuredNoWaitsCallsNoneAdded(t *testing.T) {
+	held := &profile.Profile{Wall: time.Second, Pools: []profile.Pool{{Phase: profile.None}}, Holds: []profile.Hold{{Reason: "delay", Time: time.Second}}}
+	got := bobbin(written(t, held.WriteTrace), "diff", sample, "-")
+	if !strings.HasSuffix(strings.Join(strings.Fields(got.stdout), " "), "held by Delay - 1s") {
+		t.Errorf("status %d, %s\n%s", got.status, got.stderr, got.stdout)
+	}
 }

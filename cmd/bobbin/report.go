@@ -38,7 +38,7 @@ func (c command) report(args []string) error {
 		return misuse("unknown format %q: use text, csv or html", *format)
 	case *output == "":
 		return misuse("-o needs a file name")
-	case *output != "-" && sameFile(operands[0], *output):
+	case *output != "-" && c.isProfile(*output, operands[0]):
 		return misuse("-o %s would overwrite the profile itself", *output)
 	}
 	p, err := c.load(operands[0])
@@ -70,10 +70,15 @@ func formatOf(path string) string {
 	return "text"
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+// isProfile reports whether output is the file that load would read for path.
+func (c command) isProfile(output, path string) bool {
+	in, inErr := os.Stat(path)
+	if file, ok := c.stdin.(*os.File); ok && path == "-" {
+		in, inErr = file.Stat()
+	}
+	out, outErr := os.Stat(output)
+	// A terminal can be both, and loses nothing.
+	return inErr == nil && outErr == nil && os.SameFile(in, out) && out.Mode().IsRegular()
 }
 
 // replaceFile gives a file new contents, or else leaves it as it was.
@@ -81,6 +86,9 @@ func replaceFile(path string, data []byte) error {
 	old, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Readlink(path); err == nil { // a link must stay one
+			return os.WriteFile(path, data, 0o666)
+		}
 	case err != nil:
 		return err
 	case !old.Mode().IsRegular(): // a device or a pipe must stay one
@@ -98,6 +106,9 @@ func replaceFile(path string, data []byte) error {
 	defer os.Remove(temp) //nolint:errcheck // gone already if all went well
 	if err := os.WriteFile(temp, data, mode); err != nil {
 		return errors.Unwrap(err) // without the temporary name
+	}
+	if old != nil {
+		_ = os.Chmod(temp, mode) // undoes the umask, on a file system that has modes
 	}
 	return os.Rename(temp, path)
 }
