@@ -80,7 +80,7 @@ type depth struct {
 }
 
 // queueDepth works out a queue's depth from when its tasks were submitted and
-// started, up to a ceiling unless that is None. Where it changes too fast for about
+// started, up to a ceiling unless that is None. If it may change too often for about
 // limit points, it keeps each stretch's peak and its last value.
 func (p *Profile) queueDepth(spans []int, from time.Duration, limit, ceiling int) []depth {
 	if len(spans) == 0 {
@@ -98,7 +98,10 @@ func (p *Profile) queueDepth(spans []int, from time.Duration, limit, ceiling int
 			points = append(points, d)
 		}
 	}
-	step := (p.Spans[spans[len(spans)-1]].Start - max(submits[0], from)) / time.Duration(limit/2)
+	var step time.Duration
+	if 2*len(spans) > limit { // each span changes the depth twice
+		step = (p.Spans[spans[len(spans)-1]].Start - max(submits[0], from)) / time.Duration(limit/2)
+	}
 	var peak, last depth
 	stretchEnd := time.Duration(math.MinInt64)
 	for in, out := 0, 0; out < len(spans); {

@@ -67,3 +67,27 @@ func TestSnapshotSeesTasksThatAreStillQueued(t *testing.T) {
 		ok(t, pool.Close())
 	})
 }
+
+func TestQueueIsDrawnRightWhenTasksStartOutOfOrder(t *testing.T) {
+	p := onWorkers(t, 1, func(ctx context.Context, pool *bobbin.Pool) {
+		for priority := range 4 {
+			start(ctx, pool, "task", sleeper(10*ms), bobbin.Priority(priority))
+			time.Sleep(ms)
+		}
+	})
+	var queue [][2]int
+	for _, e := range traceEvents(t, p) {
+		if e.Ph == "C" {
+			queue = append(queue, [2]int{int(e.TS) / 1000, e.Args.Tasks})
+		}
+	}
+	equal(t, "depths by the millisecond", queue, [][2]int{{0, 0}, {1, 1}, {2, 2}, {3, 3}, {10, 2}, {20, 1}, {30, 0}})
+}
+
+func TestQueuePeakBetweenTwoReadingsIsFound(t *testing.T) {
+	checkPeak(t, onWorkers(t, 1, func(ctx context.Context, pool *bobbin.Pool) {
+		submit(t, ctx, pool, "read as it ends", 1)
+		ok(t, pool.Wait(ctx))
+		submit(t, ctx, pool, "too soon for another", repeat(6, 1)...)
+	}), 5)
+}
