@@ -121,3 +121,13 @@ func TestAttemptIsChargedWithNothingFromBeforeIt(t *testing.T) {
 	})
 	equal(t, "holds of three starts, one on its submitter", holdsOf(rated), "map[rate:3m0s]")
 }
+
+func TestSpanNamesWhatHeldItLongest(t *testing.T) {
+	for delay, want := range map[time.Duration]string{20 * ms: "key", 80 * ms: "delay"} {
+		p := onWorkers(t, 2, func(ctx context.Context, pool *bobbin.Pool) {
+			start(ctx, pool, "first", sleeper(100*ms), bobbin.Key(1))
+			start(ctx, pool, "second", sleeper(ms), bobbin.Key(1), bobbin.Delay(delay))
+		})
+		equal(t, "held by", named(t, p.Spans, "second").HeldBy, want)
+	}
+}

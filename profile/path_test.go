@@ -242,6 +242,32 @@ func TestPathRunsThroughPhases(t *testing.T) {
 	equal(t, "gain", p.Path.Gain, 2)
 }
 
+func TestTimeOutsideTasksCountsOnlyWhileNoneRuns(t *testing.T) {
+	p := onWorkers(t, 2, func(ctx context.Context, pool *bobbin.Pool) {
+		start(ctx, pool, "early", sleeper(30*ms))
+		time.Sleep(20 * ms)
+		start(ctx, pool, "late", sleeper(20*ms))
+	})
+	equal(t, "path", course(p), "early 30ms")
+}
+
+func TestWhatATaskRanAsACallerCountsOnceOnThePath(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		full := newPool(t, ctx, bobbin.Config{Name: "full", Workers: 1, QueueSize: 1, WhenFull: bobbin.CallerRuns})
+		submit(t, ctx, full, "first", ms)
+		synctest.Wait()
+		submit(t, ctx, full, "queued", ms)
+		pool := newPool(t, ctx, fixed("pool", 1))
+		start(ctx, pool, "outer", func(ctx context.Context) error {
+			submit(t, ctx, full, "inner", 20*ms)
+			time.Sleep(30 * ms)
+			return nil
+		})
+		ok(t, errors.Join(pool.Close(), full.Close()))
+	})
+	equal(t, "path", course(p), "outer 30ms")
+}
+
 func TestPathRunsThroughGroupsWithNoPool(t *testing.T) {
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		ok(t, bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {

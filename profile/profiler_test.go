@@ -208,6 +208,47 @@ func TestLimitFollowsResize(t *testing.T) {
 	equal(t, "limits", []int{p.Pools[0].Limit, p.Pools[1].Limit}, []int{5, 0})
 }
 
+func TestPoolsOfOneNameHaveNoLimitIfOneHasNone(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		for _, workers := range []int{bobbin.Unlimited, 2} {
+			ok(t, newPool(t, ctx, bobbin.Config{Name: "pool", Workers: workers}).Close())
+		}
+	})
+	equal(t, "limit", p.Pools[0].Limit, 0)
+}
+
+func TestBandsAreInOrderOfStart(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		inScope(t, ctx, "outer", func(ctx context.Context) {
+			time.Sleep(ms)
+			inScope(t, ctx, "inner", func(context.Context) { time.Sleep(ms) })
+			time.Sleep(ms)
+		})
+	})
+	equal(t, "bands", p.Bands, []profile.Band{{Phase: 0, End: 3 * ms}, {Phase: 1, Start: ms, End: 2 * ms}})
+}
+
+func TestTasksThatNeverRanCountTowardTheirOwnPoolAndNoShare(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		late, cancel := context.WithCancel(ctx)
+		pools := []*bobbin.Pool{newPool(t, ctx, fixed("a", 1)), newPool(t, ctx, fixed("b", 1))}
+		for i := range 100 {
+			start(late, pools[i%2], "late", sleeper(ms), bobbin.Delay(time.Hour))
+		}
+		cancel()
+		ok(t, errors.Join(pools[0].Close(), pools[1].Close()))
+	})
+	equal(t, "skipped", []int64{p.Pools[0].Skipped, p.Pools[1].Skipped}, []int64{50, 50})
+	equal(t, "shares", p.Shares, nil)
+}
+
+func TestPausesWithNoPlaceOnTheTimelineAreCounted(t *testing.T) {
+	p := record(t, profile.Options{}, func(*testing.T, context.Context) { runtime.GC() })
+	if p.Pauses != nil || p.OmittedPauses < 1 {
+		t.Errorf("on a fake clock, %d pauses are omitted and these are kept: %v", p.OmittedPauses, p.Pauses)
+	}
+}
+
 func TestUnlimitedPoolOffersTheWorkersThatItHad(t *testing.T) {
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		inScope(t, ctx, "fetch", func(ctx context.Context) {

@@ -152,6 +152,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{`{"traceEvents":[]}`, "not a bobbin profile"},
 		{`{"bobbin":"a spool"}`, "not a bobbin profile"},
 		{edit(`"version":1`, `"version":1.0`), `version "1.0" is not written as`},
+		{edit(`"version":1`, `"version":0`), `version "0" is not written as`},
 		{good + good, "after top-level value"},
 		{`{"traceEvents":7,"bobbin":{"version":2,"phases":"reshaped"}}`, "version 2 is newer"},
 		{edit(`"traceEvents"`, `"events"`), "traceEvents, a list is missing"},

@@ -61,6 +61,15 @@ func TestWaitersDoNotCrowdOutTheBusiestTask(t *testing.T) {
 	equal(t, "busy", named(t, p.Slowest, "leaf").Busy, time.Second)
 }
 
+func TestTaskThatOnlyWaitsIsAmongTheSlowest(t *testing.T) {
+	p := onWorkers(t, 2, func(ctx context.Context, pool *bobbin.Pool) {
+		start(ctx, pool, "waiter", func(ctx context.Context) error {
+			return await(ctx, start(ctx, pool, "late", sleeper(ms), bobbin.Delay(time.Second)))
+		})
+	})
+	equal(t, "the slowest", p.Slowest[0].Name, "waiter")
+}
+
 func TestProfileSavedWithoutTheSlowestListsThoseOfItsTimeline(t *testing.T) {
 	p := onPool(t, 1, ms, 30*ms, 2*ms)
 	want := output(t, p.WriteText)

@@ -104,3 +104,30 @@ func TestTraceBesideAProfilerMayExitPanicOrHelp(t *testing.T) {
 		equal(t, name, []int64{got.Tasks, got.Panicked, got.Running}, []int64{want.tasks, want.panicked, 0})
 	}
 }
+
+func TestSnapshotSeesWhatIsStillOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, profiler := profile.Start(t.Context(), profile.Options{})
+		pool := newPool(t, ctx, bobbin.Config{Name: "pool", Workers: 1})
+		inScope(t, ctx, "left", func(ctx context.Context) { submit(t, ctx, pool, "outlasts", time.Second) })
+		time.Sleep(ms)
+		inScope(t, ctx, "open", func(context.Context) {
+			ok(t, pool.Resize(3))
+			time.Sleep(2 * ms)
+			p := profiler.Snapshot()
+			equal(t, "limit", p.Pools[0].Limit, 3)
+			equal(t, "bands", p.Bands, []profile.Band{{}, {End: 3 * ms}, {Phase: 1, Start: ms, End: 3 * ms}})
+		})
+		ok(t, pool.Close())
+	})
+}
+
+func TestChangingASnapshotChangesNoOther(t *testing.T) {
+	ctx, profiler := profile.Start(t.Context(), profile.Options{})
+	inScope(t, ctx, "phase", func(context.Context) {})
+	changed := profiler.Snapshot().Phases[0].Process
+	if changed.GCs = -1; changed.CPU != nil {
+		changed.CPU.Total = -1
+	}
+	checkRoundTrip(t, profiler.Stop())
+}

@@ -149,6 +149,33 @@ func TestOverlappingWorkGetsTracksOfItsOwn(t *testing.T) {
 	equal(t, "tracks", strings.Count(output(t, p.WriteTrace), `"(goroutines)"`), 5)
 }
 
+func TestNestedTasksShareTheirWorkersTrack(t *testing.T) {
+	p := onWorkers(t, 1, func(ctx context.Context, pool *bobbin.Pool) { submitNested(t, ctx, pool) })
+	tracks := map[int]bool{}
+	for _, e := range traceEvents(t, p) {
+		if e.Cat == "task" {
+			tracks[e.TID] = true
+		}
+	}
+	equal(t, "tracks", len(tracks), 1)
+}
+
+func TestWorkerThatRanNothingHasATrack(t *testing.T) {
+	contains(t, output(t, onPool(t, 1).WriteTrace), `"args":{"name":"work-cpu-1"}`)
+}
+
+func TestOrderOfTheSpansDoesNotMatter(t *testing.T) {
+	p := onPool(t, 2, ms, 2*ms, 3*ms, 4*ms)
+	reversed := *p
+	reversed.Spans = slices.Clone(p.Spans)
+	slices.Reverse(reversed.Spans)
+	for format, write := range writers(p) {
+		if output(t, writers(&reversed)[format]) != output(t, write) {
+			t.Errorf("the %s differs", format)
+		}
+	}
+}
+
 func readCSV(t *testing.T, p *profile.Profile) [][]string {
 	t.Helper()
 	records, err := csv.NewReader(strings.NewReader(output(t, p.WriteCSV))).ReadAll() // refuses ragged rows
