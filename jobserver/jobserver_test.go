@@ -232,6 +232,7 @@ func TestLastOptionCounts(t *testing.T) {
 		for _, makeflags := range []string{
 			"--jobserver-fds=" + m.address + " -j",
 			"ks -j4\t--jobserver-auth=-2,-2  --jobserver-auth=" + m.address,
+			"-j4\t--jobserver-auth=" + m.address,
 			" -j4 --jobserver-auth=" + m.address + " -- --jobserver-auth=nonsense",
 		} {
 			m.put("+")
@@ -275,6 +276,7 @@ func TestNoJobserver(t *testing.T) {
 	for _, makeflags := range []string{
 		"", "k", " -j", "-j1", `\`,
 		"-j4 --jobserver-auth=3,4 --jobserver-auth=-2,-2",
+		"-j4 --jobserver-auth=-1,4", "-j4 --jobserver-auth=3,-1",
 		"-- X=1 --jobserver-auth=3,4",
 		`-Idir\ --jobserver-auth=3,4`,
 		"--jobserver-style=pipe",
@@ -287,7 +289,7 @@ func TestNoJobserver(t *testing.T) {
 }
 
 func TestMalformedFlagsAreAnError(t *testing.T) {
-	for _, value := range []string{"", "=", "=3", "=3,", "=,4", "=a,b", "=3,4,5", "=4294967299,4", "=fifo:", "=tcp:1"} {
+	for _, value := range []string{"", "=", "=3", "=3,", "=,4", "=a,b", "=3,4,5", "=-2,b", "=4294967299,4", "=fifo:", "=tcp:1"} {
 		t.Setenv("MAKEFLAGS", "-j4 --jobserver-auth"+value)
 		if c, err := jobserver.FromEnv(); c != nil || err == nil || errors.Is(err, jobserver.ErrNoJobserver) {
 			t.Errorf("%q: got %v, want an error about the value", value, err)

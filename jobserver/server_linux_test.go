@@ -158,6 +158,51 @@ func TestTokenThatCannotBeReturnedIsKeptForLater(t *testing.T) {
 	wantFree(t, m, 1)
 }
 
+func TestTokenIsNotWrittenToWhatTookThePlaceOfMakesFIFO(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "fifo")
+	check(t, unix.Mkfifo(path, 0o600))
+	fd := open(t, path)
+	pipeMake(t, "", fd, fd).put("+")
+	c := connect(t, "--jobserver-auth=fifo:"+path)
+	acquire(t, c)
+	release := acquire(t, c)
+
+	check(t, os.Remove(path))
+	check(t, unix.Mkfifo(path, 0o600))
+	fd = open(t, path)
+	release()
+	wantFree(t, pipeMake(t, "", fd, fd), 0)
+}
+
+func TestOwnSlotStillServesAfterMakeHasGone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "fifo")
+	check(t, unix.Mkfifo(path, 0o600)) // with no writer, it reads as ended
+	c := connect(t, "--jobserver-auth=fifo:"+path)
+	release := acquire(t, c)
+	second := waiter(t.Context(), c)
+	release()
+	check(t, <-second)
+}
+
+func TestCloseLeavesNoDescriptorOpen(t *testing.T) {
+	eachStyle(t, func(t *testing.T, m fakeMake, _ *jobserver.Client) {
+		descriptors := func() int {
+			entries, err := os.ReadDir("/proc/self/fd")
+			check(t, err)
+			return len(entries)
+		}
+		before := descriptors()
+		m.put("+")
+		c := connect(t, "--jobserver-auth="+m.address)
+		acquire(t, c)
+		acquire(t, c)
+		check(t, c.Close())
+		if after := descriptors(); after > before {
+			t.Errorf("%d descriptors are open, and %d were", after, before)
+		}
+	})
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -194,6 +239,8 @@ func TestForeignFilesAreRefusedAndUntouched(t *testing.T) {
 		"900,901":                        "bad file descriptor",
 		fmt.Sprintf("%d,%d", file, file): "not a pipe",
 		fmt.Sprintf("%d,%d", r, file):    "not a pipe",
+		fmt.Sprintf("%d,%d", w, w):       "wrong end",
+		"tcp:1":                          "neither",
 		fmt.Sprintf("%d,%d", w, r):       "wrong end",
 		fmt.Sprintf("%d,%d", r, r):       "wrong end",
 		fmt.Sprintf("%d,%d", r, otherW):  "different pipes",

@@ -174,3 +174,22 @@ func TestTaskCutShortBetweenAttemptsHasTheTypeOfItsLastError(t *testing.T) {
 		"request > call 0s-0s task.wait.duration=0"+onWorker+" task.outcome=retried error.type=*errors.errorString Error(the line is busy jus)",
 		"request > call 1s-1s task.wait.duration=0 task.held.duration=1 pool.name=io task.outcome=failed error.type=*errors.errorString Error(the line is busy jus)")
 }
+
+func TestTaskCutShortBetweenAttemptsLeavesItsSubmittersSpanOpen(t *testing.T) {
+	wantSpans(t, func(ctx context.Context, p *bobbin.Pool) error {
+		return bobbin.RunGroup(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(ctx context.Context) error {
+				defer sleep(ctx)
+				ctx, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				<-bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 0, busyError{} },
+					bobbin.Name("call"), bobbin.Retry(bobbin.Backoff(2, time.Hour, time.Hour))).Done()
+				return nil
+			}, bobbin.Name("outer"))
+			return nil
+		})
+	},
+		"request > outer 0s-2s task.wait.duration=0 task.outcome=completed",
+		"outer > call 0s-0s task.wait.duration=0"+onWorker+" task.outcome=retried error.type=busy Error(the line is busy jus)",
+		"outer > call 1s-1s task.wait.duration=0 task.held.duration=1 pool.name=io task.outcome=failed error.type=busy Error(the line is busy jus)")
+}

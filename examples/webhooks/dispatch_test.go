@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -125,6 +126,40 @@ func TestNextEventKeepsToTheRetryAfterOfOneThatWasGivenUp(t *testing.T) {
 			equal(t, "the other customer's", seen(rc, "other", arrival), []time.Duration{0})
 		})
 	}
+}
+
+func TestRetryAfterOfAFinalAnswerHoldsUpNoEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, req request) {
+			if req.N == 1 {
+				w.Header().Set("Retry-After", "30")
+				w.WriteHeader(http.StatusGone)
+			}
+		})
+		undelivered, _ := newSetup(rc).run(t, file(lines("a", hostA, 2)))
+		equal(t, "undelivered", undelivered, line("a", hostA, 1))
+		equal(t, "arrivals", seen(rc, "a", arrival), []time.Duration{0, 0})
+	})
+}
+
+func TestConnectionIsUsedAgainAfterAnAnswerWithABody(t *testing.T) {
+	var connections sync.Map
+	host := newReceiver(func(w http.ResponseWriter, r *http.Request, _ request) {
+		connections.Store(r.RemoteAddr, true)
+		_, _ = io.WriteString(w, "thank you")
+	}).listen(t)
+	// With one connection allowed, a request waits for it to be idle or closed.
+	transport := &http.Transport{MaxConnsPerHost: 1}
+	defer transport.CloseIdleConnections()
+	s := newSetup(transport)
+	undelivered, _ := s.run(t, file(lines("a", host, 20)))
+	equal(t, "undelivered", undelivered, "")
+	count := 0
+	for range connections.Range {
+		count++
+	}
+	// net/http may itself drop a connection that it finds slow.
+	equal(t, "fewer connections than requests", count < 20, true)
 }
 
 func TestBackoffGrows(t *testing.T) {

@@ -60,6 +60,8 @@ func TestBadLineIsNamedAndTheRestAreRead(t *testing.T) {
 		`{"customer":{"id":1}}`:                   "it must be a string or a number",
 		`{"customer":"a"}`:                        `"url" is missing`,
 		`{"customer":"a","url":"a.invalid"}`:      "must begin with http://",
+		`{"customer":"a","url":"ftp://a:21"}`:     "must begin with http://",
+		strings.Repeat(" ", maxLine) + good:       "longer than 1 MiB",
 		`{"customer":"a","url":"http:///hook"}`:   "and a host",
 		`{"customer":"a","url":"http://a b/"}`:    `"url" is malformed`,
 		`{"customer":"a","url":"http://a:99999"}`: "a port above 65535",

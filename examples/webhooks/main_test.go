@@ -109,6 +109,42 @@ func TestCtrlCListsWhatTheReceiversDidNotTake(t *testing.T) {
 	contains(t, c.stderr.String(), "line 6: not a JSON object", "delivered: 7, not delivered: 3, bad lines: 1")
 }
 
+func TestCtrlCEndsARunWhoseInputStaysOpen(t *testing.T) {
+	arrived := make(chan struct{})
+	host := newReceiver(func(http.ResponseWriter, *http.Request, request) { close(arrived) }).listen(t)
+	c := &child{Cmd: maintest.Command(t, "-drain", "1h", "-")}
+	c.Stdout, c.Stderr = &c.stdout, &c.stderr
+	stdin, err := c.StdinPipe()
+	if err != nil || c.Start() != nil {
+		t.Fatal("it did not start", err)
+	}
+	fmt.Fprint(stdin, line("a", host, 1))
+	<-arrived
+	equal(t, "signalling", c.Process.Signal(os.Interrupt), nil)
+	c.exits(t, 1)
+	contains(t, c.stderr.String(), "interrupted: draining", "listed from line 2 on", "delivered: 1, not delivered: 0, bad lines: 0")
+}
+
+func TestBadLineAloneFailsTheRun(t *testing.T) {
+	c := start(t, "oops\n", "-")
+	c.exits(t, 1)
+	contains(t, c.stderr.String(), "webhooks: line 1: not a JSON object")
+}
+
+func TestListThatCannotBeWrittenIsAnError(t *testing.T) {
+	rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, _ request) { w.WriteHeader(http.StatusGone) })
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "closing the reader", r.Close(), nil)
+	c := &child{Cmd: maintest.Command(t, "-")}
+	c.Stdin, c.Stdout, c.Stderr = strings.NewReader(line("a", rc.listen(t), 1)), w, &c.stderr
+	equal(t, "starting", errors.Join(c.Start(), w.Close()), nil)
+	c.exits(t, 2)
+	contains(t, c.stderr.String(), "line 1: not delivered", "the list of undelivered events was not written")
+}
+
 func TestListSurvivesTheEndOfWhateverReadsTheLog(t *testing.T) {
 	rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, _ request) { w.WriteHeader(http.StatusGone) })
 	events := lines("a", rc.listen(t), 2)
@@ -126,6 +162,22 @@ func TestListSurvivesTheEndOfWhateverReadsTheLog(t *testing.T) {
 
 func TestBacklogOfAFileIsNotBoundedByDefault(t *testing.T) {
 	equal(t, "for a file and a pipe", []int{backlogFor(input{}), backlogFor(input{endless: true})}, []int{math.MaxInt, 100_000})
+}
+
+func TestBacklogFlagBoundsAFileToo(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "events.jsonl")
+	if err := os.WriteFile(path, []byte(lines("stuck", newReceiver(nil).listen(t), 5)), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	// At this rate nothing starts, so the first event waits and the rest find no room.
+	cmd := maintest.Command(t, "-backlog", "1", "-rate", "0.001", path)
+	stderr, err := cmd.StderrPipe()
+	if err != nil || cmd.Start() != nil {
+		t.Fatal("it did not start", err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	first, _ := bufio.NewReader(stderr).ReadString('\n')
+	contains(t, first, errBacklog.Error())
 }
 
 func TestLivePageShowsWhoseEventsWait(t *testing.T) {
@@ -159,16 +211,20 @@ func TestLivePageShowsWhoseEventsWait(t *testing.T) {
 
 func TestBadArgumentIsNamed(t *testing.T) {
 	for reason, args := range map[string][]string{
-		"-rate must":      {"-rate", "NaN"},
-		"-timeout must":   {"-timeout", "0"},
-		"-attempts must":  {"-attempts", "0"},
-		"-backoff must":   {"-backoff", "1h"},
-		"-backlog must":   {"-backlog", "0"},
-		"-drain must":     {"-drain", "-1s"},
-		"-live: ":         {"-live", "70000"},
-		"after the flags": {"-", "-rate", "5"},
-		"is a directory":  {t.TempDir()},
-		"missing.jsonl":   {filepath.Join(t.TempDir(), "missing.jsonl")},
+		"-rate must":               {"-rate", "NaN"},
+		"from 0.001":               {"-rate", "0"},
+		"to 1000000":               {"-rate", "1e10"},
+		"-backoff must be above 0": {"-backoff", "0"},
+		"usage: webhooks [flags]":  {"-unknown"},
+		"-timeout must":            {"-timeout", "0"},
+		"-attempts must":           {"-attempts", "0"},
+		"-backoff must":            {"-backoff", "1h"},
+		"-backlog must":            {"-backlog", "0"},
+		"-drain must":              {"-drain", "-1s"},
+		"-live: ":                  {"-live", "70000"},
+		"after the flags":          {"-", "-rate", "5"},
+		"is a directory":           {t.TempDir()},
+		"missing.jsonl":            {filepath.Join(t.TempDir(), "missing.jsonl")},
 	} {
 		c := start(t, "", args...)
 		c.exits(t, 2)

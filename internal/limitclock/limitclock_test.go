@@ -55,6 +55,20 @@ func TestWaitFromBeforeTheFirstPeriodIsExactHoweverManyFollow(t *testing.T) {
 	}
 }
 
+func TestClockStopsGrowing(t *testing.T) {
+	c := limitclock.New(1)
+	// The first run, which is not counted, takes it to its full size.
+	allocs := testing.AllocsPerRun(1, func() {
+		for range 10 * limitclock.Kept {
+			c.Start(0, 0)
+			c.End(0)
+		}
+	})
+	if allocs != 0 {
+		t.Fatalf("%v allocations", allocs)
+	}
+}
+
 func TestTimesThatArriveOutOfOrderAreNotCountedTwice(t *testing.T) {
 	c := limitclock.New(1)
 	c.Start(0, 0)

@@ -30,3 +30,27 @@ func TestAnErrorIsKnownAgain(t *testing.T) {
 		}
 	}
 }
+
+// A matcher says that it is any list that begins with it.
+type matcher string
+
+func (m matcher) Error() string { return string(m) }
+
+func (m matcher) Is(target error) bool {
+	l, ok := target.(list)
+	return ok && l[0] == string(m)
+}
+
+func TestIsAsksAnErrorsOwnIsMethod(t *testing.T) {
+	err := fmt.Errorf("wrapped: %w", matcher("a"))
+	if !sameerr.Is(err, list{"a"}) || sameerr.Is(err, list{"b"}) {
+		t.Error("the method's answers were not passed on")
+	}
+}
+
+func TestEqualValuesAreTheSameError(t *testing.T) {
+	a, b := matcher(fmt.Sprint(100)), matcher(fmt.Sprint(100))
+	if sameerr.Key(a) != sameerr.Key(b) || !sameerr.Is(a, b) {
+		t.Error("they were told apart")
+	}
+}
