@@ -109,6 +109,34 @@ func TestSharesAreCapped(t *testing.T) {
 	}
 }
 
+func TestHoldsAreCapped(t *testing.T) {
+	const resources = 1100
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, fixed("pool", 2))
+		for i := range resources {
+			uses := bobbin.Uses(bobbin.NewResource(fmt.Sprint(i), 1), 1)
+			start(ctx, pool, "holder", sleeper(ms), uses)
+			synctest.Wait()
+			start(ctx, pool, "held", sleeper(0), uses)
+			ok(t, pool.Wait(ctx))
+		}
+		ok(t, pool.Close())
+	})
+	equal(t, "records", len(p.Holds), 1001)
+	equal(t, "the last", p.Holds[1000], profile.Hold{Reason: "resource (other)", Tasks: 100, Time: 100 * ms, Longest: ms})
+}
+
+func TestPhasesPastTheCapLieBelowNone(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		inScope(t, ctx, "outer", func(ctx context.Context) {
+			for i := range 1000 {
+				inScope(t, ctx, fmt.Sprint(i), func(context.Context) {})
+			}
+		})
+	})
+	equal(t, "parent", named(t, p.Phases, "(other)").Parent, profile.None)
+}
+
 func TestManyWorkersOfAPoolThatIsNotProfiled(t *testing.T) {
 	const n = 1100
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {

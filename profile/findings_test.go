@@ -94,6 +94,7 @@ func TestFindingOfOneLongTask(t *testing.T) {
 func TestFindingOfTasksOffTheProcessor(t *testing.T) {
 	checkFinding(t, "they waited for I/O", func(p *profile.Profile) { p.Phases[0].Process.CPU.Total = 10 * ms }, map[string]edit{
 		"on most of the cores":  func(p *profile.Profile) { p.Phases[0].Process.CPU.Total = 2401 * ms },
+		"on a fake clock":       func(p *profile.Profile) { p.Start = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) },
 		"with one core":         func(p *profile.Profile) { p.GOMAXPROCS = 1 },
 		"with little at a time": func(p *profile.Profile) { p.Phases[0].Busy = 1499 * ms },
 		"in a short phase":      func(p *profile.Profile) { p.Phases[0].Wall = 99 * ms },

@@ -217,6 +217,48 @@ func TestPoolsOfOneNameHaveNoLimitIfOneHasNone(t *testing.T) {
 	equal(t, "limit", p.Pools[0].Limit, 0)
 }
 
+func TestPoolsOfOneNameCountOnlyWhileTheyAreOpen(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		for range 3 {
+			pool := newPool(t, ctx, fixed("pool", 2))
+			time.Sleep(10 * ms)
+			ok(t, pool.Close())
+			time.Sleep(5 * ms)
+		}
+	})
+	equal(t, "wall and end", []time.Duration{p.Pools[0].Wall, p.Pools[0].End}, []time.Duration{30 * ms, 40 * ms})
+	equal(t, "limit", p.Pools[0].Limit, 2)
+}
+
+func TestPhaseLastsAsLongAsTheTasksBelowIt(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, fixed("pool", 1))
+		inScope(t, ctx, "outer", func(ctx context.Context) {
+			inScope(t, ctx, "inner", func(ctx context.Context) { submit(t, ctx, pool, "outlasts", 10*ms) })
+		})
+		ok(t, pool.Close())
+	})
+	equal(t, "outer's wall", named(t, p.Phases, "outer").Wall, 10*ms)
+}
+
+func TestPoolThatIsNotProfiledIsKnownByItsTasks(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, t.Context(), fixed("pool", 2))
+		time.Sleep(5 * ms)
+		ok(t, pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleeper(30 * ms))
+			time.Sleep(5 * ms)
+			g.Go(sleeper(ms)) // the first to end
+			return nil
+		}))
+		ok(t, pool.Close())
+		time.Sleep(5 * ms)
+	})
+	want := []time.Duration{5 * ms, 35 * ms}
+	equal(t, "the pool's start and end", []time.Duration{p.Pools[0].Start, p.Pools[0].End}, want)
+	equal(t, "the phase's", []time.Duration{p.Phases[0].Start, p.Phases[0].End}, want)
+}
+
 func TestBandsAreInOrderOfStart(t *testing.T) {
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		inScope(t, ctx, "outer", func(ctx context.Context) {

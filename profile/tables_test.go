@@ -43,6 +43,18 @@ func TestWorkersPastTheCapAreShownAsMore(t *testing.T) {
 	contains(t, words(output(t, p.WriteText)), "4+ of 4")
 }
 
+func TestWorkersAreNotSaidToBeOfALowerLimit(t *testing.T) {
+	p := healthy()
+	p.Pools[0].Limit = 2
+	contains(t, words(output(t, p.WriteText)), "on cpu 100 4s 4 4.0")
+}
+
+func TestPageShowsThreadsAndAPoolWithNoLimit(t *testing.T) {
+	p := healthy()
+	p.Pools[0].Limit, p.Workers[0].Thread = 0, 12345
+	contains(t, pageWords(t, p), "cpu none 0 -", "cpu-1 cpu 12345 25")
+}
+
 func TestTextCountsThePoolsThatItLeavesOut(t *testing.T) {
 	p := healthy()
 	for i := range 22 {

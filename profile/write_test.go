@@ -164,6 +164,18 @@ func TestWorkerThatRanNothingHasATrack(t *testing.T) {
 	contains(t, output(t, onPool(t, 1).WriteTrace), `"args":{"name":"work-cpu-1"}`)
 }
 
+func TestEachPoolIsAProcessWithItsWorkersInOrder(t *testing.T) {
+	p := healthy()
+	p.Workers[0].Name = "cpu-10"
+	var tracks []string
+	for _, e := range traceEvents(t, p) {
+		if e.Ph == "M" && e.PID > 1 {
+			tracks = append(tracks, e.Name+" "+e.Args.Name)
+		}
+	}
+	equal(t, "tracks", tracks, []string{"process_name cpu", "thread_name cpu-2", "thread_name cpu-3", "thread_name cpu-4", "thread_name cpu-10"})
+}
+
 func TestOrderOfTheSpansDoesNotMatter(t *testing.T) {
 	p := onPool(t, 2, ms, 2*ms, 3*ms, 4*ms)
 	reversed := *p
@@ -174,6 +186,7 @@ func TestOrderOfTheSpansDoesNotMatter(t *testing.T) {
 			t.Errorf("the %s differs", format)
 		}
 	}
+	equal(t, "the last span after writing", reversed.Spans[3], p.Spans[0])
 }
 
 func readCSV(t *testing.T, p *profile.Profile) [][]string {
