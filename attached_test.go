@@ -116,6 +116,28 @@ func TestStatsShowTheSkipsOfAGroupWhoseBodyHasYetToNotice(t *testing.T) {
 	})
 }
 
+func TestStatsShowTheSkipsOfNestedGroupsThatHaveYetToNotice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		occupy(t, p, 1)
+		ctx, cancel := context.WithCancelCause(bg)
+		defer cancel(nil)
+		wantErr(t, p.Group(ctx, func(ctx context.Context, outer *bobbin.Group) error {
+			outer.Go(mustNotRun(t))
+			wantErr(t, p.Group(ctx, func(_ context.Context, inner *bobbin.Group) error {
+				inner.Go(mustNotRun(t))
+				cancel(errBoom)
+				synctest.Wait()
+				s := p.Stats()
+				wantEqual(t, "Queued", s.Queued, 0)
+				wantEqual(t, "Skipped", s.Skipped, 2)
+				return nil
+			}), errBoom)
+			return nil
+		}), errBoom)
+	})
+}
+
 func TestCancelRacingAClaimRunsOrSkips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 3)

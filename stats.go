@@ -1,5 +1,11 @@
 package bobbin
 
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/sched"
+)
+
 // Stats describes a pool at one moment. Its workers count for themselves, so
 // while tasks come and go its figures may be a moment apart from each other.
 type Stats struct {
@@ -45,12 +51,26 @@ type Stats struct {
 
 // Stats describes the pool. It takes time in proportion to the workers and groups.
 func (p *Pool) Stats() Stats {
-	for _, g := range p.sched.OutsideGroups() {
-		if g := g.(*group); !g.node.Ended() && g.tracer == nil && g.Err() != nil {
-			g.Ended() // it is not armed, so nothing else may have noticed
+	p.skipUnnoticed()
+	return p.readStats()
+}
+
+// skipUnnoticed skips the queued tasks of each group whose standard parent has ended,
+// if nothing has told the group so. The groups are polled only afterwards: a poll leaves
+// the skipping to a new goroutine, which might not have counted the tasks in time.
+func (p *Pool) skipUnnoticed() {
+	for _, outside := range p.sched.OutsideGroups() {
+		g := outside.(*group)
+		parent := g.Foreign()
+		if parent == nil || g.node.Ended() || g.tracer != nil || parent.Err() == nil {
+			continue
+		}
+		defer g.Err()                  //nolint:errcheck // the poll
+		if p.owner.Node.Err() == nil { // else they are the abort's to drop
+			cause := context.Cause(parent)
+			g.backlog.Flush(func(tasks []sched.Task) { loseAll(p, tasks, OutcomeSkipped, cause) })
 		}
 	}
-	return p.readStats()
 }
 
 // readStats calls no hook, so its caller may hold a lock that one takes.
