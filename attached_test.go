@@ -138,6 +138,28 @@ func TestStatsShowTheSkipsOfNestedGroupsThatHaveYetToNotice(t *testing.T) {
 	})
 }
 
+func TestStatsSkipNothingUnderTheContextOfAPoolThatHasClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, cancel := context.WithCancel(bg)
+		defer cancel()
+		closed, err := bobbin.NewPool(root, bobbin.Config{})
+		wantErr(t, err, nil)
+		var kept context.Context
+		mustGo(t, closed, func(ctx context.Context) { kept = ctx })
+		wantErr(t, closed.Close(), nil)
+		cancel() // too late to reach kept
+
+		p := poolOf(t, 1)
+		release := occupy(t, p, 1)
+		wantErr(t, p.Group(kept, func(_ context.Context, g *bobbin.Group) error {
+			defer release()
+			g.Go(func(context.Context) error { return nil })
+			wantEqual(t, "Queued", p.Stats().Queued, 1)
+			return nil
+		}), nil)
+	})
+}
+
 func TestCancelRacingAClaimRunsOrSkips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(t, 3)

@@ -1,11 +1,5 @@
 package bobbin
 
-import (
-	"context"
-
-	"github.com/bobbin/bobbin/internal/sched"
-)
-
 // Stats describes a pool at one moment. Its workers count for themselves, so
 // while tasks come and go its figures may be a moment apart from each other.
 type Stats struct {
@@ -55,20 +49,20 @@ func (p *Pool) Stats() Stats {
 	return p.readStats()
 }
 
-// skipUnnoticed skips the queued tasks of each group whose standard parent has ended,
-// if nothing has told the group so. The groups are polled only afterwards: a poll leaves
-// the skipping to a new goroutine, which might not have counted the tasks in time.
+// skipUnnoticed flushes the groups that are not armed, and so may not have noticed their
+// end. Their hooks start only afterwards: on a goroutine of their own, they might take
+// the tasks out and not count them in time.
 func (p *Pool) skipUnnoticed() {
 	for _, outside := range p.sched.OutsideGroups() {
 		g := outside.(*group)
-		parent := g.Foreign()
-		if parent == nil || g.node.Ended() || g.tracer != nil || parent.Err() == nil {
+		if g.tracer != nil {
 			continue
 		}
-		defer g.Err()                  //nolint:errcheck // the poll
-		if p.owner.Node.Err() == nil { // else they are the abort's to drop
-			cause := context.Cause(parent)
-			g.backlog.Flush(func(tasks []sched.Task) { loseAll(p, tasks, OutcomeSkipped, cause) })
+		if startHooks := g.Notice(); startHooks != nil {
+			defer startHooks()
+		}
+		if g.node.Ended() {
+			g.Ended()
 		}
 	}
 }

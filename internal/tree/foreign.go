@@ -205,13 +205,29 @@ func (n *Base) pollOuter() {
 // followParent ends n, whose foreign parent has ended. The caller may hold
 // locks of its own, so callbacks run elsewhere.
 func (n *Base) followParent() {
+	if marked := n.markAsParent(); marked != nil {
+		go fireAll(marked)
+	}
+}
+
+func (n *Base) markAsParent() []*Base {
 	top := n
 	if proxy := n.first.parent; proxy != nil {
 		top = proxy // one goroutine then serves all that share the parent
 	}
-	if marked := top.markAs(n.values); marked != nil {
-		go fireAll(marked)
+	return top.markAs(n.values)
+}
+
+// Notice ends n if a foreign context above it has ended, as Err does. If that is the
+// nearest one, the hooks and callbacks wait for start, which must be called unless it is nil.
+func (n *Base) Notice() (start func()) {
+	if p := n.polled; p != nil && !n.Ended() && p.parentEnded() {
+		if marked := p.markAsParent(); marked != nil {
+			return func() { go fireAll(marked) }
+		}
 	}
+	n.poll()
+	return nil
 }
 
 // markAs is [Base.mark] with the error and cause of ctx, which has ended.
