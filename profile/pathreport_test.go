@@ -76,8 +76,7 @@ func TestFindingsSayWhatToDo(t *testing.T) {
 		{afterSetUp(0, bobbin.Delay(90*ms)), `90% of it is the delay of "step": shorten that.`},
 		{sharing(t, "db"), `Tasks of pool "cpu" were held 3s in all by the resource "db", and up to 2s each. More workers will not help that: make it larger`},
 	} {
-		_, findings, _ := strings.Cut(output(t, c.p.WriteText), "Findings\n")
-		contains(t, findings, c.want)
+		contains(t, findings(t, c.p), c.want)
 	}
 }
 

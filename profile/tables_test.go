@@ -40,13 +40,13 @@ func TestPhaseIsListedUnderItsParentAndCountsTowardIt(t *testing.T) {
 func TestWorkersPastTheCapAreShownAsMore(t *testing.T) {
 	p := healthy()
 	p.Workers[0].Merged = true
-	contains(t, words(output(t, p.WriteText)), "4+ of 4")
+	contains(t, squeezed(t, p), "4+ of 4")
 }
 
 func TestWorkersAreNotSaidToBeOfALowerLimit(t *testing.T) {
 	p := healthy()
 	p.Pools[0].Limit = 2
-	contains(t, words(output(t, p.WriteText)), "on cpu 100 4s 4 4.0")
+	contains(t, squeezed(t, p), "on cpu 100 4s 4 4.0")
 }
 
 func TestPageShowsThreadsAndAPoolWithNoLimit(t *testing.T) {
@@ -71,7 +71,7 @@ func TestRestOfTheWorkersSumsTheirCPUTime(t *testing.T) {
 	for i := range p.Workers {
 		p.Workers[i].CPU = &profile.CPUTime{User: 2 * ms, Total: 3 * ms}
 	}
-	contains(t, words(output(t, p.WriteText)), "the rest 5 5ms 0s 100% 15ms 10ms")
+	contains(t, squeezed(t, p), "the rest 5 5ms 0s 100% 15ms 10ms")
 }
 
 func TestPageListsWorkersQueuesAndWaits(t *testing.T) {

@@ -55,14 +55,12 @@ func TestFindings(t *testing.T) {
 		{onPool(t, 4, repeat(8, 10*ms)...), `Nothing stands out.`},
 		{onPool(t, 4), `No task ran. Only pools, groups and scopes made from the profiler's context are profiled.`},
 	} {
-		_, got, _ := strings.Cut(output(t, c.p.WriteText), "Findings\n")
-		equal(t, "findings", got, "- "+c.want+"\n")
+		equal(t, "findings", findings(t, c.p), "- "+c.want+"\n")
 	}
 }
 
 func TestTextSumsUpManyWorkers(t *testing.T) {
-	text := output(t, onPool(t, 20, repeat(20, ms)...).WriteText)
-	contains(t, strings.Join(strings.Fields(text), " "), "20 of 20", "work-cpu-15 1 1ms 0s 100% the rest 5 5ms 0s 100%")
+	contains(t, squeezed(t, onPool(t, 20, repeat(20, ms)...)), "20 of 20", "work-cpu-15 1 1ms 0s 100% the rest 5 5ms 0s 100%")
 }
 
 type traceEvent struct {
