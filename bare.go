@@ -9,7 +9,7 @@ import (
 	"github.com/bobbin/bobbin/internal/bare"
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/sched"
-	"github.com/bobbin/bobbin/internal/watch"
+	"github.com/bobbin/bobbin/internal/spare"
 )
 
 func init() {
@@ -57,7 +57,7 @@ func (f *bareFuture) Wait(ctx context.Context) error {
 			defer r.contexts.rest() // the waiter may go on for long, and has no more use for those values
 		}
 		if f.edges == nil && j.pool.owner.watch == nil && j.runOn(ctx, r, j.offers(ctx, c)) {
-			f.unseen = !r.shows && !watch.Looking()
+			f.unseen = !r.shows && !spare.Looking()
 		}
 	}
 	if err := f.wait(ctx); err != nil {

@@ -134,7 +134,7 @@ type terms struct {
 	pool *Pool
 	in   *sched.Scheduler
 	job  *sched.Job
-	home *reusableJob // nil unless it is a task of Go
+	home *jobWithTerms // nil unless it is a task of Go
 
 	timeout time.Duration
 	retry   RetryPolicy

@@ -15,22 +15,33 @@ import (
 	"github.com/bobbin/bobbin/internal/testenv"
 )
 
-func TestGoWithAShareAllocatesNoJob(t *testing.T) {
+func TestGoWithOptionsAllocatesNoJobOrLine(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector allocates")
 	}
 	const batch = 1000
-	p, r := poolOf(t, 1), bobbin.NewResource("r", 1)
-	var pending sync.WaitGroup
-	task := func(context.Context) { pending.Done() }
-	allocs := testing.AllocsPerRun(10, func() {
-		pending.Add(batch)
-		for range batch {
-			_ = p.Go(bg, task, bobbin.Uses(r, 1))
-		}
-		pending.Wait()
-	})
-	wantBetween(t, "allocations in a batch", allocs, 0, batch/4)
+	var keys [batch]bobbin.TaskOption
+	for i := range keys {
+		keys[i] = bobbin.Key(i)
+	}
+	share, priority := bobbin.Uses(bobbin.NewResource("r", 1), 1), bobbin.Priority(1)
+	for name, option := range map[string]func(int) bobbin.TaskOption{
+		"a share":    func(int) bobbin.TaskOption { return share },
+		"a priority": func(int) bobbin.TaskOption { return priority },
+		"a new key":  func(i int) bobbin.TaskOption { return keys[i] },
+	} {
+		p := poolOf(t, 1)
+		var pending sync.WaitGroup
+		task := func(context.Context) { pending.Done() }
+		allocs := testing.AllocsPerRun(10, func() {
+			pending.Add(batch)
+			for i := range batch {
+				_ = p.Go(bg, task, option(i))
+			}
+			pending.Wait()
+		})
+		wantBetween(t, "allocations in a batch with "+name, allocs, 0, batch/4)
+	}
 }
 
 func TestATaskHasNoOptionOfTheOneBefore(t *testing.T) {
@@ -57,22 +68,43 @@ func TestATaskHasNoOptionOfTheOneBefore(t *testing.T) {
 	})
 }
 
-func TestAJobKeptForReuseHoldsNothingOfItsTask(t *testing.T) {
+func TestAKeyIsNotHeldUpByTheOneBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, value := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1}), new([64]byte)
-		gone := weak.Make(value)
-		wantErr(t, p.Go(context.WithValue(bg, ctxKey{}, value), func(context.Context) { value[0]++ },
-			bobbin.Key(value), bobbin.OnDone(func(error) { value[1]++ })), nil)
-		synctest.Wait()
-		runtime.GC()
-		wantEqual(t, "the value is gone", gone.Value() == nil, true)
+		p := newPool(t, bg, bobbin.Config{Workers: 2, KeyQueueSize: 1, WhenFull: bobbin.Reject})
+		for key := range 50 {
+			gate := make(chan struct{})
+			mustGo(t, p, func(context.Context) { <-gate }, bobbin.Key(key))
+			synctest.Wait()
+			mustGo(t, p, nop, bobbin.Key(key))
+			wantErr(t, p.Go(bg, nop, bobbin.Key(key)), bobbin.ErrFull)
+			wantErr(t, await(submit(bg, p, succeed, bobbin.Key(key-1))), nil)
+			wantEqual(t, "Held", p.Stats().Held, 1)
+			close(gate)
+			synctest.Wait()
+		}
 	})
+}
+
+func TestWhatIsKeptForReuseHoldsNothingOfItsTask(t *testing.T) {
+	for _, withTerms := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			p, value := newPool(t, bg, bobbin.Config{Workers: 1, MinWorkers: 1}), new([64]byte)
+			gone, opts := weak.Make(value), []bobbin.TaskOption{bobbin.Key(value)}
+			if withTerms {
+				opts = append(opts, bobbin.OnDone(func(error) { value[1]++ }))
+			}
+			wantErr(t, p.Go(context.WithValue(bg, ctxKey{}, value), func(context.Context) { value[0]++ }, opts...), nil)
+			synctest.Wait()
+			runtime.GC()
+			wantEqual(t, "the value is gone", gone.Value() == nil, true)
+		})
+	}
 }
 
 // Under the race detector, this catches a submitter or a waiter that touches a job which has been reused.
 func TestJobsAreReusedBesideSubmittersAndWaiters(t *testing.T) {
 	for _, policy := range []bobbin.FullPolicy{bobbin.Block, bobbin.DropOldest} {
-		p, r := newPool(t, bg, bobbin.Config{Workers: 3, QueueSize: 4, WhenFull: policy}), bobbin.NewResource("r", 2)
+		p, r := newPool(t, bg, bobbin.Config{Workers: 3, QueueSize: 4, WhenFull: policy, OnDrop: func(context.Context, bobbin.Dropped) {}}), bobbin.NewResource("r", 2)
 		var heard atomic.Int64
 		hear := bobbin.OnDone(func(error) { heard.Add(1) })
 		waitBehindKey := func(ctx context.Context) {
@@ -86,6 +118,8 @@ func TestJobsAreReusedBesideSubmittersAndWaiters(t *testing.T) {
 				for i := range raceRounds() {
 					wantErr(t, p.Go(bg, nop, bobbin.Key(i%2), bobbin.Uses(r, 1), hear), nil)
 					wantErr(t, p.Go(bg, waitBehindKey, hear), nil)
+					wantErr(t, p.Go(bg, nop, bobbin.Key(i%5)), nil)
+					wantErr(t, p.Go(bg, waitBehindKey, bobbin.Key(-1-i), bobbin.Priority(i%2)), nil)
 				}
 			})
 		}

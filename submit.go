@@ -64,10 +64,10 @@ func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts [
 	var q request
 	q.add(opts)
 	tracer := p.owner.tracing()
-	j, terms := p.newJob(&q, tracer != nil)
+	j, plan, terms := p.spare.get(q.needsTerms(tracer != nil))
 	j.Go, j.Ctx, j.Name, j.PC = task, ctx, name, caller.PC(task)
 	j.Queued, j.Parent = tracer.stamp()
-	q.plan(&j.Job, &j.plan, terms, p, &p.sched, tracer != nil)
+	q.plan(j, plan, terms, p, &p.sched, tracer != nil)
 	err := q.checkQueued(p)
 	if q.Retry != nil {
 		err = unsupported("Retry", "on a task that returns no error")
@@ -79,7 +79,7 @@ func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts [
 		err = p.refuse(ctx)
 	default:
 		var t sched.Task
-		t.Fill(&j.Job)
+		t.Fill(j)
 		err = p.admit(ctx, &t, &q.Hold, policy)
 	}
 	if err != nil {

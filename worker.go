@@ -92,7 +92,7 @@ func (w *worker) loop() {
 	for {
 		order := w.sched.Next(&t, w.slot != nil)
 		if j := w.sched.Spent(); j != nil {
-			w.pool.reuse(j)
+			w.pool.spare.put(j)
 		}
 		switch order {
 		case sched.Run:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/lifetime"
+	"github.com/bobbin/bobbin/internal/spare"
 	"github.com/bobbin/bobbin/internal/watch"
 )
 
@@ -104,8 +105,8 @@ func (m *Monitor) sampleUntilClosed() {
 
 // check logs the deadlocks and slow tasks that are new.
 func (m *Monitor) check() {
-	watch.Look()
-	defer watch.EndLook()
+	spare.Look()
+	defer spare.EndLook()
 	s := m.sample()
 	m.logDeadlocks(s)
 	m.logSlow(s)

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/internal/caller"
 	taskedge "github.com/bobbin/bobbin/internal/edge"
+	"github.com/bobbin/bobbin/internal/spare"
 	"github.com/bobbin/bobbin/internal/watch"
 	"github.com/bobbin/bobbin/profile"
 )
@@ -81,8 +82,8 @@ func (r *recorder) begin(m *Monitor, recording *watch.Recording) []*carrier {
 	tasks := taskedge.HooksIn[bobbin.TaskInfo](&trace)
 	tasks.TaskStart, tasks.TaskEnd = r.taskStart, r.taskEnd
 
-	watch.Look()
-	defer watch.EndLook()
+	spare.Look()
+	defer spare.EndLook()
 	running := m.sample() // before any hook can hear of them too
 	r.mu.Lock()
 	defer r.mu.Unlock()

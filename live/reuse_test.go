@@ -15,19 +15,30 @@ import (
 
 // Under the race detector, this catches a snapshot that reads a job which has been reused.
 func TestSnapshotsBesideJobsThatAreReused(t *testing.T) {
-	ctx, m := live.Start(t.Context(), live.Options{})
-	defer m.Close()
-	p, _ := bobbin.NewPool(ctx, config{Workers: 2, QueueSize: 4})
 	r := bobbin.NewResource("r", 2)
-	var flooding sync.WaitGroup
-	defer flooding.Wait()
-	defer func() { _ = p.Close() }()
-	flooding.Go(func() { flood(p, "task", func(context.Context) { runtime.Gosched() }, bobbin.Uses(r, 1))(ctx) })
-	for seen := 0; seen < 300; runtime.Gosched() {
-		for _, task := range m.Snapshot().Tasks {
-			want(t, "name", task.Name, "task")
-			seen++
-		}
+	for name, option := range map[string]func(i int) bobbin.TaskOption{
+		"a share":   func(int) bobbin.TaskOption { return bobbin.Uses(r, 1) },
+		"a new key": func(i int) bobbin.TaskOption { return bobbin.Key(i) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, m := live.Start(t.Context(), live.Options{})
+			defer m.Close()
+			p, _ := bobbin.NewPool(ctx, config{Workers: 2, QueueSize: 4})
+			var flooding sync.WaitGroup
+			defer flooding.Wait()
+			defer func() { _ = p.Close() }()
+			flooding.Go(func() {
+				task := func(context.Context) { runtime.Gosched() }
+				for i := 0; p.Go(ctx, task, bobbin.Name("task"), option(i)) == nil; i++ {
+				}
+			})
+			for seen := 0; seen < 300; runtime.Gosched() {
+				for _, task := range m.Snapshot().Tasks {
+					want(t, "name", task.Name, "task")
+					seen++
+				}
+			}
+		})
 	}
 }
 

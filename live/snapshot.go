@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
-	"github.com/bobbin/bobbin/internal/watch"
+	"github.com/bobbin/bobbin/internal/spare"
 )
 
 // A Snapshot is what a monitor's pools, groups and scopes were doing. Its parts
@@ -158,8 +158,8 @@ const (
 func (m *Monitor) Snapshot() *Snapshot { return m.snapshot(false) }
 
 func (m *Monitor) snapshot(withStacks bool) *Snapshot {
-	watch.Look()
-	defer watch.EndLook()
+	spare.Look()
+	defer spare.EndLook()
 	g := newGraph(m.sample(), func(*task) bool { return true })
 	s := &Snapshot{Time: g.time, Partial: g.partial}
 	found := g.deadlocks()

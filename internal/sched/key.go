@@ -4,7 +4,7 @@ package sched
 // and the key has room. So its jobs start in order, and keys take turns.
 //
 // Invariants:
-//   - A line exists exactly while a job or a blocked submitter refers to it.
+//   - A line has a key exactly while a job or a blocked submitter refers to it.
 //   - The demands in a line have its holder, unless the pool has been aborted or the line is in
 //     plans.moved. It stays there only while their waiters have nothing to do about the holder.
 //     So as a rule a key moves on at one cost however many tasks wait for it.
@@ -61,21 +61,30 @@ type front struct {
 
 // keyLine returns the line of key. The caller must drop it, or give it to a job.
 func (s *Scheduler) keyLine(key any) *keyLine {
-	keys := &s.planning().keys
-	k := keys.Get(key)
+	ps := s.planning()
+	k := ps.keys.Get(key)
 	if k == nil {
-		k = &keyLine{key: key}
-		keys.Set(key, k)
+		if k = ps.spareKeys.Get(); k == nil {
+			k = new(keyLine)
+		}
+		k.key = key
+		ps.keys.Set(key, k)
 	}
 	k.users++
 	return k
 }
 
+// drop ends one use of k. After the last it is empty, and may serve another key.
 func (k *keyLine) drop(s *Scheduler) {
-	if k.users--; k.users == 0 {
-		if s.plans.keys.Delete(k.key); k.front != nil {
-			s.plans.moved.Remove(&k.front.inMoved)
-		}
+	if k.users--; k.users > 0 {
+		return
+	}
+	ps := s.plans
+	if ps.keys.Delete(k.key); k.front != nil {
+		ps.moved.Remove(&k.front.inMoved) // a demand may still refer to k
+	} else if ps.spareKeys.Wants() {
+		k.key, k.lastID = nil, 0
+		ps.spareKeys.Put(k)
 	}
 }
 

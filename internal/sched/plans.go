@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
 	"github.com/bobbin/bobbin/internal/shrink"
+	"github.com/bobbin/bobbin/internal/spare"
 )
 
 // plans is what a scheduler needs once a job has had a plan. Scheduler.mu guards it.
@@ -29,6 +30,7 @@ type plans struct {
 	timer  alarm
 
 	keys       shrink.Map[any, *keyLine]
+	spareKeys  spare.Stack[keyLine]
 	keyBlocked list.List[submitter]
 	near       int                                 // jobs that are near their key
 	moved      list.List[keyLine]                  // whose demands may have an earlier holder

@@ -22,7 +22,7 @@ package sched
 //     only while publish says that nothing else needs a say.
 //
 // Lock order: Scheduler.mu, then one of Lane.mu, family.mu, and the locks of a
-// Caller, an owner, a Clock and package context.
+// Caller, an owner, a Clock, a spare.Stack and package context.
 
 import (
 	"context"

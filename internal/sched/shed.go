@@ -44,10 +44,18 @@ func turnOf(j *Job) *keptTurn {
 	}
 	if t.follower != nil {
 		if follower, ok := t.follower.Value.(*Job); ok && follower.Plan.Terms != nil {
-			follower.Plan.Terms.pinned = true // of the jobs with a plan, only those with terms are reused
+			follower.Plan.Terms.pinned = true
 		}
 	}
 	return t
+}
+
+// pins reports whether a keptTurn may refer to j. Only a job with terms has room to say.
+func (s *Scheduler) pins(j *Job) bool {
+	if t := j.Plan.Terms; t != nil {
+		return t.pinned
+	}
+	return s.cfg.DropOldest
 }
 
 // giveTo moves j, which has just been listed, into t.

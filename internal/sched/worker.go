@@ -136,7 +136,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 		s.retire(last)
 		s.catchUpLines(1)
 		s.updateDemands() // before the next job of its key runs, which would alert their waiters
-		if s.reviewLines(); last.Go != nil && last.Plan.Terms != nil && last.inDemands.Empty() && !last.Plan.Terms.pinned {
+		if s.reviewLines(); last.Go != nil && last.inDemands.Empty() && !s.pins(last) {
 			w.spent = last
 		}
 	}
@@ -184,8 +184,8 @@ func (s *Scheduler) stopAcquiring(w *Worker) {
 	s.updateCounting()
 }
 
-// Spent returns, once, the job of Go that Next has just finished, if that has terms
-// and the scheduler no longer refers to it. Otherwise it returns nil.
+// Spent returns, once, the job of Go that Next has just finished, if the scheduler
+// no longer refers to it. Otherwise it returns nil.
 func (w *Worker) Spent() (j *Job) {
 	if w.spent != nil {
 		j, w.spent = w.spent, nil

@@ -33,20 +33,10 @@ type Watch struct {
 
 type key struct{}
 
-var open, looks atomic.Int32
+var open atomic.Int32
 
 // Any reports whether the process has a monitor. If not, no task need be shown.
 func Any() bool { return open.Load() > 0 }
-
-// Looking reports whether a monitor may be holding jobs that it saw queued or running.
-// If not, a job that had ended before the call may be reused.
-func Looking() bool { return looks.Load() > 0 }
-
-// Look makes [Looking] true until the matching call of EndLook.
-func Look() { looks.Add(1) }
-
-// EndLook undoes Look.
-func EndLook() { looks.Add(-1) }
 
 // Start returns a context that m watches too. The caller must call End once.
 func Start(ctx context.Context, m Monitor) context.Context {
