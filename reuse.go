@@ -1,7 +1,7 @@
 package bobbin
 
-// The job of a task of Go is used again once a worker has run it. Allocating one for
-// each task would cost from a tenth to over a third as much again.
+// The job of a task of Go is used again once a worker has run it, if the scheduler has
+// let go of it. Allocating one for each task would cost a tenth to a third as much again.
 //
 // Invariant: a job is reused only when nothing else can reach it. So its submitter
 // leaves it alone once it is queued, unless it has dependencies; then it is not reused.

@@ -85,6 +85,33 @@ func TestAKeyIsNotHeldUpByTheOneBefore(t *testing.T) {
 	})
 }
 
+// The job behind a dropped one runs, and could serve a later task, before OnDrop returns.
+func TestAKeptTurnDoesNotFollowAReusedJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		dropping, first, second := make(chan struct{}), make(chan struct{}), make(chan struct{})
+		p := newPool(t, bg, bobbin.Config{
+			Workers: 1, KeyQueueSize: 1, WhenFull: bobbin.DropOldest,
+			OnDrop: func(context.Context, bobbin.Dropped) { <-dropping },
+		})
+		mustGo(t, p, func(context.Context) { <-first })
+		synctest.Wait()
+		mustGo(t, p, nop, bobbin.Key("a"))
+		mustGo(t, p, nop, bobbin.Key("behind"))
+		mustGo(t, p, func(context.Context) { <-second })
+		go func() { wantErr(t, p.Go(bg, j.task("a"), bobbin.Key("a")), nil) }()
+		synctest.Wait()
+		close(first)
+		synctest.Wait()
+		mustGo(t, p, j.task("b"), bobbin.Key("b"))
+		close(dropping)
+		synctest.Wait()
+		close(second)
+		wantErr(t, p.Close(), nil)
+		j.want(t, "b a")
+	})
+}
+
 func TestWhatIsKeptForReuseHoldsNothingOfItsTask(t *testing.T) {
 	for _, withTerms := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 // A sample is one look at the watched tasks. It belongs to one goroutine, which must
-// be between [watch.Look] and [watch.EndLook] from before it is taken until its last use.
+// be between spare.Look and spare.EndLook from before it is taken until its last use.
 type sample struct {
 	time    time.Time // before the first task was seen, so that ages are lower bounds
 	members roster

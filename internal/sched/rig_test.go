@@ -35,6 +35,7 @@ func withRig(t *testing.T, workers, queueSize int, test func(*rig)) {
 		r.owner.Init(context.Background(), nil, "rig", nil, func() {})
 		r.Init(sched.Config{
 			Owner: &r.owner, Workers: workers, QueueSize: queueSize, IdleTimeout: idleTimeout,
+			PerKey: 1, KeyQueueSize: sched.Unlimited,
 			Spawn: func(w *sched.Worker) {
 				w.Caller = new(caller.Caller)
 				r.workers = append(r.workers, &worker{Worker: w})
