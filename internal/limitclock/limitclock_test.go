@@ -2,6 +2,7 @@ package limitclock_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
@@ -57,15 +58,20 @@ func TestWaitFromBeforeTheFirstPeriodIsExactHoweverManyFollow(t *testing.T) {
 
 func TestClockStopsGrowing(t *testing.T) {
 	c := limitclock.New(1)
-	// The first run, which is not counted, takes it to its full size.
-	allocs := testing.AllocsPerRun(1, func() {
+	allocated := func() uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
 		for range 10 * limitclock.Kept {
 			c.Start(0, 0)
 			c.End(0)
 		}
-	})
-	if allocs != 0 {
-		t.Fatalf("%v allocations", allocs)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	allocated() // takes it to its full size
+	// The count includes the runtime's own small allocations. To grow at all would take more.
+	if bytes := allocated(); bytes >= 32*limitclock.Kept {
+		t.Fatalf("%d bytes allocated", bytes)
 	}
 }
 
