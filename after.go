@@ -6,6 +6,8 @@ package bobbin
 // by its submitter if the future had settled. promise.mu guards the list.
 
 import (
+	"slices"
+
 	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/option"
@@ -27,22 +29,42 @@ func (f *Future[T]) dependency() *promise {
 // As soon as one fails, the task is skipped with that error, marked by
 // [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
 // the log hears of it. After adds up if it is repeated. It panics on a nil future.
-func After[D Dependency](tasks ...D) TaskOption {
-	dependants := make([]dependant, len(tasks))
-	for i, task := range tasks {
-		if Dependency(task) != nil {
-			dependants[i].of = task.dependency()
-		}
-		if dependants[i].of == nil {
-			panic("bobbin: After with a nil future")
-		}
-	}
-	return after{dependants: dependants}
-}
+func After[D Dependency](tasks ...D) TaskOption { return newAfter(tasks) }
 
 type after struct {
 	option.TaskOnly
-	dependants []dependant
+	first *promise // nil if there is none; apart from the rest, so that it needs no allocation
+	rest  []*promise
+}
+
+// newAfter is apart from After so that the option can stay on its caller's stack.
+func newAfter[D Dependency](tasks []D) (a after) {
+	if len(tasks) > 0 {
+		a.first, a.rest = promiseOf(tasks[0]), make([]*promise, len(tasks)-1)
+	}
+	for i := range a.rest {
+		a.rest[i] = promiseOf(tasks[i+1])
+	}
+	return a
+}
+
+func promiseOf(task Dependency) *promise {
+	if task == nil || task.dependency() == nil {
+		panic("bobbin: After with a nil future")
+	}
+	return task.dependency()
+}
+
+// appendTo adds a dependant for each of a's futures.
+func (a after) appendTo(dependants []dependant) []dependant {
+	if a.first == nil {
+		return dependants
+	}
+	dependants = append(slices.Grow(dependants, 1+len(a.rest)), dependant{of: a.first})
+	for _, p := range a.rest {
+		dependants = append(dependants, dependant{of: p})
+	}
+	return dependants
 }
 
 // A dependant is a task's wait for one future.

@@ -49,6 +49,30 @@ func TestAfterTakesSettledFuturesAndNone(t *testing.T) {
 	})
 }
 
+func TestOneAfterServesManyTasksAndKeepsItsOwnList(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 2)
+		good, bad := submit(bg, p, succeed), submit(bg, p, failWith(errBoom))
+		futures := []bobbin.Dependency{good, good}
+		option := bobbin.After(futures...)
+		futures[0], futures[1] = bad, bad
+		wantErr(t, send(bg, p, mustNotRun(t), option, bobbin.After(bad)), errBoom)
+		wantErr(t, send(bg, p, failWith(errOther), option), errOther)
+	})
+}
+
+func TestAllocationsThatOneDependencyAdds(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates")
+	}
+	p := poolOf(t, 1)
+	task := func(context.Context) (int, error) { return 0, nil }
+	first := bobbin.Submit(bg, p, task)
+	plain := testing.AllocsPerRun(1000, func() { <-bobbin.Submit(bg, p, task).Done() })
+	dependent := testing.AllocsPerRun(1000, func() { <-bobbin.Submit(bg, p, task, bobbin.After(first)).Done() })
+	wantBetween(t, "further allocations", dependent-plain, 0, 4) // one is the option, if After is not inlined
+}
+
 func TestTaskIsSkippedAsSoonAsADependencyFails(t *testing.T) {
 	for name, tc := range map[string]struct {
 		doomed func(other *bobbin.Pool) *bobbin.Future[int] // it fails after a second

@@ -99,11 +99,8 @@ func (p *Pool) fillJob(j *job, of *promise, q *request) {
 		of.edges = newFutureEdges(tracer, j)
 	}
 	if q.planned || p.plansAll(tracer) || p.cfg.WhenFull == DropOldest {
-		var t *terms
-		if q.needsTerms(tracer != nil) {
-			t = new(terms)
-		}
-		q.plan(&j.sched, new(sched.Plan), t, p, &p.sched, tracer != nil)
+		plan, terms := newPlan(q.needsTerms(tracer != nil))
+		q.plan(&j.sched, plan, terms, p, &p.sched, tracer != nil)
 	}
 	j.sched.Queued, j.sched.Parent = tracer.stamp()
 	j.sched.Ctx, j.sched.Target, j.target.Pool, j.hook = j, &j.target, &p.owner.Owner.Owner, j

@@ -41,7 +41,7 @@ func (q *request) add(opts []TaskOption) {
 		case keyed:
 			q.Key, q.Keyed, q.holding = o.key, true, "Key"
 		case after:
-			q.after, q.holding = append(q.after, o.dependants...), "After"
+			q.after, q.holding = o.appendTo(q.after), "After"
 		case onDone:
 			q.onDone = append(q.onDone, o.f)
 		case option.Uses:
@@ -147,6 +147,18 @@ type terms struct {
 	over     atomic.Bool
 	awaited  atomic.Bool // by a running task, now or before: see demandElsewhere
 	lost     bool        // it was accepted, and has ended without a runner
+}
+
+// newPlan returns an empty plan, and terms in the same allocation if it needs any.
+func newPlan(needsTerms bool) (*sched.Plan, *terms) {
+	if !needsTerms {
+		return new(sched.Plan), nil
+	}
+	both := new(struct {
+		plan  sched.Plan
+		terms terms
+	})
+	return &both.plan, &both.terms
 }
 
 // termsOf returns the terms of t, or nil.

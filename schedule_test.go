@@ -189,7 +189,11 @@ func TestSenselessOptionPanicsByName(t *testing.T) {
 		"TaskTimeout": {func() { bobbin.TaskTimeout(-1) }},
 		"Retry":       {func() { bobbin.Retry(nil) }},
 		"OnDone":      {func() { bobbin.OnDone(nil) }},
-		"After":       {func() { bobbin.After[*bobbin.Future[int]](nil) }, func() { bobbin.After[bobbin.Dependency](nil) }},
+		"After": {
+			func() { bobbin.After[*bobbin.Future[int]](nil) },
+			func() { bobbin.After[bobbin.Dependency](nil) },
+			func() { bobbin.After(new(bobbin.Future[int]), nil) },
+		},
 		"Backoff": {
 			func() { bobbin.Backoff(0, time.Second, time.Minute) },
 			func() { bobbin.Backoff(3, -1, time.Minute) },
