@@ -32,10 +32,10 @@ type event struct {
 // and only its number, and so does a failure to read, which ends the sequence.
 func readEvents(r io.Reader) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
-		lines := bufio.NewReaderSize(r, maxLine)
+		lines := bufio.NewReaderSize(r, maxLine+1)
 		for number := 1; ; number++ {
 			text, err := lines.ReadSlice('\n')
-			tooLong := errors.Is(err, bufio.ErrBufferFull)
+			tooLong := len(text) > maxLine
 			for errors.Is(err, bufio.ErrBufferFull) {
 				_, err = lines.ReadSlice('\n')
 			}

@@ -77,6 +77,14 @@ func TestBadLineIsNamedAndTheRestAreRead(t *testing.T) {
 	}
 }
 
+func TestLineMayBeAsLongAsTheLimit(t *testing.T) {
+	for _, ending := range []string{"", "\n"} {
+		longest := strings.Repeat(" ", maxLine-len(good+ending)) + good + ending
+		equal(t, "events", read(strings.NewReader(longest)), []string{"1: a a.invalid:443 false"})
+		equal(t, "events", read(strings.NewReader(" "+longest)), []string{"1: longer than 1 MiB"})
+	}
+}
+
 func TestFailedReadIsNamed(t *testing.T) {
 	got := read(io.MultiReader(strings.NewReader(good+"\n{"), iotest.ErrReader(errors.New("disk failed"))))
 	equal(t, "events", got, []string{"1: a a.invalid:443 false", "2: cannot read from here on: disk failed"})
