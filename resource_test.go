@@ -66,6 +66,34 @@ func TestAsManyTasksRunAsAResourceAllows(t *testing.T) {
 	}
 }
 
+func TestNestedGroupsShareAResourceOfTheLargestSize(t *testing.T) {
+	const eighth = math.MaxInt64 / 8
+	synctest.Test(t, func(t *testing.T) {
+		p, memory, random := poolOf(t, 12), bobbin.NewResource("memory", math.MaxInt64), rand.New(rand.NewPCG(1, 2))
+		var used gauge
+		for range raceRounds() {
+			for range 8 {
+				eighths := random.Perm(8)[:4]
+				mustGo(t, p, func(ctx context.Context) {
+					wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+						for _, n := range eighths {
+							g.Go(func(context.Context) error {
+								used.move(n + 1)
+								defer used.move(-n - 1)
+								runtime.Gosched()
+								return nil
+							}, bobbin.Uses(memory, eighth*int64(n+1)))
+						}
+						return nil
+					}), nil)
+				})
+			}
+			wantErr(t, p.Wait(bg), nil)
+		}
+		wantEqual(t, "most eighths used at once", used.peak, 8)
+	})
+}
+
 func TestTaskThatLacksAWorkerHasNoShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		busy, free, share := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("disk", 1), 1)

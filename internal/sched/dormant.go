@@ -78,7 +78,7 @@ func (s *Scheduler) stirDormant() freedShare {
 	for !ps.freed.Empty() && ps.stirred.Empty() {
 		l := ps.freed.Front().Value
 		free := l.stock.free()
-		e := l.dormant.First(free - l.wokenFor)
+		e := l.dormant.First(beyond(free, l.wokenFor))
 		if e == nil || s.helpers.Empty() {
 			ps.freed.Remove(&l.inFreed)
 			continue

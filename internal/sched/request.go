@@ -52,7 +52,7 @@ func (k *stock) removeRequest(r *request) {
 // line that has been called already, whose review will go on. It requires k.mu.
 func (k *stock) callRequests(news *[]*shareLine) {
 	for p := &k.prompt; ; {
-		e := p.waiting.First(k.Size - k.used - k.reserved - p.called)
+		e := p.waiting.First(beyond(k.Size-k.used, k.reserved+p.called))
 		if e == nil || e.Value.line.called != nil {
 			return
 		}

@@ -144,11 +144,16 @@ func (k *stock) allows(l *shareLine, n int64, pass bool) bool {
 		return n <= free
 	}
 	first := k.wants.Empty() || l != nil && (l.turn || k.wants.Front().Value == l)
+	aside := k.reserved + k.kept
 	if l != nil {
-		free += l.reservation
+		aside -= l.reservation
 	}
-	return first && n <= free-k.reserved-k.kept
+	return first && n <= beyond(free, aside)
 }
+
+// beyond returns what is left of free once aside is set aside. That is a sum of shares,
+// which can pass the size of their resource and so wrap. The result is never above free.
+func beyond(free, aside int64) int64 { return free - int64(min(uint64(aside), uint64(free))) }
 
 // wake reserves what is free for the lines whose turn it is, and adds to news those
 // that have reason to look again. For a line with no reservation, a reserved share is no
@@ -161,15 +166,15 @@ func (k *stock) wake(news *[]*shareLine) {
 	}
 	for !k.wants.Empty() {
 		l := k.wants.Front().Value
-		if l.need > k.Size-k.used-k.reserved-k.kept {
+		if l.need > beyond(k.Size-k.used, k.reserved+k.kept) {
 			break
 		}
 		k.wants.Remove(&l.inWants)
 		k.giveTurn(l)
 		*news = append(*news, l)
 	}
-	free := k.Size - k.used - k.reserved
-	if free <= 0 {
+	free := beyond(k.Size-k.used, k.reserved)
+	if free == 0 {
 		return
 	}
 	for l := range k.passers.All() {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
@@ -100,6 +101,7 @@ type resource struct {
 	whole *bobbin.Resource
 	key   string
 	size  int64
+	unit  int64 // by which bobbin's amounts are larger
 	used  atomic.Int64
 }
 
@@ -108,9 +110,11 @@ func (w *program) makeResources() {
 		r := &w.resources[i]
 		if i < 2 {
 			r.size = pick[int64](&w.dice, 1, 2, 3, 10)
-			r.whole = bobbin.NewResource(fmt.Sprint("resource ", i), r.size)
+			r.unit = pick(&w.dice, 1, 1, math.MaxInt64/r.size)
+			r.whole = bobbin.NewResource(fmt.Sprint("resource ", i), r.size*r.unit)
 		} else {
-			r.whole, r.size, r.key = w.resources[1].whole, w.resources[1].size, fmt.Sprint(i)
+			of := &w.resources[1]
+			r.whole, r.size, r.unit, r.key = of.whole, of.size, of.unit, fmt.Sprint(i)
 		}
 	}
 }
@@ -123,9 +127,9 @@ type share struct {
 
 func (s share) option() bobbin.Option {
 	if s.key == "" {
-		return bobbin.Uses(s.whole, s.n)
+		return bobbin.Uses(s.whole, s.n*s.unit)
 	}
-	return bobbin.Uses(s.whole.For(s.key), s.n)
+	return bobbin.Uses(s.whole.For(s.key), s.n*s.unit)
 }
 
 // drawShares picks shares that a task which has s may take, and adds them to s.
