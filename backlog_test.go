@@ -76,6 +76,19 @@ func TestBodyInsideATaskHelpsWhenTheBacklogIsFull(t *testing.T) {
 	})
 }
 
+func TestHookOfTheOnlyWorkerDoesNotWaitForRoomInABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		full := make(chan *bobbin.Group, 1)
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{WorkerStart: func(*bobbin.WorkerInfo) { (<-full).Go(succeed) }})
+		p := newPool(t, ctx, bobbin.Config{Workers: 1})
+		wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+			defer func() { full <- g }()
+			return repeating(groupBacklog, succeed)(ctx, g)
+		}), nil)
+		wantEqual(t, "Completed", p.Stats().Completed, groupBacklog+1)
+	})
+}
+
 func TestTaskAddingToAFullBacklogNeitherWaitsNorRunsInline(t *testing.T) {
 	eachGroupKind(t, func(t *testing.T, group groupFunc) {
 		ran := 0

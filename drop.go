@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/unwind"
@@ -60,9 +61,22 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 		ctx := valuesOf(t.Ctx)
 		if p.cfg.OnDrop != nil {
 			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
-			defer p.hook(func() { p.cfg.OnDrop(ctx, d) })
+			defer p.endHook(terms != nil && len(terms.after) > 0, func() { p.cfg.OnDrop(ctx, d) })
 		}
 		p.owner.tracing().taskLost(ctx, p, t, loss, err)
+	}
+}
+
+// endHook is hook for the end of a task. If others may be held until f returns, for
+// the task's key or its dependency, then f must not wait for the room that they take.
+func (p *Pool) endHook(holdsOthers bool, f func()) {
+	switch {
+	case !holdsOthers:
+		p.hook(f)
+	case p == nil:
+		caller.EndTask(nil, f)
+	default:
+		caller.EndTask(&p.owner.Owner.Owner, f)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -251,6 +252,75 @@ func TestOnDoneOfALostTaskNeverWaitsForRoom(t *testing.T) {
 			j.want(t, "next again")
 		})
 	}
+}
+
+// eachFailure has a dependency fail a second from now, on each kind of goroutine that can end it.
+func eachFailure(t *testing.T, test func(t *testing.T, p *bobbin.Pool, after bobbin.TaskOption)) {
+	bubble(t, "on the only worker", func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1})
+		test(t, p, bobbin.After(submit(bg, p, failWith(errBoom), bobbin.Delay(time.Second))))
+	})
+	bubble(t, "outside any task", func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1})
+		f := submit(bg, p, mustNotRun(t), bobbin.Delay(time.Hour))
+		time.AfterFunc(time.Second, func() { f.Cancel(errBoom) })
+		test(t, p, bobbin.After(f))
+	})
+}
+
+func TestOnDoneOfALostTaskNeverWaitsForRoomInAGroup(t *testing.T) {
+	for name, groupOf := range map[string]func(*bobbin.Pool) groupFunc{
+		"RunGroup": func(*bobbin.Pool) groupFunc { return bobbin.RunGroup },
+		"Group":    func(p *bobbin.Pool) groupFunc { return p.Group },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachFailure(t, func(t *testing.T, p *bobbin.Pool, after bobbin.TaskOption) {
+				var ran atomic.Int32
+				count := func(context.Context) error { ran.Add(1); return nil }
+				wantErr(t, groupOf(p)(bg, func(ctx context.Context, g *bobbin.Group) error {
+					g.Go(mustNotRun(t), after, bobbin.OnDone(func(error) {
+						g.Go(count, bobbin.Delay(time.Second))
+						g.Go(count)
+					}))
+					// These fill the backlog, and cannot leave it before that OnDone has returned.
+					return repeating(groupBacklog-1, mustNotRun(t), after)(ctx, g)
+				}, bobbin.KeepGoing()), errBoom)
+				wantEqual(t, "run", ran.Load(), 2)
+			})
+		})
+	}
+}
+
+func TestBodyInTheOnDoneOfALostTaskWaitsForRoom(t *testing.T) {
+	eachFailure(t, func(t *testing.T, p *bobbin.Pool, after bobbin.TaskOption) {
+		wantErr(t, await(submit(bg, p, mustNotRun(t), after, bobbin.OnDone(func(error) {
+			wantErr(t, bobbin.RunGroup(bg, func(ctx context.Context, g *bobbin.Group) error {
+				defer stopwatch(t)(time.Second)
+				return repeating(groupBacklog+1, succeed, bobbin.Delay(time.Second))(ctx, g)
+			}), nil)
+		}))), errBoom)
+	})
+}
+
+func TestOnDropAfterAFailedDependencyNeverWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			j journal
+			p *bobbin.Pool
+		)
+		p = newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 2, OnDrop: func(_ context.Context, d bobbin.Dropped) {
+			for range 2 {
+				wantErr(t, p.Go(within(t, bg, time.Minute), d.Task, bobbin.Delay(time.Hour)), nil)
+			}
+		}})
+		f := submit(bg, poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour))
+		// The second cannot leave the queue before the OnDrop of the first has returned.
+		mustGo(t, p, j.task("first"), bobbin.After(f))
+		mustGo(t, p, j.task("second"), bobbin.After(f))
+		f.Cancel(errBoom)
+		wantErr(t, p.Close(), nil)
+		j.want(t, "first first second second")
+	})
 }
 
 func TestOnDoneOfARefusedTaskWaitsForRoom(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/cancellation"
-	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/edge"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
@@ -239,12 +238,7 @@ func (t *terms) doneAway(err error) {
 				t.doneAway(err)
 			}
 		}()
-		t.pool.hook(func() {
-			if t.lost && t.pool != nil {
-				caller.Current().EndsTask() // it may have the key that a full queue waits for
-			}
-			t.done(err)
-		})
+		t.pool.endHook(t.lost, func() { t.done(err) })
 	}
 }
 

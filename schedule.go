@@ -120,11 +120,11 @@ func Backoff(attempts int, first, longest time.Duration) RetryPolicy {
 // its line. A drop that f has heard of is not logged.
 //
 // f runs on whichever goroutine ends the task, with no lock held. Unless the task was
-// refused, f's submits to its pool never wait for room, as inside a task. If the task
-// never ran, f must not wait for a pool's work: it may be on one of its workers, and
-// does not help. If it was skipped because another task of its group returned an error, a
-// panic or Goexit in f counts as that task's. Several run in the order given. OnDone
-// panics if f is nil.
+// refused, f's submits to its pool or to a group never wait for room, as inside a task.
+// If the task never ran, f must not wait for a pool's work: it may be on one of its
+// workers, and does not help. If it was skipped because another task of its group returned
+// an error, a panic or Goexit in f counts as that task's. Several run in the order given.
+// OnDone panics if f is nil.
 func OnDone(f func(err error)) TaskOption {
 	if f == nil {
 		panic("bobbin: OnDone with a nil function")

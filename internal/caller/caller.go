@@ -59,6 +59,7 @@ type Caller struct {
 	outer *Caller
 	top   *Frame // nil between tasks
 	ends  bool   // it is a hook, and part of the end of a task
+	body  bool   // see BeginBody
 
 	mu        sync.Mutex
 	base      *Frame // written under mu
@@ -100,8 +101,32 @@ func Hook(o *Owner, f func()) {
 	f()
 }
 
-// EndsTask marks c, which is a hook, as part of the end of one of its owner's tasks.
-func (c *Caller) EndsTask() { c.ends = true }
+// EndTask is [Hook] for user code that is part of the end of a task of pool, which may be nil.
+func EndTask(pool *Owner, f func()) {
+	c := &Caller{Owner: pool, ends: true}
+	c.Begin()
+	defer c.End()
+	f()
+}
+
+// BeginBody keeps the body of a group from counting as the hook that opens it. The
+// caller must defer End on the result.
+func BeginBody() *Caller {
+	c := &Caller{body: true}
+	c.Begin()
+	return c
+}
+
+// HoldsUpTasks reports whether the goroutine is in a hook that tasks may be waiting
+// behind: one between the tasks of a Host, or at the end of a task.
+func (c *Caller) HoldsUpTasks() bool {
+	for ; c != nil && c.top == nil && !c.body; c = c.outer {
+		if c.ends || c.Host != nil {
+			return true
+		}
+	}
+	return false
+}
 
 // Outer returns the Caller that was current when c began.
 func (c *Caller) Outer() *Caller { return c.outer }
