@@ -7,11 +7,13 @@ package parallel
 //
 // The feeder may be stuck in the input, so it is the task of an outer group that
 // outlives the other: an error is yielded first, and the feeder joined afterwards.
+//
+// Invariant: the group of the tasks does not end while the feeder is adding one. No lock
+// sees to that, since adding a task can call the hooks of a trace.
 
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin"
@@ -31,19 +33,26 @@ type stage[T, R any] struct {
 type stream[T, R any] struct {
 	stage[T, R]
 	token  *cancellation.Token // ends the feeder and the tasks
-	ctx    groupctx.Group      // of the tasks' group; set before the feeder starts
+	tasks  *bobbin.Group       // set before the feeder starts
+	ctx    groupctx.Group      // of that group; likewise
 	window window[T, R]
 
 	yield func(R, error) bool // the consumer's; nil once the stream has ended
 
 	inputPanicked, policyPanicked atomic.Bool
 
-	mu    sync.Mutex
-	tasks *bobbin.Group // guarded by mu; nil once nothing more may be pushed
+	intake atomic.Int32  // intakeOpen, intakeBusy or intakeClosed
+	added  chan struct{} // closed by a feeder that was busy when the intake closed
 }
 
+const (
+	intakeOpen   = iota
+	intakeBusy   // the feeder is pushing an item and adding its task
+	intakeClosed // nothing more may be pushed
+)
+
 func (st stage[T, R]) stream(ctx context.Context, yield func(R, error) bool) {
-	s := &stream[T, R]{stage: st, yield: yield, token: cancellation.New(ctx)}
+	s := &stream[T, R]{stage: st, yield: yield, token: cancellation.New(ctx), added: make(chan struct{})}
 	defer s.token.Cancel(nil)
 	s.window.init(st.unordered, s.process)
 	if s.Retry != nil {
@@ -94,9 +103,9 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 // closeTasks keeps the feeder from adding to a group that is about to end.
 func (s *stream[T, R]) closeTasks() {
 	s.token.Cancel(nil) // releases a feeder that waits for room, here or in Go
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.tasks = nil
+	if s.intake.Swap(intakeClosed) == intakeBusy {
+		<-s.added
+	}
 }
 
 // feed reads the input until the tasks' context ends. It waits through its own
@@ -115,14 +124,15 @@ func (s *stream[T, R]) feed(own groupctx.Group) {
 
 // submit takes one step of the input, and reports whether to read another.
 func (s *stream[T, R]) submit(x T, err error) bool {
-	if err != nil && s.ctx.Node().Echoes(err) {
+	if err != nil && s.ctx.Node().Echoes(err) || !s.intake.CompareAndSwap(intakeOpen, intakeBusy) {
 		return false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer func() {
+		if !s.intake.CompareAndSwap(intakeBusy, intakeOpen) {
+			close(s.added)
+		}
+	}()
 	switch {
-	case s.tasks == nil:
-		return false
 	case err == nil && s.itemOption() != "":
 		s.schedule(s.window.push(x))
 	case err == nil:

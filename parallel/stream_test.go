@@ -13,6 +13,7 @@ import (
 	"weak"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 	"github.com/bobbin/bobbin/parallel"
 )
 
@@ -250,6 +251,31 @@ func TestPanicOrGoexitInTheInputIsHandledAsInATask(t *testing.T) {
 			}
 		})
 		wantPairs(t, stream(runtime.Goexit), pair{7, nil}, pair{0, bobbin.ErrGoexit})
+	})
+}
+
+func TestStreamWaitsForTheHookOfAnItemThatCameTooLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var heard atomic.Bool
+		ctx := cancellation.New(bobbin.WithTrace(t.Context(), &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			if task.Outcome == bobbin.OutcomeSkipped {
+				time.Sleep(time.Hour) // the bubble's clock would stand still if the consumer waited on a lock
+				heard.Store(true)
+			}
+		}}))
+		in := func(yield func(int) bool) {
+			yield(0)
+			time.Sleep(time.Second)
+			ctx.Cancel(nil)
+			yield(1)
+		}
+		for _, err := range parallel.Stream(ctx, nil, in, func(_ context.Context, x int) (int, error) { return x, nil }) {
+			if err == nil {
+				time.Sleep(time.Minute)
+			} else if wantErr(t, err, context.Canceled); !heard.Load() {
+				t.Error("the stream ended before the hook had returned")
+			}
+		}
 	})
 }
 
