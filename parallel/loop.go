@@ -116,41 +116,41 @@ type runner struct {
 }
 
 func (l *loop) run(context.Context) (err error) {
-	r := runner{loop: l}
-	if !r.begin() {
+	r := runner{l, l.begin()}
+	if r.share == nil {
 		return nil
 	}
-	defer r.end()
-	try(func() { err = r.work() }, func(bool) { r.fail(bobbin.ErrGoexit) })
+	defer func() { l.end(r.share) }()
+	try(func() { err = r.work() }, func(bool) { l.fail(r.share, bobbin.ErrGoexit) })
 	return err
 }
 
-// begin finds the runner a share, and queues another runner if there is work for it.
-func (r *runner) begin() bool {
-	r.mu.Lock()
-	r.queued--
-	found := r.refill()
+// begin returns a share for a new runner, or nil, and queues another runner if there is work for it.
+func (l *loop) begin() *share {
+	l.mu.Lock()
+	l.queued--
+	s := l.refill(nil)
 	var recruit bool
-	if found {
-		r.running++
+	if s != nil {
+		l.running++
 		// The first index of its own share is as good as claimed.
-		recruit = r.queued == 0 && (r.share.next.Load()+1 < r.share.end.Load() || r.hasUnclaimed(r.share))
+		recruit = l.queued == 0 && (s.next.Load()+1 < s.end.Load() || l.hasUnclaimed(s))
 	}
-	r.unlockAndQueue(recruit)
-	return found
+	l.unlockAndQueue(recruit)
+	return s
 }
 
-// end leaves what is unclaimed in the runner's share to a new runner.
-func (r *runner) end() {
-	live := r.share.node.Err() == nil
-	r.mu.Lock()
-	r.running--
-	unfinished := !r.share.empty()
+// end leaves what is unclaimed in s, whose runner is ending, to a new runner.
+func (l *loop) end(s *share) {
+	live := s.node.Err() == nil
+	l.mu.Lock()
+	l.running--
+	unfinished := !s.empty()
 	if unfinished {
-		r.share.below, r.unowned = r.unowned, r.share
+		s.below, l.unowned = l.unowned, s
 	}
-	r.dismissSpares(r.share.node)
-	r.unlockAndQueue(unfinished && (r.keepGoing || len(r.failures) == 0) && live)
+	l.dismissSpares(s.node)
+	l.unlockAndQueue(unfinished && (l.keepGoing || len(l.failures) == 0) && live)
 }
 
 // dismissSpares keeps a loop whose items have all ended from waiting for a busy
@@ -197,13 +197,13 @@ func (r *runner) work() error {
 		switch {
 		case err == nil:
 		case errors.Is(err, errGaveWay):
-			r.unclaim()
+			r.unclaim(r.share)
 			return nil
 		case node.Echoes(err):
 			r.noteEcho()
 			return err
 		default:
-			r.fail(err)
+			r.fail(r.share, err)
 			if !r.keepGoing {
 				return cmp.Or(node.Err(), err) // the group needs it only as a cause
 			}
@@ -214,19 +214,19 @@ func (r *runner) work() error {
 	}
 }
 
-// fail records the error of the item that was claimed last.
-func (r *runner) fail(err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.failures = append(r.failures, failure{r.share.claimed(), err})
+// fail records the error of the item that was claimed last from s.
+func (l *loop) fail(s *share, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failures = append(l.failures, failure{s.claimed(), err})
 }
 
-// unclaim puts back the index that was claimed last.
-func (r *runner) unclaim() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.share.next.Store(r.share.claimed())
-	r.list(r.share)
+// unclaim puts back the index that was claimed last from s.
+func (l *loop) unclaim(s *share) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.next.Store(s.claimed())
+	l.list(s)
 }
 
 func (l *loop) noteEcho() {
@@ -241,43 +241,50 @@ func (r *runner) settleClaim() bool {
 	if r.share.claimStands() {
 		return true
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.share.claimStands() {
-		return true // a thief had lowered end, and then backed off
-	}
-	if !r.refill() {
-		return false
-	}
-	r.share.claim()
-	return true
+	s := r.claimAgain(r.share)
+	r.share = cmp.Or(s, r.share)
+	return s != nil
 }
 
-// refill gives the runner a share that is not empty, if it can. It needs l.mu.
-func (r *runner) refill() bool {
-	for r.unowned != nil {
-		s := r.unowned
-		if r.unowned = s.below; !s.empty() {
-			r.share = s
-			return true
+// claimAgain returns a share in which the runner of own has claimed an index, or nil.
+func (l *loop) claimAgain(own *share) *share {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if own.claimStands() {
+		return own // a thief had lowered end, and then backed off
+	}
+	s := l.refill(own)
+	if s != nil {
+		s.claim()
+	}
+	return s
+}
+
+// refill returns a share that is not empty, or nil. It may reuse own, which is empty
+// or nil. It needs l.mu.
+func (l *loop) refill(own *share) *share {
+	for l.unowned != nil {
+		s := l.unowned
+		if l.unowned = s.below; !s.empty() {
+			return s
 		}
 	}
-	for len(r.open) > 0 {
-		victim := r.open[0]
-		r.open = r.open[1:]
+	for len(l.open) > 0 {
+		victim := l.open[0]
+		l.open = l.open[1:]
 		victim.listed = false
 		if lo, hi := victim.split(); lo < hi {
-			if r.share == nil {
-				r.share = &share{job: victim.job}
+			if own == nil {
+				own = &share{job: victim.job}
 			}
-			r.share.next.Store(lo)
-			r.share.end.Store(hi)
-			r.list(victim)
-			r.list(r.share)
-			return true
+			own.next.Store(lo)
+			own.end.Store(hi)
+			l.list(victim)
+			l.list(own)
+			return own
 		}
 	}
-	return false
+	return nil
 }
 
 func (l *loop) list(s *share) {

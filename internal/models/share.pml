@@ -5,7 +5,7 @@
  *
  *   resource.go, share.go, shareline.go, sharenews.go, keep.go and Scheduler.start, in internal/sched
  *
- * Each stay under family.mu is one step. Left out: tasks that use several
+ * Each stay under stock.mu is one step. Left out: tasks that use several
  * resources, priorities, and awaited tasks that pass the line.
  *
  * The tasks that run never use more than the size, and all of them end but those
@@ -17,7 +17,7 @@
 #define SIZE 2
 #define TASKS 2 /* of each pool */
 
-/* Guarded by family.mu: the stock, and what it knows of each pool's line. */
+/* Guarded by stock.mu: the stock, and what it knows of each pool's line. */
 byte used, reserved, kept;
 chan wants = [2] of { byte };
 byte need[2], reservation[2];

@@ -9,7 +9,7 @@ package sched
 // spends only a part of that. So, long first tries aside, others have the stock about half of
 // the time or more however many are unlucky, and a credit grows unless many short tries take up all the rest.
 //
-// A keepLimit requires its Scheduler.mu. Lock order: that, then family.mu.
+// A keepLimit requires its Scheduler.mu. Lock order: that, then stock.mu.
 
 import (
 	"math"

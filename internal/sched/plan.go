@@ -65,6 +65,7 @@ type Terms struct {
 	backlog *Backlog
 	order   int64
 
+	// Guarded by Scheduler.mu.
 	line    *shareLine            // while it is Short
 	passing *firstfit.Entry[*Job] // while it is in line.passing
 	request *request              // likewise, if the line is prompt
@@ -307,7 +308,7 @@ func (s *Scheduler) retire(j *Job) {
 		s.returnShares(j, true)
 	}
 	for _, sh := range j.shares() {
-		sh.stock.unbind(sh.Resource.key)
+		sh.Resource.unbind(sh.Resource.key, sh.stock)
 	}
 	s.move(j, retired)
 	if k := p.key; k != nil {

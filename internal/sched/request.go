@@ -10,7 +10,7 @@ package sched
 //   - A line whose request has been called is listed, or news for it is on its way.
 //     So it will be reviewed.
 //
-// family.mu guards all that is here.
+// stock.mu guards all that is here.
 
 import "github.com/bobbin/bobbin/internal/firstfit"
 

@@ -11,7 +11,7 @@ package sched
 //     those that pass (see Job.passes), and those for which a share is being kept.
 //   - Whoever frees anything calls stock.wake before unlocking.
 //
-// Lock order: one Scheduler.mu, then one family.mu.
+// Lock order: one Scheduler.mu, then one stock.mu or family.mu.
 
 import (
 	"cmp"
@@ -35,10 +35,10 @@ type family struct {
 	Name   string
 	Size   int64
 	serial uint64
-
-	mu     sync.Mutex // guards the rest, and the stocks
 	root   stock
-	stocks shrink.Map[string, *stock] // those in use
+
+	mu     sync.Mutex
+	stocks shrink.Map[string, *stock] // guarded by mu; those in use
 }
 
 var families atomic.Uint64
@@ -78,7 +78,9 @@ func CompareResources(a, b Resource) int {
 // A stock is the state of a resource that jobs refer to.
 type stock struct {
 	*family
-	users    int
+	users int // guarded by family.mu
+
+	mu       sync.Mutex // guards the rest
 	used     int64
 	reserved int64 // for lines whose scheduler has a worker on its way
 	kept     int64 // for lines and jobs that have been unlucky before
@@ -93,7 +95,7 @@ type stock struct {
 	waste atomic.Pointer[waste] // or nil; reading it needs no lock
 }
 
-// A want is a stock's record of a line. family.mu guards it.
+// A want is a stock's record of a line. stock.mu guards it.
 type want struct {
 	prompt      bool  // its scheduler always has a worker for it, and no waiter that helps
 	need        int64 // of its first job
@@ -125,14 +127,14 @@ func (f *family) bind(key string) *stock {
 	return k
 }
 
-func (k *stock) unbind(key string) {
+func (f *family) unbind(key string, k *stock) {
 	if key == "" {
 		return
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if k.users--; k.users == 0 {
-		k.stocks.Delete(key)
+		f.stocks.Delete(key)
 	}
 }
 

@@ -21,8 +21,8 @@ package sched
 //   - A worker claims without the lock only from the source of its last task, and
 //     only while publish says that nothing else needs a say.
 //
-// Lock order: Scheduler.mu, then one of Lane.mu, family.mu, and the locks of a
-// Caller, an owner, a Clock, a spare.Stack and package context.
+// Lock order: Scheduler.mu, then one of Lane.mu, stock.mu, family.mu, and the locks
+// of a Caller, an owner, a Clock, a spare.Stack and package context.
 
 import (
 	"context"

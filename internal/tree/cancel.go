@@ -38,7 +38,7 @@ func (n *Base) cancel(cause error, skipHook bool) bool {
 
 // Spare unlinks n, which is an owner, without ending it, unless it has ended
 // already. From then on nothing can end it.
-func (n *Node) Spare() {
+func (n *Base) Spare() {
 	n.mu.Lock()
 	if n.Ended() {
 		n.mu.Unlock()
