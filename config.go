@@ -33,7 +33,7 @@ type Config struct {
 
 	// Workers is the most tasks that run at once; 0 means GOMAXPROCS. A task does
 	// not count while its worker runs the tasks that it waits for, and only
-	// CallerRuns adds to the number. Workers start as they are needed.
+	// CallerRuns and Spares add to the number. Workers start as they are needed.
 	//
 	// With Unlimited, every task gets a worker without waiting for another task,
 	// so tasks may block on each other. Idle workers are reused. Slots, QueueSize

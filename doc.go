@@ -9,7 +9,8 @@
 // Every submit is either refused with an error, and then its task never runs,
 // or accepted. An accepted task ends exactly once, in one of four ways: it
 // completes, it panics, it is skipped because its context ended before it
-// started, or it is dropped by an abort or a full queue.
+// started, or it is dropped by an abort or a full queue. If a dependency fails,
+// a task of Go is dropped and any other is skipped.
 //
 // # Inside a task
 //

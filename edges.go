@@ -3,6 +3,8 @@ package bobbin
 // Telling package profile which task waited for which: see internal/edge. None of
 // this runs unless a trace has asked for it. A wait is reported to the traces of
 // what was waited for.
+//
+// promise.mu is a leaf lock.
 
 import (
 	"time"

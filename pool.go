@@ -22,8 +22,8 @@ type Task = func(ctx context.Context)
 // with [Pool.Close]. Its methods are safe for concurrent use.
 //
 // No task that could run waits while a worker could take it. The tasks that one
-// goroutine submits leave the queue in order, as do those of one group, except
-// that a waiter may take the task that it awaits out of turn.
+// goroutine submits leave the queue in order, as do those of one group, unless they
+// are held or differ in [Priority]. A waiter may take the task that it awaits out of turn.
 type Pool struct {
 	// Set by NewPool.
 	cfg     Config

@@ -108,8 +108,8 @@ const (
 	OutcomeCompleted Outcome = iota + 1 // it returned, with no error
 	OutcomeFailed                       // it returned an error
 	OutcomePanicked                     // it panicked or called Goexit
-	OutcomeSkipped                      // its context ended before it could start
-	OutcomeDropped                      // an abort or a full queue dropped it
+	OutcomeSkipped                      // its context ended, or a dependency failed, before it could start
+	OutcomeDropped                      // by an abort or a full queue, or for a task of Go by a failed dependency
 	OutcomeRetried                      // an attempt returned an error, and the task is held for another
 
 	outcomes = iota + 1

@@ -1,5 +1,7 @@
 package graph
 
+// Writing a graph for Graphviz. See graph.go for the lock order.
+
 import (
 	"bufio"
 	"cmp"

@@ -74,8 +74,9 @@ type Owner struct {
 	members  list.List[Owner] // oldest first
 	names    names
 	cleanups []func() error
-	cleaned  bool          // the cleanups have been taken
-	body     chan struct{} // if not nil, cleanups wait until it is closed
+	cleaned  bool // the cleanups have been taken
+
+	body chan struct{} // set by DelayCleanups; if not nil, cleanups wait until it is closed
 }
 
 // A Load says why an owner must wait.

@@ -1,7 +1,8 @@
 package sched
 
 // What a monitor can learn of the tasks that wait. Each call is told how many to
-// look at, so none holds a lock for longer as the queue grows.
+// look at, so none holds a lock for longer as the queue grows. See sched.go for
+// the lock order.
 
 import (
 	"iter"

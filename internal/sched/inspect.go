@@ -1,7 +1,7 @@
 package sched
 
 // What a monitor can learn of who waits for whom, across schedulers. Each answer
-// is true of one moment, and no call changes anything.
+// is true of one moment, and no call changes anything. See sched.go for the lock order.
 
 import (
 	"context"

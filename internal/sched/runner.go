@@ -1,5 +1,8 @@
 package sched
 
+// What a scheduler knows of the goroutines that run its tasks. See sched.go for the
+// invariants and the lock order.
+
 import (
 	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"

@@ -1,6 +1,6 @@
 package sched
 
-// A scheduler's part in the end of its owner.
+// A scheduler's part in the end of its owner. See sched.go for the invariants and the lock order.
 
 import (
 	"github.com/bobbin/bobbin/internal/caller"

@@ -1,5 +1,7 @@
 package sched
 
+// The forms that a task takes. See sched.go for the invariants and the lock order.
+
 import (
 	"context"
 	"time"
@@ -9,8 +11,8 @@ import (
 	"github.com/bobbin/bobbin/internal/rank"
 )
 
-// An Entry is a task in its smallest form. With its stamp in the ring it fills a
-// cache line, so workers that take neighbouring tasks share none.
+// An Entry is a task in its smallest form. With its stamp in the ring it is the size
+// of a cache line, so workers that take neighbouring tasks share as little as they can.
 type Entry struct {
 	Go  func(context.Context) // nil unless it is a task of Go
 	Ctx context.Context

@@ -2,7 +2,8 @@ package sched
 
 // How a worker finds its tasks. It claims a first one under Scheduler.mu, and is
 // then occupied: it goes on with the same source, without that lock, for as long
-// as Scheduler.publish allows and there are tasks.
+// as Scheduler.publish allows and there are tasks. See sched.go for the invariants
+// and the lock order.
 
 import (
 	"context"
