@@ -47,7 +47,8 @@ func isRoot(err error) bool { return err != nil && !IsDerived(err) }
 //
 // An earlier result of Summarize is a repeat too, if it is short and all its errors are.
 // Errors that == cannot compare, such as slices, are repeats if their contents
-// are equal. The time taken is linear in the number of errors, of any type.
+// are equal, though a repeat can be missed among different ones that print alike.
+// The time taken is linear in the number of errors, of any type.
 func Summarize(errs ...error) error {
 	var (
 		roots   []error
