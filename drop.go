@@ -61,7 +61,7 @@ func lose(p *Pool, t *sched.Task, loss Outcome, cause error) {
 		ctx := valuesOf(t.Ctx)
 		if p.cfg.OnDrop != nil {
 			d := Dropped{Task: t.Go, Name: t.Label().String(), Cause: cause}
-			defer p.endHook(terms != nil && len(terms.after) > 0, func() { p.cfg.OnDrop(ctx, d) })
+			defer p.endHook(hasPlan(t), func() { p.cfg.OnDrop(ctx, d) })
 		}
 		p.owner.tracing().taskLost(ctx, p, t, loss, err)
 	}

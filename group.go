@@ -152,8 +152,8 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 		outside.body.Begin()
 		defer p.leaveGroup(&outside.body)
 	}
-	if c.HoldsUpTasks() {
-		defer caller.BeginBody().End()
+	if target := &public.g.backlog.Target; c.HoldsUpTasks(target) {
+		defer caller.BeginBody(target).End()
 	}
 	g, rated := &public.g, p != nil && p.cfg.Rate != nil
 	g.name, g.keepGoing, g.forget, g.tracer = settings.Name, settings.KeepGoing, settings.Forget, groupTracer(ctx, p)

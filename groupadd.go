@@ -18,9 +18,10 @@ import (
 // Tasks wait in the group's own backlog, to which QueueSize and WhenFull do not
 // apply. While 1024 are waiting there, Go waits in the body and outside any
 // task; a body that is inside a task runs some of them meanwhile. Elsewhere Go
-// never waits, and it never runs task inline. Nor does it wait in a hook on a worker,
-// or in the [OnDone] of a task that was accepted. Tasks that keep the backlog full
-// starve nobody: one waiting call is let in for each 1024 that start.
+// never waits, and it never runs task inline. Nor does it wait in a hook between a
+// worker's tasks, or in the [OnDone] of a task that was accepted, unless that opened
+// the group. Tasks that keep the backlog full starve nobody: one waiting call is let
+// in for each 1024 that start.
 func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	g.g.add(task, opts, sched.UnlessFull)
 }
@@ -118,7 +119,7 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 		return sched.NoRoom
 	}
 	c := caller.Current()
-	if f := c.Frame(); f != nil && f != g.backlog.Opener() || c.HoldsUpTasks() {
+	if f := c.Frame(); f != nil && f != g.backlog.Opener() || c.HoldsUpTasks(&g.backlog.Target) {
 		return add(sched.Always) // to wait here could be to wait for itself
 	}
 	if g.edges != nil {

@@ -281,11 +281,12 @@ func TestOnDoneOfALostTaskNeverWaitsForRoomInAGroup(t *testing.T) {
 					g.Go(mustNotRun(t), after, bobbin.OnDone(func(error) {
 						g.Go(count, bobbin.Delay(time.Second))
 						g.Go(count)
+						wantErr(t, bobbin.RunGroup(bg, func(context.Context, *bobbin.Group) error { g.Go(count); return nil }), nil)
 					}))
 					// These fill the backlog, and cannot leave it before that OnDone has returned.
 					return repeating(groupBacklog-1, mustNotRun(t), after)(ctx, g)
 				}, bobbin.KeepGoing()), errBoom)
-				wantEqual(t, "run", ran.Load(), 2)
+				wantEqual(t, "run", ran.Load(), 3)
 			})
 		})
 	}
@@ -320,6 +321,28 @@ func TestOnDropAfterAFailedDependencyNeverWaitsForRoom(t *testing.T) {
 		f.Cancel(errBoom)
 		wantErr(t, p.Close(), nil)
 		j.want(t, "first first second second")
+	})
+}
+
+func TestHooksOfADroppedTaskNeverWaitForRoomBehindItsKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group *bobbin.Group
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{TaskEnd: func(_ context.Context, task bobbin.TaskInfo) {
+			if task.Outcome == bobbin.OutcomeDropped {
+				group.Go(succeed)
+			}
+		}})
+		p := newPool(t, ctx, bobbin.Config{QueueSize: 1, WhenFull: bobbin.DropOldest, OnDrop: func(context.Context, bobbin.Dropped) { group.Go(succeed) }})
+		p.Pause()
+		mustGo(t, p, nop, bobbin.Key(1))
+		wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+			defer p.Resume()
+			group = g
+			wantErr(t, repeating(groupBacklog, succeed, bobbin.Key(1))(ctx, g), nil)
+			return p.Go(bg, nop)
+		}), nil)
+		wantErr(t, p.Close(), nil)
+		wantEqual(t, "Completed", p.Stats().Completed, groupBacklog+3)
 	})
 }
 

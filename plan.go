@@ -160,6 +160,8 @@ func newPlan(needsTerms bool) (*sched.Plan, *terms) {
 	return &both.plan, &both.terms
 }
 
+func hasPlan(t *sched.Task) bool { return t.Job != nil && t.Job.Plan != nil }
+
 // termsOf returns the terms of t, or nil.
 func termsOf(t *sched.Task) *terms {
 	if t.Job == nil {

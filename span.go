@@ -233,7 +233,7 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	for _, hooks := range t.profilers {
 		hooks.TaskEnd(info)
 	}
-	p.hook(func() { t.tellEnd(ctx, info) })
+	p.endHook(hasPlan(task), func() { t.tellEnd(ctx, info) })
 }
 
 // limitClockOf returns the clock of the Limit that t is under, or nil.

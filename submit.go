@@ -17,7 +17,7 @@ import (
 // after it. The task's context has the values of ctx, and ends only if the pool
 // is aborted; its deadline is that of the context given to [NewPool]. Go allocates
 // nothing while ctx repeats and the task has no option but [Name], unless the pool has
-// both Rate and a trace, or [CallerRuns] runs the task. It panics if task is nil.
+// both Rate and a trace, or the queue is full. It panics if task is nil.
 //
 // A task may resubmit itself for ever with its own context, or that of a token, scope
 // or group. A wrapper from package context keeps the one that it wraps, so a chain of

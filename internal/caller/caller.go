@@ -57,9 +57,9 @@ type Caller struct {
 
 	entry goid.Entry[Caller]
 	outer *Caller
-	top   *Frame // nil between tasks
-	ends  bool   // it is a hook, and part of the end of a task
-	body  bool   // see BeginBody
+	top   *Frame  // nil between tasks
+	ends  bool    // it is a hook, and part of the end of a task
+	body  *Target // see BeginBody
 
 	mu        sync.Mutex
 	base      *Frame // written under mu
@@ -109,18 +109,18 @@ func EndTask(pool *Owner, f func()) {
 	f()
 }
 
-// BeginBody keeps the body of a group from counting as the hook that opens it. The
+// BeginBody keeps the body of group from counting as the hook that opens it. The
 // caller must defer End on the result.
-func BeginBody() *Caller {
-	c := &Caller{body: true}
+func BeginBody(group *Target) *Caller {
+	c := &Caller{body: group}
 	c.Begin()
 	return c
 }
 
-// HoldsUpTasks reports whether the goroutine is in a hook that tasks may be waiting
-// behind: one between the tasks of a Host, or at the end of a task.
-func (c *Caller) HoldsUpTasks() bool {
-	for ; c != nil && c.top == nil && !c.body; c = c.outer {
+// HoldsUpTasks reports whether the goroutine is in a hook that the tasks of group may be
+// waiting behind: one between the tasks of a Host, or at the end of a task.
+func (c *Caller) HoldsUpTasks(group *Target) bool {
+	for ; c != nil && c.top == nil && c.body != group; c = c.outer {
 		if c.ends || c.Host != nil {
 			return true
 		}

@@ -53,7 +53,7 @@ func TestOwnerIsWithinItselfAndItsScopes(t *testing.T) {
 func TestNilCallerIsOutsideEverything(t *testing.T) {
 	c, o := caller.Current(), new(caller.Owner)
 	tied, inTask := c.Standing(o)
-	if c != nil || c.Frame() != nil || c.InTask(o) != nil || c.Hosts(o) != 0 || c.HoldsUpTasks() || c.WorksBelow(o) || tied || inTask {
+	if c != nil || c.Frame() != nil || c.InTask(o) != nil || c.Hosts(o) != 0 || c.HoldsUpTasks(new(caller.Target)) || c.WorksBelow(o) || tied || inTask {
 		t.Error("a plain goroutine is inside something")
 	}
 }
