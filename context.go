@@ -60,8 +60,6 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 			ctx, phase = c.values, c.phase
 		case *valuesOnly:
 			ctx = c.from
-		case *timed:
-			ctx = c.task
 		case *scopeContext:
 			ctx, phase = c.owner.Node.Values(), c.owner.info
 		default:
@@ -205,6 +203,9 @@ func (c *attached) prepare(ctx context.Context, p *Pool) (values context.Context
 		above = &t.attached
 	case *job:
 		above = &t.attached
+	case *timed:
+		values, _, owner = c.prepare(t.Values(), p)
+		return values, &t.Node, owner
 	}
 	if above != nil {
 		// Skipping the levels between keeps lookups cheap at any depth of nesting.

@@ -63,8 +63,8 @@ func checkKey[K comparable](key K) {
 
 // TaskTimeout ends the context of each attempt at a task, with
 // [context.DeadlineExceeded], d after that attempt starts. It applies to tasks of
-// [Pool.Go] too. That context is a standard one, so nothing waits for the callbacks
-// that [cancellation.Register] puts on it. TaskTimeout panics if d is not positive.
+// [Pool.Go] too. The context also ends when the attempt returns. TaskTimeout panics
+// if d is not positive.
 func TaskTimeout(d time.Duration) Option {
 	if d <= 0 {
 		panic(fmt.Sprintf("bobbin: TaskTimeout(%v) is not positive", d))

@@ -7,35 +7,22 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/tree"
 )
 
-// A timed context is that of one attempt.
-type timed struct {
-	context.Context
-	task context.Context
-}
+// A timed context is that of one attempt. Its values are those of its task's context.
+type timed struct{ tree.Timed }
 
-// Err asks the task's context first, which waits out an abort that has begun to show.
-// A standard context would not, and so could seem to outlive its scope.
-func (c *timed) Err() error {
-	_ = c.task.Err()
-	return c.Context.Err()
-}
-
-// Done waits as Err does.
-func (c *timed) Done() <-chan struct{} {
-	_ = c.task.Err()
-	return c.Context.Done()
-}
+func (c *timed) String() string { return "bobbin task context" }
 
 // callTimed makes an attempt at task, which is that of the frame f.
 func callTimed(ctx context.Context, f *caller.Frame, timeout time.Duration, task func(context.Context) error) error {
-	inner, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	own := f.Ctx
+	attempt, own := new(timed), f.Ctx
+	attempt.Init(ctx, timeout)
+	defer attempt.Close()
 	defer func() { f.Ctx = own }()
-	f.Ctx = &timed{inner, ctx}
-	return task(f.Ctx)
+	f.Ctx = attempt
+	return task(attempt)
 }
 
 // withTimeout returns a task that keeps to timeout with no plan.

@@ -3,6 +3,7 @@ package bobbin_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -213,5 +214,82 @@ func TestTimedTasksNestDeeplyUnderAPoolsDeadline(t *testing.T) {
 			return send(context.WithValue(ctx, ctxKey{}, depth), p, descend, bobbin.TaskTimeout(time.Hour))
 		}
 		wantErr(t, send(ctx, p, descend), context.Canceled)
+	})
+}
+
+func TestCallbacksOfATimedTaskRunInsideTheCallThatEndsIt(t *testing.T) {
+	for _, ending := range []string{"abort", "token", "return"} {
+		t.Run(ending, func(t *testing.T) {
+			eachSender(t, pooledSenders, func(t *testing.T, send sender) {
+				var j journal
+				p, token, release := poolOf(t, 1), cancellation.New(bg), make(chan struct{})
+				defer token.Cancel(nil)
+				go func() {
+					_ = send(token, p, func(ctx context.Context) error {
+						for _, ctx := range []context.Context{ctx, context.WithValue(ctx, ctxKey{}, 0), cancellation.New(ctx)} {
+							_, err := cancellation.Register(ctx, func(cause error) { time.Sleep(time.Second); j.add(cause) })
+							wantErr(t, err, nil)
+						}
+						<-release
+						return nil
+					}, bobbin.TaskTimeout(time.Hour))
+				}()
+				synctest.Wait()
+				switch ending {
+				case "abort":
+					p.Abort(errAbort)
+					j.want(t, "abort abort abort")
+					close(release)
+					wantErr(t, p.Close(), errAbort)
+				case "token":
+					token.Cancel(errBoom)
+					j.want(t, "boom boom boom")
+					close(release)
+				default:
+					close(release)
+					wantErr(t, p.Close(), nil)
+					j.want(t, "context canceled context canceled context canceled")
+				}
+			})
+		})
+	}
+}
+
+func TestTimeoutShowsAsDeadlineExceededInEveryKindOfChild(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 1)
+		for _, parent := range []context.Context{bg, t.Context(), within(t, bg, 24*time.Hour)} {
+			wantErr(t, send(parent, p, func(ctx context.Context) error {
+				scoped, scope := bobbin.NewScope(ctx, "inner")
+				defer func() { _ = scope.Close() }()
+				var all sync.WaitGroup
+				for _, child := range []context.Context{
+					within(t, ctx, time.Hour), cancellation.New(ctx), cancellation.New(t.Context(), ctx), scoped,
+				} {
+					all.Go(func() { wantErr(t, wantTimeoutAfter(t, time.Second)(child), context.DeadlineExceeded) })
+				}
+				all.Wait()
+				return nil
+			}, bobbin.TaskTimeout(time.Second)), nil)
+		}
+	})
+}
+
+func TestTimedTaskSeesAStandardCancelAtOnce(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 1)
+		for _, ended := range []func(own, child context.Context) bool{
+			func(own, _ context.Context) bool { return own.Err() != nil },
+			func(own, _ context.Context) bool { return isClosed(own.Done()) },
+			func(_, child context.Context) bool { return send(child, p, mustNotRun(t)) != nil },
+		} {
+			ctx, cancel := context.WithCancel(bg)
+			_ = send(ctx, p, func(ctx context.Context) error {
+				child := within(t, ctx, time.Minute)
+				cancel()
+				wantEqual(t, "ended", ended(ctx, child), true)
+				return nil
+			}, bobbin.TaskTimeout(time.Hour))
+		}
 	})
 }
