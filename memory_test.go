@@ -57,20 +57,11 @@ func TestGoAllocatesOnlyWhenTheContextChanges(t *testing.T) {
 
 func TestUnusedPoolIsSmall(t *testing.T) {
 	const pools = 100
-	var all [pools]*bobbin.Pool
 	before := testenv.LiveHeap()
 	for i := range pools {
-		// Not newPool, whose t.Cleanup keeps a stack trace for each.
-		p, err := bobbin.NewPool(bg, bobbin.Config{QueueSize: []int{0, 1 << 30, bobbin.Unlimited}[i%3]})
-		if err != nil {
-			t.Fatal(err)
-		}
-		all[i] = p
+		newPool(t, bg, bobbin.Config{QueueSize: []int{0, 1 << 30, bobbin.Unlimited}[i%3]})
 	}
 	wantHeapWithin(t, before, pools*4<<10)
-	for _, p := range all {
-		wantErr(t, p.Close(), nil)
-	}
 }
 
 func TestQueuedTasksAreSmallAndTheQueueShrinksAfterABurst(t *testing.T) {

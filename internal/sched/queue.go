@@ -20,7 +20,10 @@ import (
 	"github.com/bobbin/bobbin/internal/ring"
 )
 
-const minRing = 8
+const (
+	firstRing = 2 // cells: a pool that runs only groups and futures never uses one
+	minRing   = 8 // of any later ring
+)
 
 type queue struct {
 	ring atomic.Pointer[ring.Ring[Entry]] // never nil
@@ -37,7 +40,7 @@ type queue struct {
 }
 
 func (q *queue) init() {
-	q.ring.Store(ring.New[Entry](minRing))
+	q.ring.Store(ring.New[Entry](firstRing))
 	q.entry.Value, q.sealed = q, true
 }
 
