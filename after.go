@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/option"
 	"github.com/bobbin/bobbin/internal/sched"
@@ -153,6 +154,8 @@ func (p *promise) tell() {
 		}
 		return
 	}
+	// Those yet to be told may fill any queue, so no hook or callback may wait for room.
+	defer caller.BeginEnding().End()
 	work := []*promise{p}
 	unwind.Through(func() bool {
 		if len(work) == 0 {

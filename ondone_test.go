@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
 )
 
 // hearing returns an OnDone, and a check that it has run once, with an error that is each of targets.
@@ -322,6 +323,37 @@ func TestOnDropAfterAFailedDependencyNeverWaitsForRoom(t *testing.T) {
 		wantErr(t, p.Close(), nil)
 		j.want(t, "first first second second")
 	})
+}
+
+func TestNothingThatAFailedDependencySetsOffWaitsForRoom(t *testing.T) {
+	// Each makes a first dependant, whose end leads to a call of then.
+	for name, depend := range map[string]func(t *testing.T, after bobbin.TaskOption, then func()){
+		"OnDone on another pool": func(t *testing.T, after bobbin.TaskOption, then func()) {
+			submit(bg, poolOf(t, 1), mustNotRun(t), after, bobbin.OnDone(func(error) { then() }))
+		},
+		"OnDone in a RunGroup": func(t *testing.T, after bobbin.TaskOption, then func()) {
+			wantErr(t, sendWithNoPool(bg, nil, mustNotRun(t), after, bobbin.OnDone(func(error) { then() })), errBoom)
+		},
+		"a callback on a group": func(t *testing.T, after bobbin.TaskOption, then func()) {
+			wantErr(t, bobbin.RunGroup(bg, func(ctx context.Context, g *bobbin.Group) error {
+				g.Go(mustNotRun(t), after)
+				_, err := cancellation.Register(ctx, func(error) { then() })
+				return err
+			}), errBoom)
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1})
+			f := submit(bg, poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour))
+			go depend(t, bobbin.After(f), func() { wantErr(t, p.Go(within(t, bg, time.Minute), j.task("next")), nil) })
+			synctest.Wait()
+			mustGo(t, p, j.task("second"), bobbin.After(f)) // it fills the queue until the first has ended
+			f.Cancel(errBoom)
+			wantErr(t, p.Close(), nil)
+			j.want(t, "next")
+		})
+	}
 }
 
 func TestHooksOfADroppedTaskNeverWaitForRoomBehindItsKey(t *testing.T) {

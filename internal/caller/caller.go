@@ -59,6 +59,7 @@ type Caller struct {
 	outer *Caller
 	top   *Frame  // nil between tasks
 	ends  bool    // it is a hook, and part of the end of a task
+	all   bool    // see BeginEnding
 	body  *Target // see BeginBody
 
 	mu        sync.Mutex
@@ -107,6 +108,14 @@ func EndTask(pool *Owner, f func()) {
 	c.Begin()
 	defer c.End()
 	f()
+}
+
+// BeginEnding begins a stay in which tasks of any pool end one by one. The caller
+// must defer End on the result.
+func BeginEnding() *Caller {
+	c := &Caller{ends: true, all: true}
+	c.Begin()
+	return c
 }
 
 // BeginBody keeps the body of group from counting as the hook that opens it. The
@@ -163,7 +172,7 @@ func (c *Caller) InTask(pool *Owner) *Caller {
 // Hosts counts the Callers on the goroutine that run or end the tasks of pool.
 func (c *Caller) Hosts(pool *Owner) (n int) {
 	for ; c != nil; c = c.outer {
-		if (c.Host != nil || c.ends) && c.Owner == pool {
+		if (c.Host != nil || c.ends) && c.Owner == pool || c.all {
 			n++
 		}
 	}
