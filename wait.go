@@ -222,7 +222,7 @@ func (g *group) Width() int {
 }
 
 // Node implements [groupctx.Group].
-func (g *group) Node() *groupctx.Node { return &g.node }
+func (g *group) Node() groupctx.Node { return groupctx.NodeOf(&g.Base) }
 
 // Await implements [groupctx.Group].
 func (g *group) Await(ready <-chan struct{}, outer groupctx.Group) bool {

@@ -156,14 +156,14 @@ func (l *loop) end(s *share) {
 // dismissSpares keeps a loop whose items have all ended from waiting for a busy
 // pool to start runners that have nothing to do. They get a turn to start first,
 // so that a loop seldom shows as skipped tasks. It needs l.mu.
-func (l *loop) dismissSpares(node *groupctx.Node) {
+func (l *loop) dismissSpares(node groupctx.Node) {
 	if !l.takeTurns || l.queued == 0 || l.running > 0 || l.dismissal != nil || l.hasUnclaimed(nil) {
 		return
 	}
 	l.dismissed = make(chan struct{})
 	l.dismissal = time.AfterFunc(turnLength, func() {
 		defer close(l.dismissed)
-		node.Cancel(nil)
+		node.Cancel()
 	})
 }
 

@@ -24,7 +24,7 @@ import (
 type job struct {
 	item itemFunc
 	ctx  context.Context
-	node *groupctx.Node // of ctx
+	node groupctx.Node // of ctx
 }
 
 // A share is the unclaimed indexes [next, end).

@@ -14,7 +14,7 @@ type Group interface {
 	context.Context
 
 	// Node returns the context's place in the cancellation tree.
-	Node() *tree.Node
+	Node() Node
 
 	// Rated reports whether each of the group's tasks waits for its pool's Rate.
 	Rated() bool
@@ -32,8 +32,27 @@ type Group interface {
 	Await(ready <-chan struct{}, outer Group) bool
 }
 
-// Node is what [Group.Node] returns.
-type Node = tree.Node
+// A Node is the end of a group's context. It is no interface, so that a loop can
+// ask it before each item without a call.
+type Node struct{ base *tree.Base }
+
+// NodeOf is for package bobbin, which implements [Group].
+func NodeOf(base *tree.Base) Node { return Node{base} }
+
+// Err is that of the context.
+func (n Node) Err() error { return n.base.Err() }
+
+// Ended reports whether the context has ended, unless only Foreign knows that yet.
+func (n Node) Ended() bool { return n.base.Ended() }
+
+// Foreign returns the context to ask along with Ended, or nil if there is none.
+func (n Node) Foreign() context.Context { return n.base.Foreign() }
+
+// Echoes reports whether err only repeats that the context has ended.
+func (n Node) Echoes(err error) bool { return n.base.Echoes(err) }
+
+// Cancel ends the context, which skips the tasks that have not started.
+func (n Node) Cancel() { n.base.Cancel(nil) }
 
 // Of returns ctx, which a group gave to its body or a task, as a Group.
 func Of(ctx context.Context) Group { return ctx.(Group) }
