@@ -60,6 +60,8 @@ func (p *Pool) detach(ctx context.Context) (d detached) {
 			ctx, phase = c.values, c.phase
 		case *valuesOnly:
 			ctx = c.from
+		case *tree.Timed:
+			ctx = c.Above()
 		case *scopeContext:
 			ctx, phase = c.owner.Node.Values(), c.owner.info
 		default:
@@ -203,9 +205,6 @@ func (c *attached) prepare(ctx context.Context, p *Pool) (values context.Context
 		above = &t.attached
 	case *job:
 		above = &t.attached
-	case *timed:
-		values, _, owner = c.prepare(t.Values(), p)
-		return values, &t.Node, owner
 	}
 	if above != nil {
 		// Skipping the levels between keeps lookups cheap at any depth of nesting.

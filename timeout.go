@@ -10,16 +10,11 @@ import (
 	"github.com/bobbin/bobbin/internal/tree"
 )
 
-// A timed context is that of one attempt. Its values are those of its task's context.
-type timed struct{ tree.Timed }
-
-func (c *timed) String() string { return "bobbin task context" }
-
 // callTimed makes an attempt at task, which is that of the frame f.
 func callTimed(ctx context.Context, f *caller.Frame, timeout time.Duration, task func(context.Context) error) error {
-	attempt, own := new(timed), f.Ctx
-	attempt.Init(ctx, timeout)
-	defer attempt.Close()
+	attempt, cancel := tree.WithTimeout(ctx, timeout)
+	defer cancel()
+	own := f.Ctx
 	defer func() { f.Ctx = own }()
 	f.Ctx = attempt
 	return task(attempt)

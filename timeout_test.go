@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/cancellation"
+	"github.com/bobbin/bobbin/internal/testenv"
 )
 
 func wantTimeoutAfter(t *testing.T, d time.Duration) func(context.Context) error {
@@ -217,42 +218,88 @@ func TestTimedTasksNestDeeplyUnderAPoolsDeadline(t *testing.T) {
 	})
 }
 
-func TestCallbacksOfATimedTaskRunInsideTheCallThatEndsIt(t *testing.T) {
-	for _, ending := range []string{"abort", "token", "return"} {
+func TestCallbacksBelowATimedTaskRunInsideAnAbortOrCancel(t *testing.T) {
+	for _, ending := range []string{"abort", "token"} {
 		t.Run(ending, func(t *testing.T) {
 			eachSender(t, pooledSenders, func(t *testing.T, send sender) {
 				var j journal
-				p, token, release := poolOf(t, 1), cancellation.New(bg), make(chan struct{})
+				p, other, token, release := poolOf(t, 1), poolOf(t, 4), cancellation.New(bg), make(chan struct{})
 				defer token.Cancel(nil)
+				register := func(ctx context.Context) {
+					_, err := cancellation.Register(ctx, func(cause error) { time.Sleep(time.Second); j.add(cause) })
+					wantErr(t, err, nil)
+				}
+				registerAndWait := func(ctx context.Context) error { register(ctx); <-release; return nil }
 				go func() {
 					_ = send(token, p, func(ctx context.Context) error {
-						for _, ctx := range []context.Context{ctx, context.WithValue(ctx, ctxKey{}, 0), cancellation.New(ctx)} {
-							_, err := cancellation.Register(ctx, func(cause error) { time.Sleep(time.Second); j.add(cause) })
-							wantErr(t, err, nil)
-						}
-						<-release
-						return nil
+						register(context.WithValue(ctx, ctxKey{}, 0))
+						register(cancellation.New(ctx))
+						register(cancellation.New(t.Context(), ctx))
+						submit(ctx, other, registerAndWait)
+						submit(ctx, other, registerAndWait, bobbin.TaskTimeout(time.Minute))
+						register(ctx)
+						return sendWithNoPool(ctx, nil, registerAndWait)
 					}, bobbin.TaskTimeout(time.Hour))
 				}()
 				synctest.Wait()
-				switch ending {
-				case "abort":
-					p.Abort(errAbort)
-					j.want(t, "abort abort abort")
-					close(release)
-					wantErr(t, p.Close(), errAbort)
-				case "token":
+				if ending == "abort" {
+					p.Abort(errBoom)
+				} else {
 					token.Cancel(errBoom)
-					j.want(t, "boom boom boom")
-					close(release)
-				default:
-					close(release)
-					wantErr(t, p.Close(), nil)
-					j.want(t, "context canceled context canceled context canceled")
 				}
+				j.want(t, "boom boom boom boom boom boom boom")
+				close(release)
 			})
 		})
 	}
+}
+
+func TestWhatATimedTaskLeavesBehindDoesNotStayWithItsPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, other := poolOf(t, 1), poolOf(t, 1)
+		round := func() {
+			for range 5000 {
+				mustGo(t, p, func(ctx context.Context) {
+					cancellation.New(ctx)
+					_, _ = cancellation.Register(ctx, func(error) {})
+					for range 3 {
+						wantErr(t, sendFuture(ctx, other, succeed), nil)
+					}
+				}, bobbin.TaskTimeout(time.Hour))
+				synctest.Wait()
+			}
+		}
+		round()
+		before := testenv.LiveHeap()
+		round()
+		wantHeapWithin(t, before, heapSlack)
+	})
+}
+
+func TestCallbackOfATimedTaskDoesNotDelayItsGroupsFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wantErr(t, poolOf(t, 2).Group(bg, func(group context.Context, g *bobbin.Group) error {
+			g.Go(func(ctx context.Context) error {
+				_, _ = cancellation.Register(ctx, func(error) { <-group.Done() })
+				return errBoom
+			}, bobbin.TaskTimeout(time.Hour))
+			return nil
+		}), errBoom)
+	})
+}
+
+func TestTimeoutHoldsBelowTheDeadlineOfAPoolThatHasClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var f *bobbin.Future[int]
+		first, second, wantElapsed := newPool(t, within(t, bg, time.Second), bobbin.Config{}), poolOf(t, 1), stopwatch(t)
+		mustGo(t, first, func(ctx context.Context) {
+			f = bobbin.Submit(ctx, second, func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, ctx.Err() }, bobbin.TaskTimeout(time.Minute))
+		})
+		wantErr(t, first.Close(), nil)
+		_, err := f.Wait(within(t, bg, time.Hour))
+		wantErr(t, err, context.DeadlineExceeded)
+		wantElapsed(time.Minute)
+	})
 }
 
 func TestTimeoutShowsAsDeadlineExceededInEveryKindOfChild(t *testing.T) {
@@ -281,6 +328,7 @@ func TestTimedTaskSeesAStandardCancelAtOnce(t *testing.T) {
 		for _, ended := range []func(own, child context.Context) bool{
 			func(own, _ context.Context) bool { return own.Err() != nil },
 			func(own, _ context.Context) bool { return isClosed(own.Done()) },
+			func(_, child context.Context) bool { return child.Err() != nil },
 			func(_, child context.Context) bool { return send(child, p, mustNotRun(t)) != nil },
 		} {
 			ctx, cancel := context.WithCancel(bg)

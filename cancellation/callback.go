@@ -16,7 +16,8 @@ type Callback struct{ inner tree.Callback }
 //
 // Any context will do. In a token's subtree f runs inside [Token.Cancel], and on
 // the context of a scope, group or task inside the call that ends that, such as
-// an abort. When a standard context ends, or a timeout passes, f runs on another goroutine.
+// an abort. When a standard context ends, f runs on a goroutine of its own, as it
+// may when an attempt with a TaskTimeout returns or runs out of time.
 //
 // f may cancel, register and deregister. It must not wait for its own token or
 // an ancestor, and callbacks that may run at the same time must deregister each

@@ -30,10 +30,11 @@ func (c *Callback) Register(ctx context.Context, known *Node, f func(cause error
 	var n *Base
 	if known != nil {
 		n = &known.Base
-	} else if n, c.proxy = find(ctx); c.proxy {
-		n = newProxy(ctx, n)
-	} else if n == nil {
-		return nil
+	} else {
+		p := find(ctx)
+		if n, c.proxy = p.endsWith(), p.foreign; n == nil {
+			return nil
+		}
 	}
 	c.node, c.f = n, f
 	return n.register(c)

@@ -42,34 +42,39 @@ func Unwrap(ctx context.Context) (values context.Context, ok bool) {
 	return nil, false
 }
 
-// find returns the node that ctx ends with, or nil if it cannot end. If ctx is
-// foreign, it returns the nearest node above ctx, if any.
-func find(ctx context.Context) (n *Base, foreign bool) {
-	if n := backing(ctx); n != nil {
-		return n, false
-	}
-	done := ctx.Done()
-	if done == nil {
-		return nil, false
-	}
-	switch above := ctx.Value(nodeKey{}).(type) {
-	case *Base:
-		n = above
-	case *Node:
-		n = &above.Base
-	default:
-		return nil, true
-	}
-	// Contexts that have ended may share one closed channel, which proves nothing.
-	m := n.mirrorIfMade()
-	return n, m == nil || m.done != done || ctx.Err() != nil
-}
-
 // A Parent is a context, with its place in the tree.
 type Parent struct {
 	values  context.Context
-	node    *Base // as find returns them
+	node    *Base // that values ends with or, if it is foreign, the nearest above it; may be nil
 	foreign bool
+	timed   bool // it is foreign, but ends with node too
+}
+
+// find returns the place of ctx.
+func find(ctx context.Context) Parent {
+	if n := backing(ctx); n != nil {
+		return Parent{values: ctx, node: n}
+	}
+	done := ctx.Done()
+	if done == nil {
+		return Parent{values: ctx}
+	}
+	p := Parent{values: ctx, foreign: true}
+	switch above := ctx.Value(nodeKey{}).(type) {
+	case *Base:
+		p.node = above
+	case *Node:
+		p.node = &above.Base
+	case *Timed:
+		p.node, p.timed = above.node(), above.Context.Done() == done && ctx.Err() == nil
+		return p
+	default:
+		return p
+	}
+	// Contexts that have ended may share one closed channel, which proves nothing.
+	m := p.node.mirrorIfMade()
+	p.foreign = m == nil || m.done != done || ctx.Err() != nil
+	return p
 }
 
 // ParentOf looks up ctx, whose node the caller passes if it is a token.
@@ -77,18 +82,21 @@ func ParentOf(ctx context.Context, token *Base) Parent {
 	if token != nil {
 		return Parent{values: token.values, node: token} // it adds no values, so lookups need not visit it
 	}
-	node, foreign := find(ctx)
-	return Parent{ctx, node, foreign}
+	return find(ctx)
 }
 
 // Foreign reports whether p can end, but is not a node.
 func (p Parent) Foreign() bool { return p.foreign }
 
-// newProxy returns a node that ends with the foreign context ctx.
-func newProxy(ctx context.Context, above *Base) *Base {
-	n := &Base{values: ctx}
-	n.pollValues(above)
-	return n
+// endsWith returns the node that p ends with, or nil if it cannot end. For a foreign
+// context that is a new proxy, which the caller must close.
+func (p Parent) endsWith() *Base {
+	if !p.foreign {
+		return p.node
+	}
+	proxy := new(Base)
+	proxy.Link(p)
+	return proxy
 }
 
 // pollValues makes n.values the foreign parent of n. above is the nearest node
@@ -108,7 +116,7 @@ func (n *Base) pollValues(above *Base) {
 // node above. Otherwise ctx merges two lines of contexts, and only it can poll them both.
 func unwrapped(ctx context.Context, above *Base) context.Context {
 	if std := standardOf(ctx); std != nil {
-		if its, _ := find(std); its == above {
+		if find(std).node == above {
 			return std
 		}
 	}

@@ -43,16 +43,18 @@ func (n *Base) AddContext(x *Extra, ctx context.Context) {
 	if timed {
 		n.tighten(new(deadline))
 	}
-	parent, foreign := find(ctx)
-	if foreign {
-		parent, x.proxy = newProxy(ctx, parent), true
-	}
-	if parent == nil {
+	p := find(ctx)
+	parent := p.endsWith()
+	if x.proxy = p.foreign; parent == nil {
 		return
 	}
 	if !timed && parent.hasCustomParent() {
 		n.traits |= indirect // it may expire unannounced
 	}
+	n.addParent(x, parent)
+}
+
+func (n *Base) addParent(x *Extra, parent *Base) {
 	n.traits |= parent.traits & mayExpire
 	n.rare.CompareAndSwap(nil, &x.rare)
 	r := n.rare.Load()
@@ -62,7 +64,9 @@ func (n *Base) AddContext(x *Extra, ctx context.Context) {
 // Link puts n, which is a token, in the tree.
 func (n *Base) Link(p Parent) {
 	n.descend(p)
-	n.link()
+	if n.link(); p.timed {
+		n.Arm() // it must leave the node above even if nobody polls it
+	}
 }
 
 // Init links n into the tree. Its values and deadline come from values, and so
@@ -119,7 +123,9 @@ func (n *Node) prepare(values context.Context, parent, owner *Node, hook *Hook) 
 func (n *Base) descend(p Parent) {
 	n.values = p.values
 	if p.foreign {
-		n.pollValues(p.node)
+		if n.pollValues(p.node); p.timed {
+			n.addParent(new(Extra), p.node)
+		}
 		return
 	}
 	parent := p.node

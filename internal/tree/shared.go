@@ -54,7 +54,11 @@ func (n *Node) InitShared(s *Shared, values context.Context, parent, owner *Node
 	if owner != nil {
 		owner.poll()
 	}
-	n.traits &^= ownerEdge
+	n.traits &^= ownerEdge // the proxy has this edge, and the one past a Timed
+	past := n.others()
+	if past != nil {
+		n.rare.Load().others = nil
+	}
 	done := values.Done()
 	if n.join(s.recent.Load(), done) || n.join(s.lookUp(done), done) {
 		return
@@ -64,7 +68,7 @@ func (n *Node) InitShared(s *Shared, values context.Context, parent, owner *Node
 		fireAll(n.markAs(values))
 		return
 	}
-	s.startProxy(n, owner, done)
+	s.startProxy(n, owner, past, done)
 }
 
 // join makes n a child of p, if that is a live proxy for n's parent and owner.
@@ -78,7 +82,7 @@ func (n *Node) join(p *proxy, done <-chan struct{}) bool {
 
 // startProxy makes a proxy with n as its first child. Others find it only once
 // it is linked and armed, so callers that race here may each make one.
-func (s *Shared) startProxy(n, owner *Node, done <-chan struct{}) {
+func (s *Shared) startProxy(n, owner *Node, past *Extra, done <-chan struct{}) {
 	parent := n.values
 	std := standardOf(parent)
 	if std != nil {
@@ -90,6 +94,7 @@ func (s *Shared) startProxy(n, owner *Node, done <-chan struct{}) {
 	p.node.prepare(context.Background(), nil, owner, nil)
 	p.node.traits |= isProxy
 	p.node.transient = !keep
+	p.rare.others = past
 	p.node.rare.Store(&p.rare)
 	n.join(p, done)
 	p.node.link()

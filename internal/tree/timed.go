@@ -1,55 +1,68 @@
 package tree
 
-// A node with a deadline of its own. See node.go for the invariants.
+// A timeout that does not cut a subtree in two. See node.go for the invariants.
 
 import (
 	"context"
 	"time"
 )
 
-// A Timed node also ends, with [context.DeadlineExceeded], when its time is up.
-// Then its callbacks run on the goroutine of its timer.
+// A Timed is a standard context with a timeout, and so a foreign parent. But it is known
+// to end with the context above it, so its children are linked to that one's node as well.
+// Its fields are set by [WithTimeout].
 type Timed struct {
-	Node
-	forDone Room // whoever has a timeout is likely to ask for Done
-
-	// Set by Init.
-	deadline time.Time
-	timer    *time.Timer // nil if its parent has an earlier deadline
+	context.Context
+	above undated
 }
 
-// Init links t below parent. The caller must defer [Timed.Close].
-func (t *Timed) Init(parent context.Context, timeout time.Duration) {
-	t.Give(&t.forDone)
-	t.prepare(parent, nil, nil, nil)
-	t.deadline = time.Now().Add(timeout)
-	// The timer of a parent can be late, and a direct mirror can expire only with that parent.
-	if earlier, ok := t.Deadline(); ok && earlier.Before(t.deadline) {
-		t.link()
-		return
+// undated hides a deadline, so that package context starts a timer of its own. An
+// owner that is spared never reaches its deadline.
+type undated struct{ context.Context }
+
+func (*undated) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+// WithTimeout is [context.WithTimeout] for a parent that ends with a node.
+func WithTimeout(parent context.Context, timeout time.Duration) (t *Timed, cancel context.CancelFunc) {
+	t = &Timed{above: undated{parent}}
+	t.Context, cancel = context.WithTimeout(&t.above, timeout)
+	return t, cancel
+}
+
+// Above returns the context that t was made from.
+func (t *Timed) Above() context.Context { return t.above.Context }
+
+// node returns the node that the context above ends with.
+func (t *Timed) node() *Base { return find(t.Above()).node }
+
+// Deadline implements [context.Context].
+func (t *Timed) Deadline() (time.Time, bool) {
+	own, _ := t.Context.Deadline()
+	if above, ok := t.Above().Deadline(); ok && above.Before(own) {
+		return above, true
 	}
-	t.room.limit = &t.deadline
-	t.traits |= mayExpire
-	t.link()
-	t.timer = time.AfterFunc(timeout, t.expire)
+	return own, true
 }
 
-// Done asks Err first, which waits out an end that has begun to show. So t cannot
-// seem to outlive a context above it.
+// Err asks the context above first, which waits out a cancellation that has begun to
+// show. A standard context would not, and so could seem to outlive its scope.
+func (t *Timed) Err() error {
+	_ = t.above.Err()
+	return t.Context.Err()
+}
+
+// Done waits as Err does.
 func (t *Timed) Done() <-chan struct{} {
-	_ = t.Err()
-	return t.Node.Done()
+	_ = t.above.Err()
+	return t.Context.Done()
 }
 
-func (t *Timed) expire() {
-	t.poll() // a foreign parent that has ended got here first
-	fireAll(t.mark(expired, context.DeadlineExceeded))
-}
-
-// Close is [Base.Close], and stops the timer.
-func (t *Timed) Close() {
-	if t.timer != nil {
-		t.timer.Stop()
+// Value implements [context.Context].
+func (t *Timed) Value(key any) any {
+	if key == (nodeKey{}) {
+		return t
 	}
-	t.Node.Close()
+	return t.Context.Value(key)
 }
+
+// String keeps package fmt from reading the fields of t's contexts.
+func (*Timed) String() string { return "bobbin task context" }
