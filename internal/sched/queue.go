@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	firstRing = 2 // cells: a pool that runs only groups and futures never uses one
-	minRing   = 8 // of any later ring
+	firstRing = 2 // cells, until the first push: a pool of groups and futures makes none
+	minRing   = 8 // with fewer, credit runs out too often
 )
 
 type queue struct {
@@ -79,7 +79,7 @@ func (q *queue) push(s *Scheduler, t *Task, delay time.Duration) {
 	j := t.Job
 	if j == nil {
 		r := q.ring.Load()
-		if r.Len() == r.Cap() {
+		if r.Len() == r.Cap() || r.Cap() < minRing {
 			r = q.refit()
 		}
 		r.Push(&t.Entry)
