@@ -154,8 +154,7 @@ func (p *promise) tell() {
 		}
 		return
 	}
-	// Those yet to be told may fill any queue, so no hook or callback may wait for room.
-	defer caller.BeginEnding().End()
+	defer caller.BeginEnding(anyPool).End()
 	work := []*promise{p}
 	unwind.Through(func() bool {
 		if len(work) == 0 {
@@ -169,6 +168,9 @@ func (p *promise) tell() {
 		return true
 	})
 }
+
+// anyPool is where the dependants that have yet to be told of a failure may fill the queue.
+func anyPool(*caller.Owner) bool { return true }
 
 // hear acts on the end of d's future. work may be nil.
 func (d *dependant) hear(work *[]*promise) {

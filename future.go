@@ -138,6 +138,9 @@ func (j *job) Ended() {
 	}
 }
 
+// Queue implements [tree.Queued].
+func (j *job) Queue() *caller.Owner { return &j.pool.owner.Owner.Owner }
+
 // abandon settles a job that will not run.
 func (j *job) abandon(err error) {
 	terms := termsOfJob(&j.sched)

@@ -119,7 +119,7 @@ func (g *group) addWhenRoom(mode sched.Mode, add func(sched.Mode) sched.Added) s
 		return sched.NoRoom
 	}
 	c := caller.Current()
-	if f := c.Frame(); f != nil && f != g.backlog.Opener() || c.HoldsUpTasks(&g.backlog.Target) {
+	if f := c.Frame(); f != nil && f != g.backlog.Opener() || c.HoldsUpTasks(&g.backlog.Target) || g.node.Ended() {
 		return add(sched.Always) // to wait here could be to wait for itself
 	}
 	if g.edges != nil {

@@ -59,8 +59,9 @@ type Caller struct {
 	outer *Caller
 	top   *Frame  // nil between tasks
 	ends  bool    // it is a hook, and part of the end of a task
-	all   bool    // see BeginEnding
 	body  *Target // see BeginBody
+
+	frees func(pool *Owner) bool // see BeginEnding
 
 	mu        sync.Mutex
 	base      *Frame // written under mu
@@ -110,10 +111,10 @@ func EndTask(pool *Owner, f func()) {
 	f()
 }
 
-// BeginEnding begins a stay in which tasks of any pool end one by one. The caller
-// must defer End on the result.
-func BeginEnding() *Caller {
-	c := &Caller{ends: true, all: true}
+// BeginEnding begins a stay in which queued tasks end one by one, with user code in
+// between. frees says in which pools. The caller must defer End on the result.
+func BeginEnding(frees func(pool *Owner) bool) *Caller {
+	c := &Caller{ends: true, frees: frees}
 	c.Begin()
 	return c
 }
@@ -172,7 +173,7 @@ func (c *Caller) InTask(pool *Owner) *Caller {
 // Hosts counts the Callers on the goroutine that run or end the tasks of pool.
 func (c *Caller) Hosts(pool *Owner) (n int) {
 	for ; c != nil; c = c.outer {
-		if (c.Host != nil || c.ends) && c.Owner == pool || c.all {
+		if (c.Host != nil || c.ends) && c.Owner == pool || c.frees != nil && c.frees(pool) {
 			n++
 		}
 	}

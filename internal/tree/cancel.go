@@ -7,6 +7,7 @@ package tree
 import (
 	"context"
 
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/goid"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/unwind"
@@ -190,18 +191,32 @@ func fireAll(marked []*Base) {
 		return
 	}
 	self := uint64(goid.Get())
-	for _, n := range marked {
-		n.setFirer(self)
+	var pools map[*caller.Owner]bool
+	for i, n := range marked {
+		if q, ok := n.setFirer(self).(Queued); ok && i > 0 {
+			if pools == nil {
+				pools = map[*caller.Owner]bool{}
+			}
+			pools[q.Queue()] = true
+		}
+	}
+	if pools != nil { // an earlier callback must not wait for the room that a later hook frees
+		defer caller.BeginEnding(func(pool *caller.Owner) bool { return pools[pool] }).End()
 	}
 	fireRest(marked)
 }
 
-func (n *Base) setFirer(id uint64) {
+// setFirer returns n's hook, or nil.
+func (n *Base) setFirer(id uint64) Hook {
 	n.mu.Lock()
+	defer n.mu.Unlock()
 	if n.hasWork() {
 		n.needRare().firer.Store(id)
 	}
-	n.mu.Unlock()
+	if hook := n.readAnnex().hook; hook != nil {
+		return *hook
+	}
+	return nil
 }
 
 func fireRest(marked []*Base) {

@@ -27,6 +27,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/caller"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/sameerr"
 )
@@ -64,6 +65,12 @@ const (
 
 // A Hook is told that its node has ended, before any callback is.
 type Hook interface{ Ended() }
+
+// A Queued hook may free a place in the queue of a pool.
+type Queued interface {
+	Hook
+	Queue() *caller.Owner
+}
 
 // A Node is a context in the tree. Call [Node.Init], [Node.InitShared] or
 // [Node.InitOwner] before anything else. A context that embeds a Node may have

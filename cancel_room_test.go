@@ -1,0 +1,81 @@
+package bobbin_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/cancellation"
+)
+
+// eachCanceller runs test with a token, and with a standard context.
+func eachCanceller(t *testing.T, test func(t *testing.T, ctx context.Context, cancel func())) {
+	bubble(t, "token", func(t *testing.T) {
+		token := cancellation.New(bg)
+		test(t, token, func() { token.Cancel(nil) })
+	})
+	bubble(t, "standard", func(t *testing.T) {
+		ctx, cancel := context.WithCancel(bg)
+		test(t, ctx, cancel)
+	})
+}
+
+func TestCallbackDoesNotWaitForRoomThatItsCancellationWillFree(t *testing.T) {
+	eachCanceller(t, func(t *testing.T, ctx context.Context, cancel func()) {
+		var j journal
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1})
+		running := submit(ctx, p, func(ctx context.Context) error {
+			callback, err := cancellation.Register(ctx, func(error) { wantErr(t, p.Go(within(t, bg, time.Minute), j.task("next")), nil) })
+			defer callback.Deregister()
+			time.Sleep(time.Second)
+			return err
+		})
+		synctest.Wait()
+		submit(ctx, p, mustNotRun(t))
+		cancel()
+		wantErr(t, await(running), nil)
+		wantErr(t, p.Close(), nil)
+		j.want(t, "next")
+	})
+}
+
+func TestOnDoneDoesNotWaitForRoomThatItsCancellationWillFreeInAnotherPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		token, other := cancellation.New(bg), newPool(t, bg, bobbin.Config{QueueSize: 1})
+		submit(token, poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour), bobbin.OnDone(func(error) {
+			wantErr(t, other.Go(within(t, bg, time.Minute), j.task("next")), nil)
+		}))
+		submit(token, other, mustNotRun(t), bobbin.Delay(time.Hour))
+		token.Cancel(nil)
+		wantErr(t, other.Close(), nil)
+		j.want(t, "next")
+	})
+}
+
+func TestCallbackWaitsForRoomInAPoolThatItsCancellationLeavesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token := cancellation.New(bg)
+		full, _, _ := fullPool(t, bobbin.Config{})
+		_, _ = cancellation.Register(token, func(error) {
+			wantErr(t, full.Go(within(t, bg, time.Minute), nop), context.DeadlineExceeded)
+		})
+		submit(token, poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour))
+		token.Cancel(nil)
+	})
+}
+
+func TestCallbackDoesNotWaitForRoomInABacklogThatItsCancellationWillEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, wantElapsed := cancellation.New(bg), stopwatch(t)
+		wantErr(t, poolOf(t, 1).Group(token, func(ctx context.Context, g *bobbin.Group) error {
+			_, _ = cancellation.Register(token, func(error) { g.Go(mustNotRun(t)) })
+			wantErr(t, repeating(groupBacklog, mustNotRun(t), bobbin.Delay(time.Hour))(ctx, g), nil)
+			token.Cancel(errBoom)
+			return nil
+		}), errBoom)
+		wantElapsed(0)
+	})
+}
