@@ -254,6 +254,20 @@ func TestCallbacksBelowATimedTaskRunInsideAnAbortOrCancel(t *testing.T) {
 	}
 }
 
+func TestWhatAnAttemptLeavesBehindKeepsTheCauseOfTheAttempt(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 1)
+		for range 100 {
+			var left *bobbin.Future[int]
+			wantErr(t, send(bg, p, func(ctx context.Context) error {
+				left = submit(ctx, p, mustNotRun(t), bobbin.Delay(time.Hour))
+				return errBoom // which ends the context above the attempt's
+			}, bobbin.TaskTimeout(time.Second)), errBoom)
+			wantErr(t, await(left), context.Canceled)
+		}
+	})
+}
+
 func TestWhatATimedTaskLeavesBehindDoesNotStayWithItsPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, other := poolOf(t, 1), poolOf(t, 1)

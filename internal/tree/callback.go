@@ -13,9 +13,8 @@ import (
 
 // A Callback is a function that runs when a node ends.
 type Callback struct {
-	node  *Base       // nil if the context can never end
-	proxy bool        // node exists for this callback alone
-	gone  atomic.Bool // deregistered; used only when node is nil
+	node *Base       // nil if the context can never end
+	gone atomic.Bool // deregistered; used only when node is nil
 
 	// Guarded by node.mu.
 	running  bool
@@ -30,11 +29,8 @@ func (c *Callback) Register(ctx context.Context, known *Node, f func(cause error
 	var n *Base
 	if known != nil {
 		n = &known.Base
-	} else {
-		p := find(ctx)
-		if n, c.proxy = p.endsWith(), p.foreign; n == nil {
-			return nil
-		}
+	} else if n = find(ctx).endsWith(); n == nil {
+		return nil
 	}
 	c.node, c.f = n, f
 	return n.register(c)
@@ -68,7 +64,7 @@ func (n *Base) deregister(c *Callback, wait bool) bool {
 		pending := c.link.Listed()
 		c.retire()
 		n.mu.Unlock()
-		if pending && c.proxy {
+		if pending && n.is(forOne) {
 			n.Close()
 		}
 		return pending

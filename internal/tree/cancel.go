@@ -150,12 +150,17 @@ func (n *Base) markSubtree() (marked, via, merged []*Base) {
 }
 
 // show lets the end of n, whose lock is held, be seen. It reports whether n got
-// this cause, and not one that had reached its mirror before.
+// this cause, and not one that had reached its mirror, or the Timed above it, before.
 func (n *Base) show(phase, kind uint32, cause error) bool {
 	first := true
+	if x := n.others(); x != nil && x.past != nil && x.past.Context.Err() != nil {
+		kind, cause, first = kindOf(x.past.Context.Err()), context.Cause(x.past.Context), false
+	}
 	if m := n.mirrorIfMade(); m != nil {
+		var reached bool
 		n.state.Store(closing) // so that Err and Done agree
-		kind, cause, first = m.end(kind, cause)
+		kind, cause, reached = m.end(kind, cause)
+		first = first && reached
 	}
 	n.cause = cause
 	n.state.Store(phase | kind)

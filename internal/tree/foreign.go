@@ -47,7 +47,7 @@ type Parent struct {
 	values  context.Context
 	node    *Base // that values ends with or, if it is foreign, the nearest above it; may be nil
 	foreign bool
-	timed   bool // it is foreign, but ends with node too
+	timed   *Timed // if values ends with one, and so with node too
 }
 
 // find returns the place of ctx.
@@ -66,7 +66,9 @@ func find(ctx context.Context) Parent {
 	case *Node:
 		p.node = &above.Base
 	case *Timed:
-		p.node, p.timed = above.node(), above.Context.Done() == done && ctx.Err() == nil
+		if p.node = above.node(); above.Context.Done() == done && ctx.Err() == nil {
+			p.timed = above
+		}
 		return p
 	default:
 		return p
@@ -94,7 +96,7 @@ func (p Parent) endsWith() *Base {
 	if !p.foreign {
 		return p.node
 	}
-	proxy := new(Base)
+	proxy := &Base{traits: forOne}
 	proxy.Link(p)
 	return proxy
 }

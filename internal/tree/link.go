@@ -21,9 +21,9 @@ type edge struct {
 // An Extra is the room that a node needs for a parent besides its first and its owner.
 type Extra struct {
 	edge
-	proxy bool // parent stands in for a foreign context, and ends with the child
-	next  *Extra
-	rare  rare // the node's, if this is its first Extra
+	past *Timed // the edge leads past it; such an Extra comes first
+	next *Extra
+	rare rare // the node's, if this is its first Extra
 }
 
 // others returns the first of n's further parents, or nil.
@@ -43,9 +43,8 @@ func (n *Base) AddContext(x *Extra, ctx context.Context) {
 	if timed {
 		n.tighten(new(deadline))
 	}
-	p := find(ctx)
-	parent := p.endsWith()
-	if x.proxy = p.foreign; parent == nil {
+	parent := find(ctx).endsWith()
+	if parent == nil {
 		return
 	}
 	if !timed && parent.hasCustomParent() {
@@ -64,7 +63,7 @@ func (n *Base) addParent(x *Extra, parent *Base) {
 // Link puts n, which is a token, in the tree.
 func (n *Base) Link(p Parent) {
 	n.descend(p)
-	if n.link(); p.timed {
+	if n.link(); p.timed != nil {
 		n.Arm() // it must leave the node above even if nobody polls it
 	}
 }
@@ -123,8 +122,8 @@ func (n *Node) prepare(values context.Context, parent, owner *Node, hook *Hook) 
 func (n *Base) descend(p Parent) {
 	n.values = p.values
 	if p.foreign {
-		if n.pollValues(p.node); p.timed {
-			n.addParent(new(Extra), p.node)
+		if n.pollValues(p.node); p.timed != nil {
+			n.addParent(&Extra{past: p.timed}, p.node)
 		}
 		return
 	}
@@ -222,7 +221,7 @@ func (n *Base) unlink() {
 			if x.parent.cut(&x.edge) {
 				completed = append(completed, x.parent)
 			}
-			if x.proxy {
+			if x.parent.is(forOne) {
 				x.parent.Close()
 			}
 		}

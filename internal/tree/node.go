@@ -51,6 +51,7 @@ const (
 	indirect                     // its mirror must not be a child of the foreign context above it
 	isOwner                      // made by InitOwner
 	isProxy                      // stands in for a foreign parent of a Shared
+	forOne                       // stands in for a foreign context for one child or callback, and ends with that
 	ownerEdge                    // it is linked to its owner, as no other parent leads there
 
 	inherited = mayExpire | indirect
