@@ -6,6 +6,7 @@ package graph
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"github.com/bobbin/bobbin"
@@ -120,7 +121,7 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 }
 
 var transientErrors = []error{
-	context.Canceled, context.DeadlineExceeded,
+	context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
 	bobbin.ErrStopped, bobbin.ErrFull, bobbin.ErrDropped, bobbin.ErrGoexit,
 }
 
@@ -128,6 +129,8 @@ var transientErrors = []error{
 func isTransient(err error) bool {
 	switch err := err.(type) { //nolint:errorlint // the caller unwraps
 	case *bobbin.PanicError:
+		return true
+	case *bobbin.CycleError: // not from Get, so it may pass through what an asker holds
 		return true
 	case interface{ Is(error) bool }:
 		if slices.ContainsFunc(transientErrors, err.Is) {

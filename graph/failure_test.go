@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -40,6 +41,26 @@ func TestEveryAskerGetsTheError(t *testing.T) {
 	}
 }
 
+func TestCycleThroughWhatAnAskerHoldsIsNotKept(t *testing.T) {
+	for name, held := range map[string]bobbin.TaskOption{"key": bobbin.Key(0), "share": bobbin.Uses(bobbin.NewResource("db", 1), 1)} {
+		t.Run(name, func(t *testing.T) {
+			onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+				if s := p.Stats(); s.QueueSize == bobbin.NoQueue && s.MaxWorkers != bobbin.Unlimited {
+					return // it cannot hold a task
+				}
+				q := define(g, func(ctx context.Context, _ int) (int, error) {
+					return bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 7, nil }, held).Wait(ctx)
+				})
+				_, err := bobbin.Submit(t.Context(), p, func(ctx context.Context) (int, error) { return q.Get(ctx, 0) }, held).Wait(t.Context())
+				if cycleIn(err) == "" {
+					t.Errorf("got %v, want a cycle", err)
+				}
+				ask(t, q, 0).want(t, 7, nil)
+			})
+		})
+	}
+}
+
 func TestErrorIsKeptWithItsValue(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
 		calls := 0
@@ -67,6 +88,7 @@ func TestMishapIsNotKeptNorWhatIsComputedFromIt(t *testing.T) {
 		"timeout": func() error { return fmt.Errorf("fetching: %w", context.DeadlineExceeded) },
 		"refusal": func() error { return errors.Join(errBoom, bobbin.ErrFull) },
 		"own Is":  func() error { return gaveUp{errBoom} },
+		"i/o":     func() error { return &os.PathError{Op: "read", Err: os.ErrDeadlineExceeded} },
 		"drop":    func() error { return bobbin.ErrDropped },
 	} {
 		t.Run(name, func(t *testing.T) {

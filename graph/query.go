@@ -64,9 +64,10 @@ func Define[K comparable, V any](g *Graph, rule Rule[K, V]) *Query[K, V] {
 // run the computation itself, and then returns only when that has.
 //
 // An error is kept as a value is. A cancellation, a timeout, a refusal or a drop
-// by a pool, and a panic are not, nor is anything computed from one. Those go to
-// the calls that were in progress, with all that is computed for them, and the next
-// call tries again. A panic comes back as a [*bobbin.PanicError].
+// by a pool, a cycle that another wait has met, and a panic are not, nor is anything
+// computed from one. Those go to the calls that were in progress, with all that is
+// computed for them, and the next call tries again. A panic comes back as a
+// [*bobbin.PanicError].
 //
 // Keys that need each other fail with a [*bobbin.CycleError], in place of what
 // their Compute returned. It names a cycle through the key, in order, from the
