@@ -81,7 +81,7 @@ type Config struct {
 	// Spares is how many workers at once stop counting toward Workers while they are
 	// parked in a bobbin call or are in Blocking. Other workers stand in for them. Each
 	// goes on afterwards without waiting for a turn, and the excess ends as tasks end.
-	// It may be Unlimited.
+	// It may be Unlimited, which with Thread means 2048.
 	Spares int
 
 	// Thread, if set, gives each worker an OS thread of its own.
@@ -205,9 +205,12 @@ func (c Config) problem() string {
 }
 
 // workerLimit is the most workers that a pool so configured may start.
-func (c Config) workerLimit() int {
-	if c.Workers == Unlimited && c.Thread != nil {
+func (c Config) workerLimit() int { return c.capThreads(c.Workers) }
+
+// capThreads returns n, a number of workers, unless those are Unlimited threads.
+func (c Config) capThreads(n int) int {
+	if n == Unlimited && c.Thread != nil {
 		return maxElasticThreads
 	}
-	return c.Workers
+	return n
 }

@@ -97,7 +97,7 @@ func (p *Pool) schedConfig() sched.Config {
 		DropOldest: c.WhenFull == DropOldest, PerKey: cmp.Or(c.PerKey, 1), KeyQueueSize: cmp.Or(c.KeyQueueSize, Unlimited),
 	}
 	if !cfg.Elastic {
-		cfg.Spares = c.Spares
+		cfg.Spares = c.capThreads(c.Spares)
 	}
 	if c.Rate != nil {
 		cfg.Ask = p.askRate

@@ -239,3 +239,20 @@ func TestThreadsOfAnElasticPoolAreCapped(t *testing.T) {
 	}
 	t.Error("the pool came close to the runtime's limit without refusing a task")
 }
+
+var spareCapTested bool
+
+func TestThreadsOfUnlimitedSparesAreCapped(t *testing.T) {
+	if testing.Short() || spareCapTested {
+		t.Skip("starts thousands of threads, so it runs once, and not under -short")
+	}
+	spareCapTested = true
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, Spares: bobbin.Unlimited, Thread: &bobbin.ThreadConfig{}})
+		for range 2100 {
+			mustGo(t, p, func(ctx context.Context) { bobbin.Blocking(ctx, func() { time.Sleep(time.Second) }) })
+		}
+		wantErr(t, p.Close(), nil)
+		wantEqual(t, "PeakWorkers", p.Stats().PeakWorkers, 1+2048)
+	})
+}
