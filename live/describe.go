@@ -81,7 +81,7 @@ func (g *graph) describeTask(t *task) Task {
 			w.Tasks = append(w.Tasks, lead.history.id)
 		}
 		if to := t.node.edges[0].node; to.queued != nil {
-			w.For += " (" + nameText(to.queued.Label) + ", which waits for " + to.queued.obstacle() + ")"
+			w.For += " (" + nameText(to.queued.Label) + ", which waits for " + g.obstacle(to.queued) + ")"
 		}
 		d.Wait = &w
 	}
@@ -116,8 +116,11 @@ func (g *graph) waitOf(t *task) Wait {
 }
 
 // obstacle says in words what q waits for.
-func (q *queuedTask) obstacle() string {
-	switch reason := reasonOf(q.Glimpse, forWorker); reason {
+func (g *graph) obstacle(q *queuedTask) string {
+	if q.in != nil && g.ready[q.in] == "" {
+		g.ready[q.in] = reasonOfReady(new(q.in.Stats()))
+	}
+	switch reason := reasonOf(q.Glimpse, cmp.Or(g.ready[q.in], forWorker)); reason {
 	case forWorker:
 		return "its turn to start"
 	case forKey:

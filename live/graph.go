@@ -30,8 +30,9 @@ type graph struct {
 
 	known     map[any]*node
 	waits     map[*task]sched.WaitView
-	deadlines map[time.Time]bool        // of the parked tasks, in UTC
-	parked    map[*sched.Scheduler]bool // see allParked
+	deadlines map[time.Time]bool          // of the parked tasks, in UTC
+	parked    map[*sched.Scheduler]bool   // see allParked
+	ready     map[*sched.Scheduler]Reason // see reasonOfReady
 
 	// The running tasks, by what they have.
 	ofJob      map[*sched.Job]*task
@@ -52,8 +53,8 @@ type queuedTask struct {
 func newGraph(s *sample, follow func(*task) bool) *graph {
 	g := &graph{
 		sample: s, known: map[any]*node{}, waits: map[*task]sched.WaitView{}, deadlines: map[time.Time]bool{},
-		parked: map[*sched.Scheduler]bool{},
-		ofJob:  map[*sched.Job]*task{}, ofGroup: map[*sched.Backlog][]*task{}, ofKey: map[any][]*task{},
+		parked: map[*sched.Scheduler]bool{}, ready: map[*sched.Scheduler]Reason{},
+		ofJob: map[*sched.Job]*task{}, ofGroup: map[*sched.Backlog][]*task{}, ofKey: map[any][]*task{},
 		ofPool: map[*caller.Owner][]*task{}, ofCrew: map[*sched.Scheduler][]*task{}, ofResource: map[sched.Resource][]edge{},
 	}
 	for _, t := range s.tasks {

@@ -106,13 +106,8 @@ func (g *graph) describePool(m member, backlogs []*sched.Backlog, most int) Pool
 	most = min(most, max(p.Queued+p.Blocked+p.Busy, lookAtLeast))
 	c := m.Sched.Census(most)
 	inGroups, _ := census(append(c.Backlogs, backlogs...), most)
-	queued, ready := append(c.Queued, inGroups...), forWorker
-	if p.Paused {
-		ready = forPause
-	} else if now.Rate > 0 {
-		ready = forRate
-	}
-	p.Waiting, p.Submitters = tally(queued, p.Queued, ready), tally(c.Blocked, p.Blocked, forRoom)
+	queued := append(c.Queued, inGroups...)
+	p.Waiting, p.Submitters = tally(queued, p.Queued, reasonOfReady(&now)), tally(c.Blocked, p.Blocked, forRoom)
 
 	for _, t := range queued {
 		c.Keys = append(c.Keys, t.Key)
@@ -122,6 +117,17 @@ func (g *graph) describePool(m member, backlogs []*sched.Backlog, most int) Pool
 	}
 	p.Keys = g.longestLines(c.Keys)
 	return p
+}
+
+// reasonOfReady says why a pool's tasks wait if nothing of their own holds them.
+func reasonOfReady(now *sched.Stats) Reason {
+	switch {
+	case now.Paused:
+		return forPause
+	case now.Rate > 0:
+		return forRate
+	}
+	return forWorker
 }
 
 func holds(now *sched.Stats) (by []Hold) {

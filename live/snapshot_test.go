@@ -42,6 +42,16 @@ func TestRunningTasks(t *testing.T) {
 	})
 }
 
+func TestWaitForATaskOfAPausedPoolNamesThePause(t *testing.T) {
+	play(t, live.Options{}, func(s *scene) {
+		api, db := s.pool("api", config{}), s.pool("db", config{})
+		db.Pause()
+		s.start(api, "request", call(db, "lookup", nop))
+		s.pass(time.Second)
+		want(s, "its wait", s.look().Tasks[0].Wait.For, "a future of db (lookup, which waits for the end of a pause)")
+	})
+}
+
 func TestATaskHasNothingOfTheOneBefore(t *testing.T) {
 	play(t, live.Options{}, func(s *scene) {
 		p := s.pool("p", config{Workers: 1})
