@@ -24,7 +24,9 @@ func (r *report) pathFinding() string {
 	}
 	var queued, held time.Duration
 	for _, q := range r.Queues {
-		queued = sum(queued, q.Time)
+		if r.Pools[q.Pool].reachedLimit() {
+			queued = sum(queued, q.Time)
+		}
 	}
 	for i := range r.Holds {
 		if r.Holds[i].advice() != "" {
@@ -38,6 +40,9 @@ func (r *report) pathFinding() string {
 	return fmt.Sprintf("Tasks queued for %s in all, and the critical path is only %s of %s. Add workers: with processors to match, they can gain up to %s.",
 		display.Duration(queued), display.Duration(path.Length), r.pathStretch(), gain)
 }
+
+// reachedLimit is false for a pool whose tasks queued for something else, such as Slots.
+func (p *Pool) reachedLimit() bool { return p.Limit > 0 && p.PeakWorkers >= p.Limit }
 
 // pathAdvice names what makes up most of the path.
 func (r *report) pathAdvice() string {

@@ -136,11 +136,12 @@ func TestFindingOfHeldTasks(t *testing.T) {
 
 func TestFindingThatWorkersWouldHelp(t *testing.T) {
 	checkFinding(t, "Add workers", func(p *profile.Profile) {
-		p.Path = &profile.Path{Length: 200 * ms, Tasks: 2, Gain: 5}
+		p.Path, p.Pools[0].PeakWorkers = &profile.Path{Length: 200 * ms, Tasks: 2, Gain: 5}, 4
 		p.Queues, p.Holds = []profile.Queue{{Time: 400 * ms}}, []profile.Hold{{Reason: "delay", Time: time.Second}}
 	}, map[string]edit{
 		"with a path of one task": func(p *profile.Profile) { p.Path.Tasks = 1 },
 		"with little time queued": func(p *profile.Profile) { p.Queues[0].Time-- },
+		"with a worker to spare":  func(p *profile.Profile) { p.Pools[0].PeakWorkers-- },
 		"with more time held":     func(p *profile.Profile) { p.Holds[0].Reason = "rate" },
 	})
 }

@@ -56,6 +56,38 @@ func TestResourceIsNotBlamedForAPauseOrARate(t *testing.T) {
 	equal(t, "holds under a rate", holdsOf(rated), "map[rate:2m0s resource db:1s]")
 }
 
+func TestKeyIsBlamedOnlyWhileItsTaskCouldNotStartSooner(t *testing.T) {
+	keyed := func(ctx context.Context, pool *bobbin.Pool) {
+		for i := range 40 {
+			start(ctx, pool, "job", sleeper(10*ms), bobbin.Key(i%20))
+		}
+	}
+	for _, workers := range []int{2, 20} {
+		equal(t, "holds", holdsOf(onWorkers(t, workers, keyed)), "map[key:200ms]")
+	}
+	contains(t, findings(t, onWorkers(t, 2, keyed)), "Add workers")
+
+	paused := onWorkers(t, 20, func(ctx context.Context, pool *bobbin.Pool) {
+		pool.Pause()
+		keyed(ctx, pool)
+		time.Sleep(time.Second)
+	})
+	equal(t, "holds in a pause", holdsOf(paused), "map[key:200ms pause:40s]")
+}
+
+func TestDelayOfATaskThatWasGivenUpIsNoStepOnThePath(t *testing.T) {
+	p := onWorkers(t, 2, func(ctx context.Context, pool *bobbin.Pool) {
+		reminder := start(ctx, pool, "reminder", sleeper(ms), bobbin.Delay(time.Hour))
+		var jobs []future
+		for range 20 {
+			jobs = append(jobs, start(ctx, pool, "job", sleeper(10*ms)))
+		}
+		ok(t, await(ctx, start(ctx, pool, "last", sleeper(ms), bobbin.After(jobs...))))
+		reminder.Cancel(nil)
+	})
+	equal(t, "length of the path", p.Path.Length, 11*ms)
+}
+
 func TestHoldIsPutDownToTheResourceThatLastedLongest(t *testing.T) {
 	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		pool := newPool(t, ctx, fixed("p", 4))

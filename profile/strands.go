@@ -177,7 +177,7 @@ func (w *weave) cut(s *strand) {
 		if n > 0 {
 			held, why = backoffNode, viaRetry
 		}
-		if t.delay > 0 {
+		if t.delay > 0 && (n > 0 || started(span.Outcome)) { // or it lasted only until the task was given up
 			submitted := span.Start - span.Wait
 			w.extend(s, held, i, submitted, min(submitted+t.delay, span.Start), why)
 			why = viaNothing

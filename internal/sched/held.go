@@ -20,7 +20,7 @@ type Held struct {
 	Ahead       uint64               // the ID of the job that had its key before it, with a PerKey of 1
 
 	since, paused, asking time.Duration // when it last moved
-	open                  clocks        // shareLine.open, when it joined that line
+	open                  clocks        // the openTime of its key's or resource's line, when it joined that
 	longest               time.Duration // for which Resource held it
 }
 
@@ -78,8 +78,8 @@ func (c clocks) minus(d clocks) clocks {
 }
 func (c clocks) sum() time.Duration { return c.free + c.paused + c.asking }
 
-// openTime adds up for how long a resource's line has been listed. Meanwhile it is not the
-// resource that keeps its jobs waiting.
+// openTime adds up for how long a resource's line has been listed, or a key's only holder
+// has been Ready. Meanwhile it is not the resource or the key that keeps those in line waiting.
 type openTime struct {
 	on           bool
 	since, total clocks
@@ -94,13 +94,29 @@ func (o *openTime) set(on bool, now clocks) {
 
 // leave is for a job that leaves the line of a resource. o must be up to date.
 func (h *Held) leave(resource string, o *openTime) {
-	open := o.total.minus(h.open)
-	h.In[Short] -= open.sum() // its next move adds all its time in the line
-	h.Pause += open.paused
-	h.Rate += open.asking
-	if held := o.since.sum() - h.since - open.sum(); held >= h.longest {
+	if held := o.since.sum() - h.since - h.discount(Short, o); held >= h.longest {
 		h.Resource, h.longest = resource, held
 	}
+}
+
+// discount takes the time for which a line was open out of a stage, and returns it.
+// The job's next note adds all its time in the line.
+func (h *Held) discount(stage Stage, o *openTime) time.Duration {
+	open := o.total.minus(h.open)
+	h.In[stage] -= open.sum()
+	h.Pause += open.paused
+	h.Rate += open.asking
+	return open.sum()
+}
+
+// noteOpen brings k.open up to date, and returns it.
+func (k *keyLine) noteOpen(s *Scheduler) *openTime {
+	if k.open == nil {
+		k.open = new(openTime)
+	}
+	j := k.last
+	k.open.set(k.holders == 1 && j != nil && j.held() != nil && j.Plan.stage == Ready && !j.limited(), s.readClocks())
+	return k.open
 }
 
 // held returns the times of j, or nil. j may be nil.

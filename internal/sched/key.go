@@ -37,6 +37,7 @@ type keyLine struct {
 
 	droppable *rank.Queue[*Job] // its part of plans.droppable; nil unless it can be full
 	turn      *keptTurn         // from the drop of a holder until that is retired
+	open      *openTime         // nil until a job that is traced has been in line
 }
 
 // A standing is how far a job has come at its key.
@@ -83,7 +84,7 @@ func (k *keyLine) drop(s *Scheduler) {
 	if ps.keys.Delete(k.key); k.front != nil {
 		ps.moved.Remove(&k.front.inMoved) // a demand may still refer to k
 	} else if ps.spareKeys.Wants() {
-		k.key, k.lastID = nil, 0
+		k.key, k.lastID, k.open = nil, 0, nil
 		ps.spareKeys.Put(k)
 	}
 }
@@ -119,18 +120,21 @@ func (k *keyLine) free(s *Scheduler) {
 	}
 }
 
-func (k *keyLine) open(s *Scheduler) bool {
+func (k *keyLine) mayGive(s *Scheduler) bool {
 	return k.holders < s.cfg.PerKey && (k.last == nil || k.last.Plan.started)
 }
 
 func (k *keyLine) join(s *Scheduler, j *Job) {
-	if k.jobs.Len() == 0 && k.open(s) {
+	if k.jobs.Len() == 0 && k.mayGive(s) {
 		k.give(s, j)
 		return
 	}
 	k.jobs.Push(&j.entry, 0)
 	if s.move(j, InLine); k.far == nil {
 		k.far = &j.entry
+	}
+	if h := j.held(); h != nil {
+		h.open = k.noteOpen(s).total
 	}
 	k.markNear(s)
 }
@@ -143,7 +147,10 @@ func (k *keyLine) markNear(s *Scheduler) {
 		if j.contends() || k.last != nil && k.last.contends() {
 			break
 		}
-		j.held().note(s, InLine)
+		if h := j.held(); h != nil {
+			h.discount(InLine, k.noteOpen(s))
+			h.note(s, InLine)
+		}
 		k.far, j.Plan.atKey = k.far.Behind(), near
 		k.near++
 	}
@@ -167,8 +174,13 @@ func (k *keyLine) remove(s *Scheduler, j *Job) {
 		j.Plan.atKey = 0
 		k.near--
 		k.countNear(s)
-	} else if k.far == &j.entry {
-		k.far = j.entry.Behind()
+	} else {
+		if h := j.held(); h != nil {
+			h.discount(InLine, k.noteOpen(s))
+		}
+		if k.far == &j.entry {
+			k.far = j.entry.Behind()
+		}
 	}
 	k.jobs.Remove(&j.entry)
 }
@@ -231,7 +243,7 @@ func (j *Job) heldUp() *front {
 }
 
 func (k *keyLine) advance(s *Scheduler) {
-	if e := k.jobs.Highest(); e != nil && k.open(s) {
+	if e := k.jobs.Highest(); e != nil && k.mayGive(s) {
 		j := e.Value.(*Job)
 		k.remove(s, j)
 		k.give(s, j)
@@ -245,6 +257,9 @@ func (k *keyLine) retire(s *Scheduler, j *Job) {
 			if k.last = nil; k.front != nil {
 				k.front.forget(s, j)
 			}
+		}
+		if k.open != nil {
+			k.noteOpen(s)
 		}
 	}
 	if k.advance(s); j.Plan.atKey == holder && !j.Plan.started {

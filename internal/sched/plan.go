@@ -115,7 +115,9 @@ func (s *Scheduler) move(j *Job, to Stage) {
 	}
 	ps.count[p.stage]--
 	ps.count[to]++
-	p.stage = to
+	if p.stage = to; p.key != nil && p.key.open != nil && p.key.last == j {
+		p.key.noteOpen(s)
+	}
 	if s.changed(j); j.heldUp() != nil && (to == Short || to == Ready && j.limited()) {
 		p.key.catchUp(s) // the tasks that wait for its key may have what it lacks
 	}
