@@ -162,7 +162,8 @@ func cycleOutcome(cycle []*run) *outcome {
 	for i := range names {
 		names[i] = cycle[(first+i)%len(cycle)].name
 	}
-	return &outcome{failure: failureAt(cycle[first].node, &bobbin.CycleError{Tasks: names}), changed: never}
+	from := &origin{at: cycle[first].node, cycle: true}
+	return &outcome{failure: &failure{&bobbin.CycleError{Tasks: names}, from}, changed: never}
 }
 
 // strayRetries is how often an asker tries again before it takes a cycle with a member that strayed.

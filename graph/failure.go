@@ -25,6 +25,7 @@ type failure struct {
 type origin struct {
 	at    *node // the key that added an error of its own to parts, or nil
 	parts []*origin
+	cycle bool // it is a cycle of keys, or rests on one
 }
 
 // failureAt returns a failure that n is the first to have.
@@ -41,7 +42,7 @@ func joinOrigins(at *node, parts []*origin) *origin {
 	if parts = slices.Compact(parts); at == nil && len(parts) == 1 {
 		return parts[0]
 	}
-	return &origin{at, parts}
+	return &origin{at, parts, slices.ContainsFunc(parts, func(o *origin) bool { return o.cycle })}
 }
 
 // addTo adds o to seen, and reports whether any key's own error was new to it.
@@ -102,11 +103,17 @@ type received map[any]*origin
 func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	var at *node
 	var parts []*origin
+	var cycle bool
 	var visit func(err error)
 	visit = func(err error) {
 		if from := got[sameerr.Key(err)]; from != nil {
 			parts = append(parts, from)
 			return
+		}
+		// One that no Get has led to is another wait's, and may pass through what an asker holds.
+		if _, ok := err.(*bobbin.CycleError); ok { //nolint:errorlint // this unwraps
+			cycle = got.hasCycle()
+			transient = transient || !cycle
 		}
 		inner := sameerr.Unwrap(err)
 		for _, err := range inner {
@@ -117,7 +124,20 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 		}
 	}
 	visit(err)
-	return &failure{err, joinOrigins(at, parts)}, transient
+	from := joinOrigins(at, parts)
+	if cycle { // then at is set, so from is new
+		from.cycle = true
+	}
+	return &failure{err, from}, transient
+}
+
+func (got received) hasCycle() bool {
+	for _, from := range got {
+		if from.cycle {
+			return true
+		}
+	}
+	return false
 }
 
 var transientErrors = []error{
@@ -129,8 +149,6 @@ var transientErrors = []error{
 func isTransient(err error) bool {
 	switch err := err.(type) { //nolint:errorlint // the caller unwraps
 	case *bobbin.PanicError:
-		return true
-	case *bobbin.CycleError: // not from Get, so it may pass through what an asker holds
 		return true
 	case interface{ Is(error) bool }:
 		if slices.ContainsFunc(transientErrors, err.Is) {

@@ -61,6 +61,22 @@ func TestCycleThroughWhatAnAskerHoldsIsNotKept(t *testing.T) {
 	}
 }
 
+func TestCycleOfKeysIsKeptThoughComputeUnwrapsIt(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var q *graph.Query[int, int]
+		q = define(g, func(ctx context.Context, key int) (int, error) {
+			_, err := q.Get(ctx, max(key-1, 0))
+			cycle, _ := errors.AsType[*bobbin.CycleError](err)
+			return 0, fmt.Errorf("key %d: %w", key, cycle)
+		})
+		for range 2 {
+			if _, err := q.Get(t.Context(), 4); cycleIn(err) != "q(0)" || g.Stats().Computed != 5 {
+				t.Errorf("got %v after %d computations, want q(0)'s cycle after 5", err, g.Stats().Computed)
+			}
+		}
+	})
+}
+
 func TestErrorIsKeptWithItsValue(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
 		calls := 0
