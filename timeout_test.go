@@ -316,6 +316,17 @@ func TestTimeoutHoldsBelowTheDeadlineOfAPoolThatHasClosed(t *testing.T) {
 	})
 }
 
+func TestTimedTaskIsNotTiedToAContextThatATraceHasCutLoose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := bobbin.WithTrace(bg, &bobbin.Trace{TaskContext: func(ctx context.Context, _ bobbin.TaskInfo) context.Context {
+			return context.WithoutCancel(ctx)
+		}})
+		wantErr(t, sendFuture(ctx, newPool(t, ctx, bobbin.Config{}), func(ctx context.Context) error {
+			return wantTimeoutAfter(t, time.Second)(cancellation.New(ctx))
+		}, bobbin.TaskTimeout(time.Second)), context.DeadlineExceeded)
+	})
+}
+
 func TestTimeoutShowsAsDeadlineExceededInEveryKindOfChild(t *testing.T) {
 	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
 		p := poolOf(t, 1)

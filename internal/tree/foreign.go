@@ -66,7 +66,8 @@ func find(ctx context.Context) Parent {
 	case *Node:
 		p.node = &above.Base
 	case *Timed:
-		if p.node = above.node(); above.Context.Done() == done && ctx.Err() == nil {
+		outer := find(above.Above())
+		if p.node = outer.node; p.node != nil && !outer.foreign && above.Context.Done() == done && ctx.Err() == nil {
 			p.timed = above
 		}
 		return p

@@ -21,7 +21,7 @@ type undated struct{ context.Context }
 
 func (*undated) Deadline() (time.Time, bool) { return time.Time{}, false }
 
-// WithTimeout is [context.WithTimeout] for a parent that ends with a node.
+// WithTimeout is [context.WithTimeout], but makes a [Timed].
 func WithTimeout(parent context.Context, timeout time.Duration) (t *Timed, cancel context.CancelFunc) {
 	t = &Timed{above: undated{parent}}
 	t.Context, cancel = context.WithTimeout(&t.above, timeout)
@@ -30,9 +30,6 @@ func WithTimeout(parent context.Context, timeout time.Duration) (t *Timed, cance
 
 // Above returns the context that t was made from.
 func (t *Timed) Above() context.Context { return t.above.Context }
-
-// node returns the node that the context above ends with.
-func (t *Timed) node() *Base { return find(t.Above()).node }
 
 // Deadline implements [context.Context].
 func (t *Timed) Deadline() (time.Time, bool) {
