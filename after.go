@@ -154,7 +154,7 @@ func (p *promise) tell() {
 		}
 		return
 	}
-	defer caller.BeginEnding(anyPool).End()
+	defer caller.BeginFailing().End() // a hook must not wait for room that those yet to be told take
 	work := []*promise{p}
 	unwind.Through(func() bool {
 		if len(work) == 0 {
@@ -168,9 +168,6 @@ func (p *promise) tell() {
 		return true
 	})
 }
-
-// anyPool is where the dependants that have yet to be told of a failure may fill the queue.
-func anyPool(*caller.Owner) bool { return true }
 
 // hear acts on the end of d's future. work may be nil.
 func (d *dependant) hear(work *[]*promise) {

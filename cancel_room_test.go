@@ -55,10 +55,36 @@ func TestOnDoneDoesNotWaitForRoomThatItsCancellationWillFreeInAnotherPool(t *tes
 	})
 }
 
-func TestCallbackWaitsForRoomInAPoolThatItsCancellationLeavesAlone(t *testing.T) {
+func TestCallbackDoesNotWaitForRoomInAKeyThatItsCancellationWillFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		token := cancellation.New(bg)
-		full, _, _ := fullPool(t, bobbin.Config{})
+		token, p := cancellation.New(bg), newPool(t, bg, bobbin.Config{KeyQueueSize: 1})
+		_, _ = cancellation.Register(token, func(error) { wantErr(t, p.Go(within(t, bg, time.Minute), nop, bobbin.Key(1)), nil) })
+		time.AfterFunc(time.Second, func() { token.Cancel(errBoom) })
+		wantErr(t, sendInGroup(token, p, mustNotRun(t), bobbin.Key(1), bobbin.Delay(time.Hour)), errBoom)
+	})
+}
+
+func TestCallbackWaitsForRoomInABacklogThatItsCancellationLeavesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, p := cancellation.New(bg), poolOf(t, 1)
+		wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+			wantElapsed := stopwatch(t)
+			_, _ = cancellation.Register(token, func(error) { g.Go(succeed) })
+			submit(token, p, mustNotRun(t), bobbin.Delay(time.Hour))
+			wantErr(t, repeating(groupBacklog, succeed, bobbin.Delay(time.Minute))(ctx, g), nil)
+			token.Cancel(nil)
+			wantElapsed(time.Minute)
+			return nil
+		}), nil)
+	})
+}
+
+func TestCallbackWaitsForRoomInAPoolWhereItsCancellationFreesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, full := cancellation.New(bg), newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1})
+		submit(token, full, sleepFor(time.Hour))
+		synctest.Wait()
+		mustGo(t, full, nop)
 		_, _ = cancellation.Register(token, func(error) {
 			wantErr(t, full.Go(within(t, bg, time.Minute), nop), context.DeadlineExceeded)
 		})

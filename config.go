@@ -126,8 +126,8 @@ const (
 	// Inside a task it neither waits nor runs the new task inline, but queues it
 	// beyond QueueSize. A task that needs backpressure uses a group. Such tasks
 	// starve nobody: a blocked submitter is let in, at the latest, when as many tasks
-	// have left the queue as were ahead of it. Nor does a hook or callback wait in the
-	// midst of a cancellation of the pool's futures, or as a future fails its dependants.
+	// have left the queue as were ahead of it. Nor does a hook or callback wait while its
+	// caller is skipping the pool's tasks for a cancellation, or the dependants of a future.
 	Block FullPolicy = iota
 	// Reject returns ErrFull.
 	Reject

@@ -138,8 +138,13 @@ func (j *job) Ended() {
 	}
 }
 
-// Queue implements [tree.Queued].
-func (j *job) Queue() *caller.Owner { return &j.pool.owner.Owner.Owner }
+// Frees implements [tree.Queued].
+func (j *job) Frees() *caller.Owner {
+	if !j.pool.sched.IsQueued(&j.sched) {
+		return nil
+	}
+	return j.target.Pool
+}
 
 // abandon settles a job that will not run.
 func (j *job) abandon(err error) {

@@ -241,6 +241,14 @@ func (g *group) Ended() {
 	g.backlog.Flush(func(tasks []sched.Task) { loseAll(g.pool, tasks, loss, cause) })
 }
 
+// Frees implements [tree.Queued]. A job of a group may have a place in a key, or hold one up.
+func (g *group) Frees() *caller.Owner {
+	if g.pool == nil || !g.pool.sched.HasQueuedJob(&g.backlog) {
+		return nil
+	}
+	return g.backlog.Pool
+}
+
 // note changes g's report.
 func (g *group) note(change func(*report)) {
 	g.mu.Lock()

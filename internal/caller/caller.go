@@ -57,11 +57,11 @@ type Caller struct {
 
 	entry goid.Entry[Caller]
 	outer *Caller
-	top   *Frame  // nil between tasks
-	ends  bool    // it is a hook, and part of the end of a task
-	body  *Target // see BeginBody
-
-	frees func(pool *Owner) bool // see BeginEnding
+	top   *Frame          // nil between tasks
+	ends  bool            // it is a hook, and part of the end of a task
+	fails bool            // see BeginFailing
+	frees map[*Owner]bool // see BeginFreeing
+	body  *Target         // see BeginBody
 
 	mu        sync.Mutex
 	base      *Frame // written under mu
@@ -111,10 +111,17 @@ func EndTask(pool *Owner, f func()) {
 	f()
 }
 
-// BeginEnding begins a stay in which queued tasks end one by one, with user code in
-// between. frees says in which pools. The caller must defer End on the result.
-func BeginEnding(frees func(pool *Owner) bool) *Caller {
-	c := &Caller{ends: true, frees: frees}
+// BeginFreeing begins a stay that withdraws tasks of pools one by one, with user code
+// in between. The caller must defer End on the result.
+func BeginFreeing(pools map[*Owner]bool) *Caller {
+	c := &Caller{frees: pools}
+	c.Begin()
+	return c
+}
+
+// BeginFailing is [BeginFreeing] for the dependants of a future, which may be of any pool or group.
+func BeginFailing() *Caller {
+	c := &Caller{ends: true, fails: true}
 	c.Begin()
 	return c
 }
@@ -173,7 +180,7 @@ func (c *Caller) InTask(pool *Owner) *Caller {
 // Hosts counts the Callers on the goroutine that run or end the tasks of pool.
 func (c *Caller) Hosts(pool *Owner) (n int) {
 	for ; c != nil; c = c.outer {
-		if (c.Host != nil || c.ends) && c.Owner == pool || c.frees != nil && c.frees(pool) {
+		if (c.Host != nil || c.ends) && c.Owner == pool || c.fails || c.frees[pool] {
 			n++
 		}
 	}

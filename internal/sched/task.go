@@ -97,3 +97,17 @@ func (s *Scheduler) Withdraw(j *Job) bool {
 	}
 	return true
 }
+
+// IsQueued reports whether j could be withdrawn.
+func (s *Scheduler) IsQueued(j *Job) bool {
+	s.lock()
+	defer s.unlock()
+	return j.queued()
+}
+
+// HasQueuedJob reports whether a job of b, which is a backlog of s, could be withdrawn.
+func (s *Scheduler) HasQueuedJob(b *Backlog) bool {
+	s.lock()
+	defer s.unlock()
+	return b.jobs != nil && b.jobs.roll.Len() > 0
+}

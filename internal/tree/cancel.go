@@ -198,15 +198,18 @@ func fireAll(marked []*Base) {
 	self := uint64(goid.Get())
 	var pools map[*caller.Owner]bool
 	for i, n := range marked {
-		if q, ok := n.setFirer(self).(Queued); ok && i > 0 {
-			if pools == nil {
-				pools = map[*caller.Owner]bool{}
-			}
-			pools[q.Queue()] = true
+		q, ok := n.setFirer(self).(Queued)
+		if !ok || i == 0 {
+			continue
+		}
+		if pool := q.Frees(); pool != nil && pools == nil {
+			pools = map[*caller.Owner]bool{pool: true}
+		} else if pool != nil {
+			pools[pool] = true
 		}
 	}
 	if pools != nil { // an earlier callback must not wait for the room that a later hook frees
-		defer caller.BeginEnding(func(pool *caller.Owner) bool { return pools[pool] }).End()
+		defer caller.BeginFreeing(pools).End()
 	}
 	fireRest(marked)
 }

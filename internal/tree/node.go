@@ -67,10 +67,10 @@ const (
 // A Hook is told that its node has ended, before any callback is.
 type Hook interface{ Ended() }
 
-// A Queued hook may free a place in the queue of a pool.
+// A Queued hook can say in which pool it would free room, if any. No lock may be held.
 type Queued interface {
 	Hook
-	Queue() *caller.Owner
+	Frees() *caller.Owner
 }
 
 // A Node is a context in the tree. Call [Node.Init], [Node.InitShared] or
