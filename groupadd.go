@@ -18,10 +18,13 @@ import (
 // Tasks wait in the group's own backlog, to which QueueSize and WhenFull do not
 // apply. While 1024 are waiting there, Go waits in the body and outside any
 // task; a body that is inside a task runs some of them meanwhile. Elsewhere Go
-// never waits, and it never runs task inline. Nor does it wait in a hook between a
-// worker's tasks, or in the [OnDone] of a task that was accepted, unless that opened
-// the group. Tasks that keep the backlog full starve nobody: one waiting call is let
-// in for each 1024 that start.
+// never waits, and it never runs task inline. Tasks that keep the backlog full
+// starve nobody: one waiting call is let in for each 1024 that start.
+//
+// Nor does Go wait in a hook that the group's tasks may be waiting behind, unless
+// that hook opened the group: one between a worker's tasks, the [OnDone] of a task
+// that was accepted, or any that runs because an [After] dependency failed. Once the
+// group's context has ended, the task is skipped with no wait.
 func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	g.g.add(task, opts, sched.UnlessFull)
 }
