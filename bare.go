@@ -41,7 +41,8 @@ type bareFuture struct {
 
 func (f *bareFuture) Submit(values context.Context, pool any, name string) {
 	p, j, q := pool.(*Pool), &f.own, &request{exempt: true}
-	j.future, j.sched.Name, j.target.Reusable = f, name, true
+	j.future, j.sched.Name = f, name
+	j.target.AllowReuse()
 	p.fillJob(j, &f.promise, q)
 	j.prepare(values, p)
 	j.Init(values, nil, nil, &j.hook)
@@ -71,7 +72,7 @@ func (f *bareFuture) Done() <-chan struct{} { return f.channel() }
 func (f *bareFuture) Cancel() { f.own.Cancel(nil) }
 
 func (f *bareFuture) Reset() bool {
-	if !f.unseen || !f.own.target.Reusable || f.done != nil { // a waiter that parked has made the channel
+	if !f.unseen || !f.own.target.Reusable() || f.done != nil { // a waiter that parked has made the channel
 		return false
 	}
 	*f = bareFuture{task: f.task}

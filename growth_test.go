@@ -112,6 +112,25 @@ func BenchmarkGrowthOfOpenGroups(b *testing.B) {
 	})
 }
 
+func BenchmarkGrowthOfGroupsThatAnotherPoolsTasksOpen(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, n int) {
+		front, p := benchPool(b, bg, bobbin.Config{Workers: bobbin.Unlimited}), benchPool(b, bg, bobbin.Config{Workers: 1})
+		var opened sync.WaitGroup
+		opened.Add(n)
+		benchCheck(b, p.Go(bg, func(context.Context) { opened.Wait() }))
+		for range n {
+			benchCheck(b, front.Go(bg, func(ctx context.Context) {
+				benchCheck(b, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(func(ctx context.Context) error { return bobbin.RunGroup(ctx, running(succeed)) })
+					opened.Done()
+					return nil
+				}))
+			}))
+		}
+		benchCheck(b, errors.Join(front.Close(), p.Close()))
+	})
+}
+
 func BenchmarkGrowthOfGroupsWhoseWorkersAreStarting(b *testing.B) {
 	atTwoSizes(b, func(b *testing.B, n int) {
 		var starting, returned sync.WaitGroup

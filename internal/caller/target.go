@@ -1,6 +1,10 @@
 package caller
 
-import "github.com/bobbin/bobbin/internal/list"
+import (
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/list"
+)
 
 // A Target is something to wait for: a group or a future. Targets form trees. A
 // group lies below what its opener was part of, and a future below what the
@@ -8,10 +12,7 @@ import "github.com/bobbin/bobbin/internal/list"
 type Target struct {
 	Pool *Owner // nil for RunGroup
 
-	// Reusable may be set on a future from which nobody walks up the tree. It is cleared,
-	// by the goroutine of its task, once any other target lies below it: a walk from
-	// that one can come after both have ended.
-	Reusable bool
+	flags atomic.Uint32
 
 	// Set before any of its tasks starts.
 	depth  int32
@@ -23,13 +24,40 @@ type Target struct {
 	waits list.List[Wait] // on a future, by parked tasks; guarded by the lock of Pool's scheduler
 }
 
+// The flags of a Target.
+const (
+	reusable   = 1 << iota // see AllowReuse
+	spansPools             // see SpansPools; set on a target only after all those above it
+)
+
+// AllowReuse marks t as a future from which nobody walks up the tree. The goroutine of
+// its task clears the mark once any other target lies below it: a walk from that one
+// can come after both have ended.
+func (t *Target) AllowReuse() { t.flags.Store(reusable) }
+
+// Reusable reports whether t still has the mark of AllowReuse.
+func (t *Target) Reusable() bool { return t.flags.Load()&reusable != 0 }
+
+// SpansPools reports whether t, or any group that has lain below it, was opened on a
+// pool by a task of another pool or of RunGroup.
+func (t *Target) SpansPools() bool { return t.flags.Load()&spansPools != 0 }
+
+func (t *Target) markSpansPools() {
+	if t != nil && !t.SpansPools() {
+		t.parent.markSpansPools()
+		t.flags.Or(spansPools)
+	}
+}
+
 // Open makes t a group that c opens on pool, which may be nil. The caller must
 // defer Close.
 func (t *Target) Open(c *Caller, pool *Owner) {
 	t.Pool, t.ties = pool, c.bequest(pool)
 	if f := c.Frame(); f != nil {
 		t.PlaceBelow(f)
-		t.opener, f.open = f, t
+		if t.opener, f.open = f, t; pool != nil && pool != f.Owner() {
+			t.markSpansPools()
+		}
 	}
 }
 
@@ -69,8 +97,8 @@ func (t *Target) PlaceBelow(f *Frame) {
 	if s := p.skip; s != nil && s.skip != nil && p.depth-s.depth == s.depth-s.skip.depth {
 		t.skip = s.skip
 	}
-	for ; !t.Reusable && p != nil && p.Reusable; p = p.parent {
-		p.Reusable = false
+	for ; p != nil && p.Reusable() && !t.Reusable(); p = p.parent {
+		p.flags.And(^uint32(reusable))
 	}
 }
 

@@ -60,16 +60,32 @@ func TestTargetCanLeaveItsTree(t *testing.T) {
 }
 
 func TestOnlyReusableTargetsLieBelowAReusableOne(t *testing.T) {
-	chain := []*caller.Target{{Reusable: true}, {Reusable: true}, {Reusable: true}, {}}
+	chain := []*caller.Target{{}, {}, {}, {}}
+	for _, target := range chain[:3] {
+		target.AllowReuse()
+	}
 	for i, target := range chain[1:] {
-		if !chain[0].Reusable {
+		if !chain[0].Reusable() {
 			t.Fatalf("the first is not reusable with %d reusable ones below it", i)
 		}
 		target.PlaceBelow(running(nil, "task", chain[i]).Frame())
 	}
 	for i, target := range chain {
-		if target.Reusable {
+		if target.Reusable() {
 			t.Errorf("target %d is still reusable", i)
 		}
+	}
+}
+
+func TestOnlyTheTargetsAboveAnotherPoolsGroupSpanPools(t *testing.T) {
+	first, second := new(caller.Owner), new(caller.Owner)
+	top := open(nil, first)
+	middle, beside := open(running(first, "task", top), first), open(running(first, "task", top), nil)
+	if top.SpansPools() || middle.SpansPools() {
+		t.Error("the groups of one pool span pools")
+	}
+	bottom := open(running(first, "task", middle), second)
+	if !top.SpansPools() || !middle.SpansPools() || !bottom.SpansPools() || beside.SpansPools() {
+		t.Error("want the other pool's group and those above it to span pools, and no other")
 	}
 }

@@ -352,7 +352,8 @@ func (s *Scheduler) claimBelow(target *caller.Target, w *Wait, t *Task) bool {
 		}
 	}
 	for l := range s.nested.All() {
-		if l != &w.Runner.lane && l.claimBelow(target, t) {
+		// The groups in s.adopted can be thousands, and most targets have none below them.
+		if l != &w.Runner.lane && (l != &s.adopted || target.SpansPools()) && l.claimBelow(target, t) {
 			return true
 		}
 	}
