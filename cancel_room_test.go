@@ -64,6 +64,34 @@ func TestCallbackDoesNotWaitForRoomInAKeyThatItsCancellationWillFree(t *testing.
 	})
 }
 
+func TestCallbackDoesNotWaitForAWorkerThatItsCancellationWillFree(t *testing.T) {
+	for name, task := range map[string]func(context.Context) error{
+		"by a later callback": func(ctx context.Context) error {
+			closed := make(chan struct{})
+			_, err := cancellation.Register(ctx, func(error) { close(closed) })
+			<-closed
+			return err
+		},
+		"by skipping a held task": func(ctx context.Context) error {
+			return bobbin.RunGroup(ctx, repeating(1, succeed, bobbin.Delay(time.Hour)))
+		},
+	} {
+		for form, start := range map[string]func(context.Context, *bobbin.Pool){
+			"future": func(ctx context.Context, p *bobbin.Pool) { submit(ctx, p, task) },
+			"group":  func(ctx context.Context, p *bobbin.Pool) { go func() { _ = p.Group(ctx, running(task)) }() },
+		} {
+			bubble(t, form+" "+name, func(t *testing.T) {
+				token, p := cancellation.New(bg), newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1})
+				_, _ = cancellation.Register(token, func(error) { wantErr(t, p.Go(within(t, bg, time.Minute), nop), nil) })
+				start(token, p)
+				synctest.Wait()
+				mustGo(t, p, nop)
+				token.Cancel(nil)
+			})
+		}
+	}
+}
+
 func TestCallbackWaitsForRoomInABacklogThatItsCancellationLeavesAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		token, p := cancellation.New(bg), poolOf(t, 1)

@@ -138,13 +138,11 @@ func (j *job) Ended() {
 	}
 }
 
-// Frees implements [tree.Queued].
-func (j *job) Frees() *caller.Owner {
-	if !j.pool.sched.IsQueued(&j.sched) {
-		return nil
-	}
-	return j.target.Pool
-}
+// Pool implements [tree.Queued].
+func (j *job) Pool() *caller.Owner { return j.target.Pool }
+
+// Waiting implements [tree.Queued].
+func (j *job) Waiting() bool { return j.pool.sched.IsQueued(&j.sched) }
 
 // abandon settles a job that will not run.
 func (j *job) abandon(err error) {

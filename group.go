@@ -241,13 +241,11 @@ func (g *group) Ended() {
 	g.backlog.Flush(func(tasks []sched.Task) { loseAll(g.pool, tasks, loss, cause) })
 }
 
-// Frees implements [tree.Queued]. A job of a group may have a place in a key, or hold one up.
-func (g *group) Frees() *caller.Owner {
-	if g.pool == nil || !g.pool.sched.HasQueuedJob(&g.backlog) {
-		return nil
-	}
-	return g.backlog.Pool
-}
+// Pool implements [tree.Queued].
+func (g *group) Pool() *caller.Owner { return g.backlog.Pool }
+
+// Waiting implements [tree.Queued]. A job of a group may have a place in a key, or hold one up.
+func (g *group) Waiting() bool { return g.pool.sched.HasQueuedJob(&g.backlog) }
 
 // note changes g's report.
 func (g *group) note(change func(*report)) {

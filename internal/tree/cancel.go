@@ -198,13 +198,16 @@ func fireAll(marked []*Base) {
 	self := uint64(goid.Get())
 	var pools map[*caller.Owner]bool
 	for i, n := range marked {
-		q, ok := n.setFirer(self).(Queued)
+		hook, more := n.setFirer(self)
+		q, ok := hook.(Queued)
 		if !ok || i == 0 {
 			continue
 		}
-		if pool := q.Frees(); pool != nil && pools == nil {
-			pools = map[*caller.Owner]bool{pool: true}
-		} else if pool != nil {
+		// A running task may keep its worker until its node's callbacks or children have fired.
+		if pool := q.Pool(); pool != nil && !pools[pool] && (more || q.Waiting()) {
+			if pools == nil {
+				pools = map[*caller.Owner]bool{}
+			}
 			pools[pool] = true
 		}
 	}
@@ -214,17 +217,17 @@ func fireAll(marked []*Base) {
 	fireRest(marked)
 }
 
-// setFirer returns n's hook, or nil.
-func (n *Base) setFirer(id uint64) Hook {
+// setFirer returns n's hook, if it has one, and whether it has callbacks or children too.
+func (n *Base) setFirer(id uint64) (hook Hook, more bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.hasWork() {
 		n.needRare().firer.Store(id)
 	}
 	if hook := n.readAnnex().hook; hook != nil {
-		return *hook
+		return *hook, n.nextCallback() != nil || !n.kids.Empty()
 	}
-	return nil
+	return nil, false
 }
 
 func fireRest(marked []*Base) {

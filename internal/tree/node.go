@@ -67,10 +67,11 @@ const (
 // A Hook is told that its node has ended, before any callback is.
 type Hook interface{ Ended() }
 
-// A Queued hook can say in which pool it would free room, if any. No lock may be held.
+// A Queued hook stands for tasks that take room in a pool.
 type Queued interface {
 	Hook
-	Frees() *caller.Owner
+	Pool() *caller.Owner // or nil
+	Waiting() bool       // it has a job to withdraw; no lock may be held
 }
 
 // A Node is a context in the tree. Call [Node.Init], [Node.InitShared] or
