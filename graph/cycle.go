@@ -162,8 +162,9 @@ func cycleOutcome(cycle []*run) *outcome {
 	for i := range names {
 		names[i] = cycle[(first+i)%len(cycle)].name
 	}
-	from := &origin{at: cycle[first].node, cycle: true}
-	return &outcome{failure: &failure{&bobbin.CycleError{Tasks: names}, from}, changed: never}
+	err := &bobbin.CycleError{Tasks: names}
+	from := &origin{at: cycle[first].node, cycle: err, hasCycle: true}
+	return &outcome{failure: &failure{err, from}, changed: never}
 }
 
 // strayRetries is how often an asker tries again before it takes a cycle with a member that strayed.

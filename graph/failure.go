@@ -6,6 +6,7 @@ package graph
 
 import (
 	"context"
+	"maps"
 	"os"
 	"slices"
 
@@ -25,7 +26,9 @@ type failure struct {
 type origin struct {
 	at    *node // the key that added an error of its own to parts, or nil
 	parts []*origin
-	cycle bool // it is a cycle of keys, or rests on one
+	cycle *bobbin.CycleError // if it is a cycle of keys
+
+	hasCycle bool // it is a cycle of keys, or rests on one
 }
 
 // failureAt returns a failure that n is the first to have.
@@ -42,7 +45,7 @@ func joinOrigins(at *node, parts []*origin) *origin {
 	if parts = slices.Compact(parts); at == nil && len(parts) == 1 {
 		return parts[0]
 	}
-	return &origin{at, parts, slices.ContainsFunc(parts, func(o *origin) bool { return o.cycle })}
+	return &origin{at: at, parts: parts, hasCycle: slices.ContainsFunc(parts, func(o *origin) bool { return o.hasCycle })}
 }
 
 // addTo adds o to seen, and reports whether any key's own error was new to it.
@@ -103,17 +106,18 @@ type received map[any]*origin
 func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	var at *node
 	var parts []*origin
-	var cycle bool
 	var visit func(err error)
 	visit = func(err error) {
 		if from := got[sameerr.Key(err)]; from != nil {
 			parts = append(parts, from)
 			return
 		}
-		// One that no Get has led to is another wait's, and may pass through what an asker holds.
-		if _, ok := err.(*bobbin.CycleError); ok { //nolint:errorlint // this unwraps
-			cycle = got.hasCycle()
-			transient = transient || !cycle
+		if cycle, ok := err.(*bobbin.CycleError); ok { //nolint:errorlint // this unwraps
+			if from := got.originOf(cycle); from != nil {
+				parts = append(parts, from)
+				return
+			}
+			transient = true // it is another wait's, and may pass through what an asker holds
 		}
 		inner := sameerr.Unwrap(err)
 		for _, err := range inner {
@@ -124,20 +128,21 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 		}
 	}
 	visit(err)
-	from := joinOrigins(at, parts)
-	if cycle { // then at is set, so from is new
-		from.cycle = true
-	}
-	return &failure{err, from}, transient
+	return &failure{err, joinOrigins(at, parts)}, transient
 }
 
-func (got received) hasCycle() bool {
-	for _, from := range got {
-		if from.cycle {
-			return true
+// originOf returns the origin of cycle, or nil if no error in got rests on it.
+func (got received) originOf(cycle *bobbin.CycleError) *origin {
+	seen := map[*origin]bool{}
+	for work := slices.Collect(maps.Values(got)); len(work) > 0; work = work[1:] {
+		switch o := work[0]; {
+		case o.cycle != nil && o.cycle == cycle:
+			return o
+		case o.hasCycle && !seen[o]:
+			seen[o], work = true, append(work, o.parts...)
 		}
 	}
-	return false
+	return nil
 }
 
 var transientErrors = []error{

@@ -77,6 +77,39 @@ func TestCycleOfKeysIsKeptThoughComputeUnwrapsIt(t *testing.T) {
 	})
 }
 
+func TestCycleThroughWhatAnAskerHoldsIsNotKeptBesideACycleOfKeys(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, p *bobbin.Pool) {
+		if s := p.Stats(); s.QueueSize == bobbin.NoQueue && s.MaxWorkers != bobbin.Unlimited {
+			return // it cannot hold a task
+		}
+		var loop *graph.Query[int, int]
+		loop = define(g, func(ctx context.Context, key int) (int, error) { return loop.Get(ctx, key) })
+		q := define(g, func(ctx context.Context, _ int) (int, error) {
+			_, ofKeys := loop.Get(ctx, 0)
+			v, err := bobbin.Submit(ctx, p, func(context.Context) (int, error) { return 7, nil }, bobbin.Key(0)).Wait(ctx)
+			return v, errors.Join(ofKeys, err)
+		})
+		_, _ = bobbin.Submit(t.Context(), p, func(ctx context.Context) (int, error) { return q.Get(ctx, 0) }, bobbin.Key(0)).Wait(t.Context())
+		if v, err := q.Get(t.Context(), 0); v != 7 || cycleIn(err) != "q(0)" {
+			t.Errorf("got %d and %v, want 7 and the cycle of keys", v, err)
+		}
+	})
+}
+
+func TestCycleThatEachKeyUnwrapsIsReportedOnce(t *testing.T) {
+	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
+		var q *graph.Query[int, int]
+		q = define(g, func(ctx context.Context, key int) (int, error) {
+			_, err := q.Get(ctx, max(key-1, 0))
+			cycle, _ := errors.AsType[*bobbin.CycleError](err)
+			return 0, fmt.Errorf("key %d: %w", key, cycle)
+		})
+		if _, err := q.GetAll(t.Context(), 1, 2, 3); cycleIn(err) != "q(0)" || strings.Count(err.Error(), "key ") != 1 {
+			t.Errorf("got %v, want one key's error", err)
+		}
+	})
+}
+
 func TestErrorIsKeptWithItsValue(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
 		calls := 0
