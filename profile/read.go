@@ -73,8 +73,9 @@ func readLimited(r io.Reader) ([]byte, error) {
 // explain says why data is not a JSON object.
 func explain(err error, data []byte) error {
 	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	data = bytes.TrimRight(data, " \t\r\n\x00") // an editor or a crash may have padded what was cut off
 	switch {
-	case len(bytes.TrimSpace(data)) == 0:
+	case len(data) == 0:
 		return errors.New("profile: the input is empty")
 	case !ok:
 		return errors.New("profile: not a bobbin profile: the JSON is not an object")

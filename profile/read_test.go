@@ -135,6 +135,9 @@ func TestTruncatedFileIsNamedSo(t *testing.T) {
 	data = bytes.TrimSpace(data)
 	for n := len(data) - 1; n > 0; n -= 37 {
 		contains(t, refusal(t, bytes.NewReader(data[:n])), "truncated")
+		for _, padding := range []string{"\n", "\r\n", "\x00\x00\x00"} {
+			contains(t, refusal(t, strings.NewReader(string(data[:n])+padding)), "truncated")
+		}
 	}
 }
 
