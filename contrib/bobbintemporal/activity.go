@@ -3,6 +3,7 @@ package bobbintemporal
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
@@ -71,11 +72,20 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 		a.slots.gauge.Refused()
 	}
 
-	// The SDK needs a pending result's error as it is, and the reply to the server's order.
-	if err == nil || started && !cutShort || endedByServer(ctx) || errors.Is(err, activity.ErrResultPending) {
-		return result, err
+	switch {
+	case err == nil, errors.Is(err, activity.ErrResultPending):
+		// The SDK needs a pending result's error as it is.
+	case endedByServer(ctx):
+		if errors.Is(err, context.Canceled) || temporal.IsCanceledError(err) {
+			return result, err // the reply to the server's order, which has no text
+		}
+	case !started || cutShort:
+		result, err = nil, temporal.NewApplicationErrorWithCause("this worker could not finish the activity", interruptedType, err)
+	case isHeartbeatTimeout(err) && info.WorkflowType != nil && info.WorkflowType.Name == remoteWorkflowName:
+		// Unwrapped, it would pass for the server's word that this worker is dead.
+		err = fmt.Errorf("the activity returned: %w", err)
 	}
-	return nil, temporal.NewApplicationErrorWithCause("this worker could not finish the activity", interruptedType, err)
+	return result, sendable(err, maxCauses)
 }
 
 // endedByServer reports whether an activity has timed out, or its workflow has cancelled

@@ -45,10 +45,14 @@ type RemoteOptions struct {
 // Spares another worker stands in meanwhile.
 //
 // If the worker dies, or refuses or cuts short the activity, the call goes to
-// another, whatever the RetryPolicy. So the activity may run more than once. With
-// no worker, the call waits for one. It fails if the server does not accept it
-// within the client's RPCTimeout. Once accepted, it waits out a server that is away
-// or busy.
+// another, whatever the RetryPolicy. So the activity may run more than once, and
+// such a run starts without the heartbeat details of the last. With no worker, the
+// call waits for one. It fails if the server does not accept it within the client's
+// RPCTimeout. Once accepted, it waits out a server that is away or busy.
+//
+// The worker's heartbeats end when the activity returns. After ErrResultPending,
+// whoever has the task token must send them, or complete the activity within
+// HeartbeatTimeout. Otherwise it runs again, as if its worker had died.
 //
 // The activity's error comes back wrapped, as the SDK converts it: usually a
 // [*temporal.ApplicationError], or a [*temporal.PanicError]. When the context ends,
@@ -184,11 +188,12 @@ func remoteWorkflow(ctx workflow.Context, call remoteCall, arg converter.RawValu
 // workerFailed reports whether the worker, and not the activity, is to blame for err.
 // It looks no deeper than the first cause, below which lie the activity's own errors.
 func workerFailed(err error) bool {
-	switch cause := errors.Unwrap(err).(type) {
-	case *temporal.TimeoutError:
-		return cause.TimeoutType() == enums.TIMEOUT_TYPE_HEARTBEAT
-	case *temporal.ApplicationError:
-		return cause.Type() == interruptedType
-	}
-	return false
+	cause := errors.Unwrap(err)
+	app, ok := cause.(*temporal.ApplicationError)
+	return ok && app.Type() == interruptedType || isHeartbeatTimeout(cause)
+}
+
+func isHeartbeatTimeout(err error) bool {
+	timeout, ok := err.(*temporal.TimeoutError)
+	return ok && timeout.TimeoutType() == enums.TIMEOUT_TYPE_HEARTBEAT
 }

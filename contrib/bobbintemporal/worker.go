@@ -39,6 +39,10 @@ import (
 // to the server. So does one that the SDK cancels on its own, as it does when a busy
 // server refuses a heartbeat.
 //
+// An error or panic that Temporal could not carry, because its text is not UTF-8 or
+// is over 1 MiB, is sent with that text mended and cut to 16 KiB. It keeps its type
+// and its say on retries, but not its details.
+//
 // Two defaults change. WorkerStopTimeout is a minute, so that the worker's Stop
 // lets activities finish: call it before you close p. MaxHeartbeatThrottleInterval
 // is a second, because an activity hears of its cancellation by heartbeat. The SDK
