@@ -5,6 +5,9 @@ package bobbintemporal
 
 import (
 	"context"
+	"fmt"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,8 +21,10 @@ type heart struct {
 	interceptor.ActivityOutboundInterceptorBase
 
 	mu      sync.Mutex
-	beating bool  // guarded by mu; false unless details are known to be the latest
-	details []any // guarded by mu; each is a converter.RawValue
+	started bool     // guarded by mu
+	beating bool     // guarded by mu; false unless details are known to be the latest
+	details []any    // guarded by mu; the activity cannot change them
+	warned  []string // guarded by mu
 }
 
 // start beats until stop is called, ten times in each timeout.
@@ -48,6 +53,12 @@ func (h *heart) start(ctx context.Context, timeout time.Duration) (stop func()) 
 func (h *heart) beat(ctx context.Context) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// The SDK panics if the converter fails, as one that asks a key server may.
+	defer func() {
+		if reason := recover(); reason != nil {
+			h.warn(ctx, "a heartbeat could not be sent", reason)
+		}
+	}()
 	if h.beating {
 		h.Next.RecordHeartbeat(ctx, h.details...)
 	}
@@ -58,11 +69,13 @@ func (h *heart) beat(ctx context.Context) {
 func (h *heart) inherit(ctx context.Context) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.started = true
 	var targets []any
 	for h.Next.HasHeartbeatDetails(ctx) {
 		var last converter.RawValue
 		targets = append(targets, &last)
-		if h.Next.GetHeartbeatDetails(ctx, targets...) != nil {
+		if err := h.Next.GetHeartbeatDetails(ctx, targets...); err != nil {
+			h.warn(ctx, "the last attempt's heartbeat details cannot be read, so the activity is not kept alive until it records its own", err)
 			return
 		}
 		if last.Payload() == nil {
@@ -73,15 +86,37 @@ func (h *heart) inherit(ctx context.Context) {
 	h.beating = true
 }
 
-// RecordHeartbeat hears the activity's own heartbeats. It keeps the details encoded,
-// because the activity is free to change them once this returns.
+// RecordHeartbeat hears the activity's own heartbeats. The activity is free to change
+// the details once this returns, and the SDK shows a worker's interceptors neither the
+// client's converter nor what that made of them. So it keeps a copy.
 func (h *heart) RecordHeartbeat(ctx context.Context, details ...any) {
-	payloads, err := converter.GetDefaultDataConverter().ToPayloads(details...)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.beating, h.details = err == nil, nil
-	for _, payload := range payloads.GetPayloads() {
-		h.details = append(h.details, converter.NewRawValue(payload))
-	}
 	h.Next.RecordHeartbeat(ctx, details...)
+	if !h.started {
+		return
+	}
+	h.beating, h.details = true, make([]any, len(details))
+	for i, detail := range details {
+		if deepCopy(reflect.ValueOf(&h.details[i]).Elem(), reflect.ValueOf(&detail).Elem(), 0) {
+			continue
+		}
+		payload, err := converter.GetDefaultDataConverter().ToPayload(detail)
+		if err != nil {
+			h.beating = false
+			h.warn(ctx, "heartbeat details can be neither copied nor encoded, so the activity is not kept alive: record a converter.RawValue", err)
+			return
+		}
+		h.details[i] = converter.NewRawValue(payload)
+		h.warn(ctx, "heartbeat details cannot be copied, so they are repeated with the default converter: if the client has another, record a converter.RawValue",
+			fmt.Errorf("%T has unexported fields, a MarshalJSON or a cycle", detail))
+	}
+}
+
+// warn logs each text once in an attempt. The caller holds mu.
+func (h *heart) warn(ctx context.Context, text string, reason any) {
+	if !slices.Contains(h.warned, text) {
+		h.warned = append(h.warned, text)
+		h.Next.GetLogger(ctx).Warn("bobbintemporal: "+text, "Error", reason)
+	}
 }
