@@ -27,12 +27,8 @@ type slots struct {
 	released chan struct{} // guarded by mu; closed and replaced at each release
 }
 
-func newSlots(p *bobbin.Pool) (*slots, error) {
-	gauge, err := capacity.New(p)
-	if err != nil {
-		return nil, err
-	}
-	return &slots{pool: p, gauge: gauge, released: make(chan struct{})}, nil
+func newSlots(p *bobbin.Pool, gauge *capacity.Gauge) *slots {
+	return &slots{pool: p, gauge: gauge, released: make(chan struct{})}
 }
 
 // take returns a permit, or else a channel that a release closes.

@@ -19,13 +19,14 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/contrib/internal/capacity"
 )
 
 // WorkerOptions returns base, changed so that a worker made from it runs each
 // activity as a task of p. The task is named for the activity's type, has the
 // pool's thread and state, and shows in its profile and live page. The worker also
 // serves [Remote], unless base disables workflows. Workflows and local activities
-// do not run on p.
+// do not run on p. The result may be used for several workers.
 //
 // The worker polls for an activity only while p has a worker to spare, which leaves
 // the rest to other processes. If other work keeps p busy it takes one activity at
@@ -58,19 +59,18 @@ func WorkerOptions(p *bobbin.Pool, base worker.Options) (worker.Options, error) 
 	if base.MaxConcurrentActivityExecutionSize != 0 {
 		return worker.Options{}, errors.New("bobbintemporal: MaxConcurrentActivityExecutionSize is set, but the pool's Workers decides that")
 	}
-	slots, err := newSlots(p)
+	gauge, err := capacity.New(p)
 	if err != nil {
 		return worker.Options{}, fmt.Errorf("bobbintemporal: %w", err)
 	}
-	opts := base
+	opts, slots := base, newSlots(p, gauge)
 	if err := setTuner(&opts, slots); err != nil {
 		return worker.Options{}, fmt.Errorf("bobbintemporal: %w", err)
 	}
 	// As the first, it takes base's interceptors to the pool with the activity.
-	opts.Interceptors = slices.Concat([]interceptor.WorkerInterceptor{&poolInterceptor{slots: slots}}, base.Interceptors)
-	if !base.DisableWorkflowWorker {
-		opts.Plugins = append(slices.Clip(base.Plugins), &remotePlugin{versioned: base.DeploymentOptions.UseVersioning})
-	}
+	first := &poolInterceptor{slots: slots}
+	opts.Interceptors = slices.Concat([]interceptor.WorkerInterceptor{first}, base.Interceptors)
+	opts.Plugins = append(slices.Clip(base.Plugins), &plugin{base: base, shared: first})
 	opts.WorkerStopTimeout = cmp.Or(base.WorkerStopTimeout, time.Minute)
 	opts.MaxHeartbeatThrottleInterval = cmp.Or(base.MaxHeartbeatThrottleInterval, time.Second)
 	return opts, nil
@@ -106,19 +106,41 @@ type tuner struct {
 
 func (t tuner) GetActivityTaskSlotSupplier() worker.SlotSupplier { return t.activities }
 
-// remotePlugin registers the workflow behind Remote as a worker starts.
-type remotePlugin struct {
+// A plugin fits out each worker that is made from one result of WorkerOptions.
+type plugin struct {
 	worker.PluginBase
-	versioned bool
+	base   worker.Options
+	shared *poolInterceptor // the one in that result
 }
 
-func (*remotePlugin) Name() string { return "bobbin" }
+func (*plugin) Name() string { return "bobbin" }
 
-func (p *remotePlugin) StartWorker(ctx context.Context, opts worker.PluginStartWorkerOptions, next func(context.Context, worker.PluginStartWorkerOptions) error) error {
-	register := workflow.RegisterOptions{Name: remoteWorkflowName}
-	if p.versioned {
-		register.VersioningBehavior = workflow.VersioningBehaviorAutoUpgrade
+// ConfigureWorker gives a worker slots of its own. An open poll has a slot, so a worker
+// with an idle task queue would keep shared ones from the others.
+func (p *plugin) ConfigureWorker(_ context.Context, config worker.PluginConfigureWorkerOptions) error {
+	opts := config.WorkerOptions
+	i := slices.Index(opts.Interceptors, interceptor.WorkerInterceptor(p.shared))
+	if t, ok := opts.Tuner.(tuner); !ok || t.activities != p.shared.slots || i < 0 {
+		return nil // the caller has changed them
 	}
-	opts.WorkerRegistry.RegisterWorkflowWithOptions(remoteWorkflow, register)
+	own, slots := p.base, newSlots(p.shared.slots.pool, p.shared.slots.gauge)
+	if err := setTuner(&own, slots); err != nil {
+		return err
+	}
+	opts.Tuner = own.Tuner
+	opts.Interceptors = slices.Clone(opts.Interceptors)
+	opts.Interceptors[i] = &poolInterceptor{slots: slots}
+	return nil
+}
+
+// StartWorker registers the workflow behind Remote.
+func (p *plugin) StartWorker(ctx context.Context, opts worker.PluginStartWorkerOptions, next func(context.Context, worker.PluginStartWorkerOptions) error) error {
+	if !p.base.DisableWorkflowWorker {
+		register := workflow.RegisterOptions{Name: remoteWorkflowName}
+		if p.base.DeploymentOptions.UseVersioning {
+			register.VersioningBehavior = workflow.VersioningBehaviorAutoUpgrade
+		}
+		opts.WorkerRegistry.RegisterWorkflowWithOptions(remoteWorkflow, register)
+	}
 	return next(ctx, opts)
 }

@@ -155,6 +155,22 @@ func TestBusyWorkerLeavesTheRestToOthers(t *testing.T) {
 	}
 }
 
+func TestOneResultServesTwoWorkers(t *testing.T) {
+	r := newRig(t)
+	opts, err := bobbintemporal.WorkerOptions(r.pool(bobbin.Config{Workers: 1}), worker.Options{})
+	r.check(err)
+	ctx, cancel := context.WithTimeout(r.ctx, 40*time.Second) // an idle poll lasts a minute
+	defer cancel()
+	for range 2 {
+		r.queue += "+"
+		w := worker.New(r.client, r.queue, opts)
+		w.RegisterActivityWithOptions(double, activity.RegisterOptions{Name: "work"})
+		r.check(w.Start())
+		r.Cleanup(w.Stop)
+		r.want(r.call(ctx, 21), 42)
+	}
+}
+
 func TestInterruptedActivityGoesToAnotherWorker(t *testing.T) {
 	for name, interrupt := range map[string]func(*bobbin.Pool, worker.Worker, context.CancelFunc){
 		"the pool aborts":            func(p *bobbin.Pool, _ worker.Worker, _ context.CancelFunc) { p.Abort(nil) },
