@@ -44,7 +44,9 @@ type Options struct {
 // messages end within a tenth of a second of their arrival. The rest are left to
 // other processes. It fetches none while p is paused, and once a full p has turned
 // one away it waits for room, or for a second. Each message is kept alive while it
-// waits and runs, however short the consumer's AckWait.
+// waits and runs, however short the consumer's AckWait, and so is a consumer that has
+// an InactiveThreshold. A change to the consumer's settings is followed within about
+// four seconds, during which a lowered AckWait can have a message delivered again.
 //
 // A message is acknowledged once handle has returned nil. If handle fails or
 // panics, or p refuses or drops the task, the message goes back to the server, and
@@ -87,7 +89,9 @@ func Consume(ctx context.Context, p *bobbin.Pool, c jetstream.Consumer, handle f
 		name:     bobbin.Name(settings.name),
 		log:      cmp.Or(opts.Logger, slog.Default()).With("consumer", settings.name),
 		window:   newWindow(gauge, p.Stats().QueueSize),
+		beats:    time.NewTicker(settings.keepAlive),
 	}
+	defer s.beats.Stop()
 	if err := s.run(ctx, settings); err != nil {
 		return errors.Join(context.Cause(ctx), fmt.Errorf("bobbinnats: consumer %s: %w", settings.name, err))
 	}
@@ -103,6 +107,7 @@ type session struct {
 	name     bobbin.TaskOption
 	log      *slog.Logger
 	window   *window
+	beats    *time.Ticker // when to keep messages alive; the fetcher sets its pace
 }
 
 func (s *session) run(ctx context.Context, settings settings) (err error) {
@@ -115,7 +120,7 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 		defer close(arrivals)
 		fetchErr = s.fetchAll(fetching, settings, arrivals)
 	})
-	helpers.Go(func() { s.keepAlive(settings.keepAlive, finished) })
+	helpers.Go(func() { s.keepAlive(finished) })
 
 	// Deferred, because Options.Task may panic.
 	var current *delivery
@@ -151,11 +156,10 @@ func (s *session) taskOptions(d *delivery) []bobbin.TaskOption {
 	return opts
 }
 
-func (s *session) keepAlive(every time.Duration, finished <-chan struct{}) {
-	ticks := time.Tick(every)
+func (s *session) keepAlive(finished <-chan struct{}) {
 	for {
 		select {
-		case <-ticks:
+		case <-s.beats.C:
 			for _, d := range s.window.all() {
 				d.keepAlive()
 			}

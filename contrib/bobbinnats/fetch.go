@@ -3,6 +3,7 @@ package bobbinnats
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,39 +20,59 @@ var errNoAnswer = errors.New("the server did not answer")
 
 // fetchAll sends messages to arrivals until ctx ends, the pool stops, or there can be
 // no more. It has one fetch open at a time, which keeps them in order.
-func (s *session) fetchAll(ctx context.Context, settings settings, arrivals chan<- *delivery) error {
+func (s *session) fetchAll(ctx context.Context, settings settings, arrivals chan<- *delivery) (err error) {
+	defer func() {
+		if settings.inactive > 0 && (errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrConsumerDeleted)) {
+			err = fmt.Errorf("%w (the server deletes it once it is unused for its InactiveThreshold of %v)", err, settings.inactive)
+		}
+	}()
 	failing := false
-	for {
-		room := s.window.waitForRoom(ctx)
-		if room == 0 {
+	for read := time.Now(); ; {
+		room, ok := s.window.waitForRoom(ctx, min(settings.keepAlive, rereadEvery/4))
+		if !ok {
 			return nil
 		}
+		var err error
 		// A message that had to wait for a place in arrivals would not be kept alive.
-		room = min(room, settings.maxBatch, cap(arrivals)-len(arrivals))
-		if room == 0 {
+		switch n := min(room, settings.maxBatch, cap(arrivals)-len(arrivals)); {
+		case n > 0:
+			err = s.fetch(n, settings.maxWait, arrivals)
+			if isFinal(err) {
+				return err
+			}
+			if err != nil && !failing {
+				s.log.WarnContext(ctx, "bobbinnats: a fetch failed, and will be tried until it works", "error", err)
+			}
+			if failing = err != nil; failing {
+				s.pause(ctx, fetchWait)
+			}
+		case room > 0:
 			s.pause(ctx, soon)
-			continue
+		case settings.inactive > 0:
+			s.showInterest()
 		}
-		err := s.fetch(room, settings.maxWait, arrivals)
-		if err == nil {
-			failing = false
-			continue
-		}
-		if isFinal(err) {
-			return err
-		}
-		if !failing {
-			failing = true
-			s.log.WarnContext(ctx, "bobbinnats: a fetch failed, and will be tried until it works", "error", err)
-		}
-		s.pause(ctx, fetchWait)
 		// A fetch does not tell a server that is away from a consumer that is gone or changed.
+		if err == nil && time.Since(read) < rereadEvery {
+			continue
+		}
 		switch latest, err := readSettings(ctx, s.consumer); {
 		case err == nil:
+			if latest.keepAlive != settings.keepAlive {
+				s.beats.Reset(latest.keepAlive)
+			}
 			settings = latest
 		case isFinal(err):
 			return err
 		}
+		read = time.Now()
+	}
+}
+
+// showInterest keeps the server from deleting the consumer as inactive, with a fetch
+// that is too small for any message. If it fails, reading the settings says why.
+func (s *session) showInterest() {
+	if batch, err := s.consumer.Fetch(1, jetstream.FetchMaxBytes(1), jetstream.FetchMaxWait(time.Millisecond)); err == nil {
+		<-batch.Messages()
 	}
 }
 

@@ -12,8 +12,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// shortestTimeout is the least that leaves time to keep a message alive.
-const shortestTimeout = 100 * time.Millisecond
+const (
+	// shortestTimeout is the least that leaves time to keep a message alive.
+	shortestTimeout = 100 * time.Millisecond
+	// rereadEvery is how often the settings are read. The server does not announce a change.
+	rereadEvery = 3 * time.Second
+)
 
 var errSetting = errors.New("unsuitable setting")
 
@@ -21,6 +25,7 @@ var errSetting = errors.New("unsuitable setting")
 type settings struct {
 	name      string
 	keepAlive time.Duration // how often the server must hear of each message
+	inactive  time.Duration // InactiveThreshold
 	maxBatch  int
 	maxWait   time.Duration
 }
@@ -66,6 +71,7 @@ func readSettings(ctx context.Context, c jetstream.Consumer) (settings, error) {
 	return settings{
 		name:      info.Name,
 		keepAlive: timeout / 4,
+		inactive:  cfg.InactiveThreshold,
 		maxBatch:  cmp.Or(max(cfg.MaxRequestBatch, 0), math.MaxInt),
 		maxWait:   min(cmp.Or(cfg.MaxRequestExpires, fetchWait), fetchWait),
 	}, nil

@@ -91,18 +91,22 @@ func (w *window) stopping() bool {
 	}
 }
 
-// waitForRoom returns how many messages to fetch, or 0 once ctx has ended or the
-// pool is stopping. It lets half of those ahead go first, so that batches are large.
-func (w *window) waitForRoom(ctx context.Context) int {
+// waitForRoom returns how many messages to fetch, which is 0 if its patience runs out,
+// or false once ctx has ended or the pool is stopping. It lets half of those ahead go
+// first, so that batches are large.
+func (w *window) waitForRoom(ctx context.Context, patience time.Duration) (room int, ok bool) {
 	var pause time.Duration
-	for {
+	for began := time.Now(); ; {
 		taken, ahead := w.size()
 		limit := w.gauge.Limit(taken)
 		if ctx.Err() != nil || w.stopping() { // last, or the room that this has made might count
-			return 0
+			return 0, false
 		}
 		if limit > 0 && taken < limit+ahead/2 {
-			return limit + ahead - taken
+			return limit + ahead - taken, true
+		}
+		if time.Since(began) >= patience {
+			return 0, true
 		}
 		pause = capacity.Recheck(pause)
 		select {
