@@ -71,6 +71,10 @@ func (s *session) fetchAll(ctx context.Context, settings settings, arrivals chan
 // showInterest keeps the server from deleting the consumer as inactive, with a fetch
 // that is too small for any message. If it fails, reading the settings says why.
 func (s *session) showInterest() {
+	// A message's signs of life do as well, and do not shuffle those that are due again.
+	if taken, _ := s.window.size(); taken > 0 {
+		return
+	}
 	if batch, err := s.consumer.Fetch(1, jetstream.FetchMaxBytes(1), jetstream.FetchMaxWait(time.Millisecond)); err == nil {
 		<-batch.Messages()
 	}

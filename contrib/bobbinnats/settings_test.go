@@ -34,6 +34,16 @@ func TestPausedPoolKeepsItsConsumerAndTakesNothing(t *testing.T) {
 	}
 }
 
+func TestBusyPoolKeepsItsConsumer(t *testing.T) {
+	r := newRig(t, jetstream.ConsumerConfig{AckWait: time.Second, InactiveThreshold: time.Second})
+	r.publish(2)
+	g := newGate()
+	r.start(bobbin.Config{Workers: 1}, g.handle)
+	time.Sleep(3 * time.Second)
+	close(g.open)
+	r.settle()
+}
+
 func TestLossOfAConsumerNamesItsInactiveThreshold(t *testing.T) {
 	r := newRig(t, jetstream.ConsumerConfig{InactiveThreshold: time.Hour})
 	_, result := r.start(bobbin.Config{}, succeed)
