@@ -52,17 +52,25 @@ type Options struct {
 // panics, or p refuses or drops the task, the message goes back to the server, and
 // is delivered again after a second. That doubles with each delivery, up to a
 // minute. A handler may instead answer for itself, as with Term or NakWithDelay.
+// Under [bobbin.Retry] it must then return nil, or it is called again. A consumer's
+// BackOff shifts each wait, by the difference between that delivery's entry and the first.
+//
+// While p refuses one message after another for options that cannot be met, such as
+// more of a resource than there is, Consume slows to one new message a second.
 //
 // With [bobbin.Key], the messages of a key are handled in the order of their
 // delivery. That is the stream's order, unless one of them goes back to the server
-// or another process shares the consumer. [bobbin.Retry] keeps a message's place.
+// or another process shares the consumer. [bobbin.Retry] keeps a message's place. A
+// stop gives back the messages that p has not accepted, so a successor that starts
+// before they are due again may handle later ones first.
 //
 // When p stops, the messages that it has accepted run to their end, and Consume
-// returns nil. So it does after an abort, which sends them back; p's Close reports
-// that. When ctx ends, handlers are cancelled, messages that have not started go
-// back, and Consume returns the context's cause. It always returns only after its
-// last handler, its last fetch (half a second at most) and a round trip that brings
-// the server its answers, so the process may then exit.
+// returns nil. That includes their retries, however many. It also returns nil after
+// an abort, which sends them back; p's Close reports that. When ctx ends, handlers
+// are cancelled, messages that have not started go back, and Consume returns the
+// context's cause. It always returns only after its last handler, its last fetch
+// (half a second at most) and a round trip that brings the server its answers, so
+// the process may then exit.
 //
 // It carries on when the server restarts. It returns an error if the consumer is
 // deleted, the connection is closed, or p does not support a task's options. It
@@ -137,12 +145,23 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 		helpers.Wait()
 		err = errors.Join(err, fetchErr, s.flush(ctx))
 	}()
+	var pause time.Duration
 	for d := range arrivals {
 		current = d
 		opts := s.taskOptions(d)
 		current = nil
-		if err := d.submit(ctx, opts); err != nil {
-			return err
+		switch refusal := d.submit(ctx, opts); {
+		case refusal == nil:
+			pause = 0
+		case errors.Is(refusal, errors.ErrUnsupported):
+			return refusal
+		case errors.Is(refusal, bobbin.ErrFull), errors.Is(refusal, bobbin.ErrDropped):
+			// The gauge slows the fetches.
+		case d.metadata().NumDelivered == 1:
+			// The options cannot be met. If that goes for every message, full speed would use
+			// up the stream's deliveries. Those that come back have had a wait of their own.
+			pause = min(max(2*pause, time.Millisecond), time.Second)
+			s.pause(ctx, pause)
 		}
 	}
 	return nil

@@ -113,6 +113,61 @@ func TestUnsupportedOptionEndsConsumeAndLosesNothing(t *testing.T) {
 	r.settle()
 }
 
+// asking has each message use n of a resource of size 1.
+func asking(n func(msg int) int64) bobbinnats.Options {
+	resource := bobbin.NewResource("licence", 1)
+	return bobbinnats.Options{Task: func(msg jetstream.Msg) []bobbin.TaskOption {
+		return []bobbin.TaskOption{bobbin.Uses(resource, n(number(msg)))}
+	}}
+}
+
+func TestOptionThatIsNeverMetDoesNotRunThroughTheStream(t *testing.T) {
+	r := newRig(t, patient)
+	r.publish(300)
+	p, began := r.pool(bobbin.Config{Workers: 2}), time.Now()
+	result := r.consume(r.ctx, p, succeed, asking(func(int) int64 { return 2 }))
+	r.until("it has taken a dozen", func() bool { return r.info().Delivered.Stream >= 12 })
+	if n, took := r.info().Delivered.Stream, time.Since(began); float64(n) > 14+took.Seconds() {
+		t.Errorf("it took %d messages in %v, want a few and then one a second", n, took)
+	}
+	p.Stop()
+	r.check(receive(r, result))
+}
+
+func TestMessagesThatAskTooMuchDoNotHoldUpTheRest(t *testing.T) {
+	r := newRig(t, patient)
+	r.publish(600) // a second for each refusal would outlast the test
+	p := r.pool(bobbin.Config{Workers: 2})
+	r.consume(r.ctx, p, succeed, asking(func(n int) int64 { return int64(n % 3) }))
+	r.until("the others are done", func() bool { return p.Stats().Completed == 400 })
+}
+
+func TestKeyKeepsItsOrderForASuccessorThatWaits(t *testing.T) {
+	r := newRig(t, patient)
+	next := 0 // guarded by the key
+	handle := func(_ context.Context, msg jetstream.Msg) error {
+		if n := number(msg); n != next {
+			t.Errorf("got message %d, want %d", n, next)
+		}
+		next++
+		return nil
+	}
+	oneKey := byKey(func(int) int { return 0 })
+	p := r.pool(bobbin.Config{Workers: 4})
+	r.publish(20)
+	r.check(receive(r, r.consume(r.ctx, p, handle, bobbinnats.Options{Task: func(msg jetstream.Msg) []bobbin.TaskOption {
+		if number(msg) == 1 {
+			p.Stop() // with the rest of a fetch in hand
+		}
+		return oneKey.Task(msg)
+	}})))
+	time.Sleep(2 * time.Second)
+	r.consume(r.ctx, r.pool(bobbin.Config{Workers: 4}), handle, oneKey)
+	if n := r.settle(); n == r.published {
+		t.Error("no message was given back")
+	}
+}
+
 func TestOnDoneThatExitsLeavesNoMessageUnanswered(t *testing.T) {
 	r := newRig(t, patient)
 	r.publish(3)
