@@ -106,6 +106,7 @@ type received map[any]*origin
 func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	var at *node
 	var parts []*origin
+	var cycles map[*bobbin.CycleError]*origin
 	var visit func(err error)
 	visit = func(err error) {
 		if from := got[sameerr.Key(err)]; from != nil {
@@ -113,7 +114,10 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 			return
 		}
 		if cycle, ok := err.(*bobbin.CycleError); ok { //nolint:errorlint // this unwraps
-			if from := got.originOf(cycle); from != nil {
+			if cycles == nil {
+				cycles = got.cycles()
+			}
+			if from := cycles[cycle]; from != nil {
 				parts = append(parts, from)
 				return
 			}
@@ -131,18 +135,18 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	return &failure{err, joinOrigins(at, parts)}, transient
 }
 
-// originOf returns the origin of cycle, or nil if no error in got rests on it.
-func (got received) originOf(cycle *bobbin.CycleError) *origin {
-	seen := map[*origin]bool{}
+// cycles returns the cycles of keys that the errors in got rest on.
+func (got received) cycles() map[*bobbin.CycleError]*origin {
+	cycles, seen := map[*bobbin.CycleError]*origin{}, map[*origin]bool{}
 	for work := slices.Collect(maps.Values(got)); len(work) > 0; work = work[1:] {
 		switch o := work[0]; {
-		case o.cycle != nil && o.cycle == cycle:
-			return o
+		case o.cycle != nil:
+			cycles[o.cycle] = o
 		case o.hasCycle && !seen[o]:
 			seen[o], work = true, append(work, o.parts...)
 		}
 	}
-	return nil
+	return cycles
 }
 
 var transientErrors = []error{
