@@ -38,8 +38,8 @@ func (t *Target) AllowReuse() { t.flags.Store(reusable) }
 // Reusable reports whether t still has the mark of AllowReuse.
 func (t *Target) Reusable() bool { return t.flags.Load()&reusable != 0 }
 
-// SpansPools reports whether t, or any group that has lain below it, was opened on a
-// pool by a task of another pool or of RunGroup.
+// SpansPools reports whether a group has been opened below t, on a pool, by a task of
+// another pool or of RunGroup.
 func (t *Target) SpansPools() bool { return t.flags.Load()&spansPools != 0 }
 
 func (t *Target) markSpansPools() {
@@ -56,7 +56,7 @@ func (t *Target) Open(c *Caller, pool *Owner) {
 	if f := c.Frame(); f != nil {
 		t.PlaceBelow(f)
 		if t.opener, f.open = f, t; pool != nil && pool != f.Owner() {
-			t.markSpansPools()
+			t.parent.markSpansPools()
 		}
 	}
 }

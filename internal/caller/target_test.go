@@ -85,7 +85,7 @@ func TestOnlyTheTargetsAboveAnotherPoolsGroupSpanPools(t *testing.T) {
 		t.Error("the groups of one pool span pools")
 	}
 	bottom := open(running(first, "task", middle), second)
-	if !top.SpansPools() || !middle.SpansPools() || !bottom.SpansPools() || beside.SpansPools() {
-		t.Error("want the other pool's group and those above it to span pools, and no other")
+	if !top.SpansPools() || !middle.SpansPools() || bottom.SpansPools() || beside.SpansPools() {
+		t.Error("want the groups above the other pool's to span pools, and no other")
 	}
 }
