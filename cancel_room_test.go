@@ -92,13 +92,57 @@ func TestCallbackDoesNotWaitForAWorkerThatItsCancellationWillFree(t *testing.T) 
 	}
 }
 
+func TestCallbackDoesNotWaitForAWorkerThatTheNextCallbackOfItsTaskWillFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: 1})
+		f := submit(bg, p, func(ctx context.Context) error {
+			closed := make(chan struct{})
+			_, _ = cancellation.Register(ctx, func(error) { wantErr(t, p.Go(within(t, bg, time.Minute), nop), nil) })
+			_, err := cancellation.Register(ctx, func(error) { close(closed) })
+			<-closed
+			return err
+		})
+		synctest.Wait()
+		mustGo(t, p, nop)
+		f.Cancel(nil)
+	})
+}
+
+func TestCallbackDoesNotWaitForABacklogBehindAKeyThatItsCancellationWillFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, p, wantElapsed := cancellation.New(bg), poolOf(t, 1), stopwatch(t)
+		submit(token, p, func(context.Context) error { return errBoom }, bobbin.Key(1), bobbin.Retry(bobbin.Backoff(2, time.Hour, time.Hour)))
+		synctest.Wait()
+		wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+			_, _ = cancellation.Register(token, func(error) { g.Go(succeed) })
+			defer token.Cancel(nil)
+			return repeating(groupBacklog, succeed, bobbin.Key(1))(ctx, g)
+		}), nil)
+		wantElapsed(0)
+	})
+}
+
+func TestGroupThatACallbackOpensHoldsItsBodyBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, p, wantElapsed := cancellation.New(bg), poolOf(t, 1), stopwatch(t)
+		_, _ = cancellation.Register(token, func(error) {
+			wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+				defer wantElapsed(time.Minute)
+				return repeating(groupBacklog+1, succeed, bobbin.Delay(time.Minute))(ctx, g)
+			}), nil)
+		})
+		submit(token, p, mustNotRun(t), bobbin.Delay(time.Hour))
+		token.Cancel(nil)
+	})
+}
+
 func TestCallbackWaitsForRoomInABacklogThatItsCancellationLeavesAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		token, p := cancellation.New(bg), poolOf(t, 1)
 		wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
 			wantElapsed := stopwatch(t)
 			_, _ = cancellation.Register(token, func(error) { g.Go(succeed) })
-			submit(token, p, mustNotRun(t), bobbin.Delay(time.Hour))
+			submit(token, poolOf(t, 1), mustNotRun(t), bobbin.Delay(time.Hour))
 			wantErr(t, repeating(groupBacklog, succeed, bobbin.Delay(time.Minute))(ctx, g), nil)
 			token.Cancel(nil)
 			wantElapsed(time.Minute)

@@ -127,7 +127,7 @@ const (
 	// beyond QueueSize. A task that needs backpressure uses a group. Such tasks
 	// starve nobody: a blocked submitter is let in, at the latest, when as many tasks
 	// have left the queue as were ahead of it. Nor does a hook or callback wait while its
-	// caller is skipping the pool's tasks for a cancellation, or the dependants of a future.
+	// caller is ending the pool's tasks for a cancellation, or the dependants of a future.
 	Block FullPolicy = iota
 	// Reject returns ErrFull.
 	Reject

@@ -152,9 +152,6 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 		outside.body.Begin()
 		defer p.leaveGroup(&outside.body)
 	}
-	if target := &public.g.backlog.Target; c.HoldsUpTasks(target) {
-		defer caller.BeginBody(target).End()
-	}
 	g, rated := &public.g, p != nil && p.cfg.Rate != nil
 	g.name, g.keepGoing, g.forget, g.tracer = settings.Name, settings.KeepGoing, settings.Forget, groupTracer(ctx, p)
 	if g.backlog.Unrated = settings.RateOnce; settings.Given() || rated && !settings.RateOnce {
@@ -162,7 +159,9 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 	}
 	g.backlog.Group, g.hook = g, g
 	g.backlog.Open(lane, cmp.Or(settings.Limit, Unlimited))
-	g.backlog.Target.Open(c, pool)
+	if g.backlog.Target.Open(c, pool); c.HoldsUpTasks(&g.backlog.Target) {
+		defer caller.BeginBody(&g.backlog.Target).End()
+	}
 	values, parent, owner := g.prepare(ctx, p)
 	if recorded := watch.AnyRecording() && recordingOf(ctx, p) != nil; recorded || g.tracer != nil {
 		g.observe(&settings, recorded)

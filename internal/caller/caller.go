@@ -135,10 +135,11 @@ func BeginBody(group *Target) *Caller {
 }
 
 // HoldsUpTasks reports whether the goroutine is in a hook that the tasks of group may be
-// waiting behind: one between the tasks of a Host, or at the end of a task.
+// waiting behind: one between the tasks of a Host, at the end of a task, or in a stay that
+// frees room in the group's pool.
 func (c *Caller) HoldsUpTasks(group *Target) bool {
 	for ; c != nil && c.top == nil && c.body != group; c = c.outer {
-		if c.ends || c.Host != nil {
+		if c.ends || c.Host != nil || c.frees[group.Pool] {
 			return true
 		}
 	}

@@ -200,11 +200,12 @@ func fireAll(marked []*Base) {
 	for i, n := range marked {
 		hook, more := n.setFirer(self)
 		q, ok := hook.(Queued)
-		if !ok || i == 0 {
+		if !ok {
 			continue
 		}
-		// A running task may keep its worker until its node's callbacks or children have fired.
-		if pool := q.Pool(); pool != nil && !pools[pool] && (more || q.Waiting()) {
+		// A running task may keep its worker until its node's callbacks or children have
+		// fired. The first node's waiting tasks are gone before any callback runs.
+		if pool := q.Pool(); pool != nil && !pools[pool] && (more || i > 0 && q.Waiting()) {
 			if pools == nil {
 				pools = map[*caller.Owner]bool{}
 			}
