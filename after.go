@@ -30,6 +30,9 @@ func (f *Future[T]) dependency() *promise {
 // As soon as one fails, the task is skipped with that error, marked by
 // [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
 // the log hears of it. After adds up if it is repeated. It panics on a nil future.
+//
+// A task that awaits a held future pays, in time and memory, for all that this still
+// depends on. So if many tasks each await their turn in one sequence, use [Key].
 func After[D Dependency](tasks ...D) TaskOption { return newAfter(tasks) }
 
 type after struct {
