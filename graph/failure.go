@@ -106,7 +106,7 @@ type received map[any]*origin
 func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	var at *node
 	var parts []*origin
-	var cycles map[*bobbin.CycleError]*origin
+	var cycles cycleSearch
 	var visit func(err error)
 	visit = func(err error) {
 		if from := got[sameerr.Key(err)]; from != nil {
@@ -114,10 +114,7 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 			return
 		}
 		if cycle, ok := err.(*bobbin.CycleError); ok { //nolint:errorlint // this unwraps
-			if cycles == nil {
-				cycles = got.cycles()
-			}
-			if from := cycles[cycle]; from != nil {
+			if from := cycles.find(cycle, got); from != nil {
 				parts = append(parts, from)
 				return
 			}
@@ -135,18 +132,28 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 	return &failure{err, joinOrigins(at, parts)}, transient
 }
 
-// cycles returns the cycles of keys that the errors in got rest on.
-func (got received) cycles() map[*bobbin.CycleError]*origin {
-	cycles, seen := map[*bobbin.CycleError]*origin{}, map[*origin]bool{}
-	for work := slices.Collect(maps.Values(got)); len(work) > 0; work = work[1:] {
-		switch o := work[0]; {
+// A cycleSearch goes through the origins of one computation's errors, nearest first. They
+// can be many and deep, so it stops at a match, and goes on from there for the next.
+type cycleSearch struct {
+	work  []*origin
+	seen  map[*origin]bool
+	found map[*bobbin.CycleError]*origin
+}
+
+// find returns the origin of cycle, or nil if no error in got rests on it.
+func (s *cycleSearch) find(cycle *bobbin.CycleError, got received) *origin {
+	if s.seen == nil {
+		s.work, s.seen, s.found = slices.Collect(maps.Values(got)), map[*origin]bool{}, map[*bobbin.CycleError]*origin{}
+	}
+	for ; s.found[cycle] == nil && len(s.work) > 0; s.work = s.work[1:] {
+		switch o := s.work[0]; {
 		case o.cycle != nil:
-			cycles[o.cycle] = o
-		case o.hasCycle && !seen[o]:
-			seen[o], work = true, append(work, o.parts...)
+			s.found[o.cycle] = o
+		case o.hasCycle && !s.seen[o]:
+			s.seen[o], s.work = true, append(s.work, o.parts...)
 		}
 	}
-	return cycles
+	return s.found[cycle]
 }
 
 var transientErrors = []error{
