@@ -126,8 +126,10 @@ const (
 	// Inside a task it neither waits nor runs the new task inline, but queues it
 	// beyond QueueSize. A task that needs backpressure uses a group. Such tasks
 	// starve nobody: a blocked submitter is let in, at the latest, when as many tasks
-	// have left the queue as were ahead of it. Nor does a hook or callback wait while its
-	// caller is ending the pool's tasks for a cancellation, or the dependants of a future.
+	// have left the queue as were ahead of it. Nor does a hook or callback wait while a
+	// future skips its dependants, or during a cancellation that may free room in the pool:
+	// one that skips its futures or held tasks, or reaches a future or group of the pool
+	// which has callbacks or contexts below it.
 	Block FullPolicy = iota
 	// Reject returns ErrFull.
 	Reject

@@ -23,8 +23,9 @@ import (
 //
 // Nor does Go wait in a hook that the group's tasks may be waiting behind, unless
 // that hook opened the group: one between a worker's tasks, the [OnDone] of a task
-// that was accepted, or any in which [Block] would not wait for the pool's queue. Once
-// the group's context has ended, the task is skipped with no wait.
+// that was accepted, any that runs because an [After] dependency failed, or a callback
+// of a cancellation that reaches the pool's tasks (see [Block]). Once the group's
+// context has ended, the task is skipped with no wait.
 func (g *Group) Go(task func(ctx context.Context) error, opts ...TaskOption) {
 	g.g.add(task, opts, sched.UnlessFull)
 }
