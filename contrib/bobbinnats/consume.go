@@ -55,9 +55,6 @@ type Options struct {
 // Under [bobbin.Retry] it must then return nil, or it is called again. A consumer's
 // BackOff shifts each wait, by the difference between that delivery's entry and the first.
 //
-// While p refuses one message after another for options that cannot be met, such as
-// more of a resource than there is, Consume slows to one new message a second.
-//
 // With [bobbin.Key], the messages of a key are handled in the order of their
 // delivery. That is the stream's order, unless one of them goes back to the server
 // or another process shares the consumer. [bobbin.Retry] keeps a message's place. A
@@ -145,23 +142,12 @@ func (s *session) run(ctx context.Context, settings settings) (err error) {
 		helpers.Wait()
 		err = errors.Join(err, fetchErr, s.flush(ctx))
 	}()
-	var pause time.Duration
 	for d := range arrivals {
 		current = d
 		opts := s.taskOptions(d)
 		current = nil
-		switch refusal := d.submit(ctx, opts); {
-		case refusal == nil:
-			pause = 0
-		case errors.Is(refusal, errors.ErrUnsupported):
-			return refusal
-		case errors.Is(refusal, bobbin.ErrFull), errors.Is(refusal, bobbin.ErrDropped):
-			// The gauge slows the fetches.
-		case d.metadata().NumDelivered == 1:
-			// The options cannot be met. If that goes for every message, full speed would use
-			// up the stream's deliveries. Those that come back have had a wait of their own.
-			pause = min(max(2*pause, time.Millisecond), time.Second)
-			s.pause(ctx, pause)
+		if err := d.submit(ctx, opts); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -31,12 +31,12 @@ type delivery struct {
 }
 
 // submit hands the message to the pool, which sees to it that end is called. It
-// returns the pool's reason if that has turned the task away at once.
-func (d *delivery) submit(ctx context.Context, opts []bobbin.TaskOption) (refusal error) {
+// returns an error only for a mistake that every message would meet.
+func (d *delivery) submit(ctx context.Context, opts []bobbin.TaskOption) error {
 	task := bobbin.Submit(ctx, d.session.pool, d.run, append(opts, bobbin.OnDone(func(err error) { d.end(ctx, err) }))...)
 	select {
 	case <-task.Done():
-		if _, err := task.Wait(context.Background()); !d.started {
+		if _, err := task.Wait(context.Background()); !d.started && errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 	default:

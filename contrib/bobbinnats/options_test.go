@@ -121,22 +121,9 @@ func asking(n func(msg int) int64) bobbinnats.Options {
 	}}
 }
 
-func TestOptionThatIsNeverMetDoesNotRunThroughTheStream(t *testing.T) {
-	r := newRig(t, patient)
-	r.publish(300)
-	p, began := r.pool(bobbin.Config{Workers: 2}), time.Now()
-	result := r.consume(r.ctx, p, succeed, asking(func(int) int64 { return 2 }))
-	r.until("it has taken a dozen", func() bool { return r.info().Delivered.Stream >= 12 })
-	if n, took := r.info().Delivered.Stream, time.Since(began); float64(n) > 14+took.Seconds() {
-		t.Errorf("it took %d messages in %v, want a few and then one a second", n, took)
-	}
-	p.Stop()
-	r.check(receive(r, result))
-}
-
 func TestMessagesThatAskTooMuchDoNotHoldUpTheRest(t *testing.T) {
 	r := newRig(t, patient)
-	r.publish(600) // a second for each refusal would outlast the test
+	r.publish(600)
 	p := r.pool(bobbin.Config{Workers: 2})
 	r.consume(r.ctx, p, succeed, asking(func(n int) int64 { return int64(n % 3) }))
 	r.until("the others are done", func() bool { return p.Stats().Completed == 400 })
