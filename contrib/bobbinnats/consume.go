@@ -44,9 +44,11 @@ type Options struct {
 // messages end within a tenth of a second of their arrival. The rest are left to
 // other processes. It fetches none while p is paused, and once a full p has turned
 // one away it waits for room, or for a second. Each message is kept alive while it
-// waits and runs, however short the consumer's AckWait, and so is a consumer that has
-// an InactiveThreshold. A change to the consumer's settings is followed within about
-// four seconds, during which a lowered AckWait can have a message delivered again.
+// waits and runs, however short the consumer's AckWait. A change to the consumer's
+// settings is followed within about four seconds, during which a lowered AckWait can
+// have a message delivered again. A process that is not fetching and has no message
+// left to answer, as in a pause, does not keep the server from deleting a consumer
+// that has an InactiveThreshold.
 //
 // A message is acknowledged once handle has returned nil. If handle fails or
 // panics, or p refuses or drops the task, the message goes back to the server, and

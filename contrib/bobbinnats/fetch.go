@@ -48,8 +48,6 @@ func (s *session) fetchAll(ctx context.Context, settings settings, arrivals chan
 			}
 		case room > 0:
 			s.pause(ctx, soon)
-		case settings.inactive > 0:
-			s.showInterest()
 		}
 		// A fetch does not tell a server that is away from a consumer that is gone or changed.
 		if err == nil && time.Since(read) < rereadEvery {
@@ -65,18 +63,6 @@ func (s *session) fetchAll(ctx context.Context, settings settings, arrivals chan
 			return err
 		}
 		read = time.Now()
-	}
-}
-
-// showInterest keeps the server from deleting the consumer as inactive, with a fetch
-// that is too small for any message. If it fails, reading the settings says why.
-func (s *session) showInterest() {
-	// A message's signs of life do as well, and do not shuffle those that are due again.
-	if taken, _ := s.window.size(); taken > 0 {
-		return
-	}
-	if batch, err := s.consumer.Fetch(1, jetstream.FetchMaxBytes(1), jetstream.FetchMaxWait(time.Millisecond)); err == nil {
-		<-batch.Messages()
 	}
 }
 

@@ -9,30 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bobbin/bobbin"
-	"github.com/bobbin/bobbin/contrib/bobbinnats"
 )
-
-func TestPausedPoolKeepsItsConsumerAndTakesNothing(t *testing.T) {
-	const threshold = time.Second
-	for name, backlog := range map[string]int{"with a backlog": 3, "with none": 0} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, jetstream.ConsumerConfig{InactiveThreshold: threshold, MaxRequestBatch: 2})
-			r.publish(backlog)
-			p := r.pool(bobbin.Config{})
-			p.Pause()
-			r.consume(r.ctx, p, succeed, bobbinnats.Options{})
-			time.Sleep(5 * threshold / 2) // the server adds up to a second
-			if n := r.info().Delivered.Consumer; n != 0 {
-				t.Errorf("%d deliveries while paused", n)
-			}
-			p.Resume()
-			r.publish(1)
-			if n := r.settle(); n != r.published {
-				t.Errorf("%d deliveries of %d messages", n, r.published)
-			}
-		})
-	}
-}
 
 func TestBusyPoolKeepsItsConsumer(t *testing.T) {
 	r := newRig(t, jetstream.ConsumerConfig{AckWait: time.Second, InactiveThreshold: time.Second})
