@@ -39,6 +39,9 @@ func sendable(err error, causes int) error {
 func canSend(err error) bool {
 	for size := 0; err != nil; err = errors.Unwrap(err) {
 		text := err.Error()
+		if app, ok := err.(*temporal.ApplicationError); ok { // its Error repeats its cause, which is sent only once
+			text = app.Message() + app.Type()
+		}
 		if size += len(text); size > maxFailure || !utf8.ValidString(text) {
 			return false
 		}

@@ -74,6 +74,18 @@ func TestAwkwardErrorCrossesOverAfterOneRun(t *testing.T) {
 	}
 }
 
+func TestLargeErrorThatCanBeSentKeepsItsDetails(t *testing.T) {
+	r := newRig(t)
+	r.work(r.pool(bobbin.Config{}), worker.Options{}, func(context.Context, int) (int, error) {
+		return 0, temporal.NewApplicationErrorWithCause("failed", "Large", errors.New(strings.Repeat("x", 600<<10)), 42)
+	})
+	_, err := r.remote(bobbintemporal.RemoteOptions{})(r.ctx, 0)
+	var detail int
+	if app, ok := errors.AsType[*temporal.ApplicationError](err); !ok || app.Details(&detail) != nil || detail != 42 {
+		t.Errorf("got detail %d in %.200q", detail, err)
+	}
+}
+
 func TestPendingResultLastsAsLongAsItsOwnersHeartbeats(t *testing.T) {
 	r := newRig(t)
 	tokens := make(chan []byte, 10)
