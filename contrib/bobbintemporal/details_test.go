@@ -6,8 +6,6 @@ import (
 	"encoding/gob"
 	"errors"
 	"log/slog"
-	"math/big"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,40 +18,21 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/bobbin/bobbin"
 	"github.com/bobbin/bobbin/contrib/bobbintemporal"
 	"github.com/bobbin/bobbin/contrib/bobbintemporal/internal/devserver"
 )
 
-// JSON leaves out the first of these types' content, and cannot encode the others'.
-type (
-	hidden struct {
-		Done []int `json:"-"`
-	}
-	grid   struct{ Done map[[2]int]int }
-	opaque struct {
-		Done map[[2]int]int
-		_    int
-	}
-)
+// A grid is something that JSON cannot encode.
+type grid struct{ Done map[[2]int]int }
 
-// A gobConverter encodes those types, and counts how often.
-type gobConverter struct {
-	calls  atomic.Int64
-	failAt int64
-}
+// A gobConverter encodes grids.
+type gobConverter struct{}
 
 func (c *gobConverter) ToPayload(value any) (*common.Payload, error) {
-	switch value.(type) {
-	case *hidden, *grid, *opaque:
-	default:
+	if _, ok := value.(*grid); !ok {
 		return nil, nil
-	}
-	if c.calls.Add(1) == c.failAt {
-		return nil, errors.New("not now")
 	}
 	var data bytes.Buffer
 	err := gob.NewEncoder(&data).Encode(value)
@@ -76,12 +55,13 @@ func (w lineWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// convertWith gives the rig a client that has c, and returns its log.
-func (r *rig) convertWith(c *gobConverter) <-chan string {
+// convertWith gives the rig a client that has c and codecs, and returns its log.
+func (r *rig) convertWith(c *gobConverter, codecs ...converter.PayloadCodec) <-chan string {
 	lines := make(lineWriter, 100)
 	opts := devserver.ClientOptions(server.FrontendHostPort())
 	opts.Logger = slog.New(slog.NewTextHandler(lines, nil))
 	opts.DataConverter = converter.NewCompositeDataConverter(converter.NewNilPayloadConverter(), c, converter.NewJSONPayloadConverter())
+	opts.DataConverter = converter.NewCodecDataConverter(opts.DataConverter, codecs...)
 	var err error
 	r.client, err = client.Dial(opts)
 	r.check(err)
@@ -139,34 +119,29 @@ func (r *rig) spy(f func(ctx context.Context, heard <-chan []any) (int, error)) 
 	})(r.ctx, 0)
 }
 
-// repeated returns the details of the added heartbeat that follows the activity's own.
-func repeated(ctx context.Context, heard <-chan []any) []any {
+// repeated reports whether an added heartbeat follows the activity's own.
+func repeated(ctx context.Context, heard <-chan []any) bool {
 	<-heard
 	select {
-	case details := <-heard:
-		return details
+	case <-heard:
+		return true
 	case <-ctx.Done():
-	case <-time.After(heartbeatTimeout):
+		return false
 	}
-	return nil
 }
 
-func TestDetailsAreRepeatedThroughTheClientsConverter(t *testing.T) {
-	r := newRig(t)
-	c := new(gobConverter)
+func TestRawDetailsAreRepeatedAsTheClientsConverterMadeThem(t *testing.T) {
+	r, c := newRig(t), new(gobConverter)
 	lines := r.convertWith(c)
 	got, err := r.spy(func(ctx context.Context, heard <-chan []any) (int, error) {
-		h, g, o := &hidden{[]int{30}}, &grid{map[[2]int]int{{}: 10}}, &opaque{Done: map[[2]int]int{{}: 2}}
 		if activity.GetInfo(ctx).Attempt > 1 {
-			h, g, o = &hidden{[]int{0}}, new(grid), new(opaque)
-			err := activity.GetHeartbeatDetails(ctx, h, g, o)
-			return h.Done[0] + g.Done[[2]int{}] + o.Done[[2]int{}], err
+			g := new(grid)
+			err := activity.GetHeartbeatDetails(ctx, g)
+			return g.Done[[2]int{}], err
 		}
-		payload, err := c.ToPayload(o)
-		activity.RecordHeartbeat(ctx, h, g, converter.NewRawValue(payload))
-		clear(h.Done)
-		clear(g.Done)
-		if repeated(ctx, heard) == nil {
+		payload, err := c.ToPayload(&grid{map[[2]int]int{{}: 42}})
+		activity.RecordHeartbeat(ctx, converter.NewRawValue(payload))
+		if !repeated(ctx, heard) {
 			t.Error("the activity was not kept alive")
 		}
 		return 0, errors.Join(err, errors.New("not yet"))
@@ -176,70 +151,48 @@ func TestDetailsAreRepeatedThroughTheClientsConverter(t *testing.T) {
 	}
 }
 
-func TestDetailsAreRepeatedAsTheyWereRecorded(t *testing.T) {
-	type wrapper struct{ *durationpb.Duration }
-	type state struct {
-		At    time.Time
-		Data  []byte
-		Parts [1]map[string]any
-		Next  *state
-	}
+func TestDetailsThatCannotBeRepeatedAreLoggedOnce(t *testing.T) {
 	r := newRig(t)
-	fresh := func() *state {
-		return &state{time.Unix(1, 0), []byte{1}, [1]map[string]any{{"a": []int{1}, "b": nil}}, new(state)}
-	}
-	_, err := r.spy(func(ctx context.Context, heard <-chan []any) (int, error) {
-		s, d := fresh(), durationpb.New(time.Second)
-		activity.RecordHeartbeat(ctx, s, d, &wrapper{d}, nil)
-		s.Data[0], s.Parts[0]["a"].([]int)[0], s.Next.Data, d.Seconds = 2, 2, []byte{2}, 2
-		got, second := repeated(ctx, heard), durationpb.New(time.Second)
-		if !reflect.DeepEqual(got[0], fresh()) || !proto.Equal(got[1].(proto.Message), second) ||
-			!proto.Equal(got[2].(*wrapper).Duration, second) || got[3] != nil {
-			t.Errorf("repeated %v", got)
+	lines := r.convertWith(new(gobConverter))
+	_, err := r.spy(func(ctx context.Context, _ <-chan []any) (int, error) {
+		for range 2 {
+			activity.RecordHeartbeat(ctx, &grid{map[[2]int]int{{}: 1}})
 		}
 		return 0, nil
 	})
 	r.check(err)
+	if len(lines) != 1 {
+		t.Fatalf("%d warnings", len(lines))
+	}
+	if line := <-lines; !strings.Contains(line, "not kept alive") {
+		t.Errorf("logged %s", line)
+	}
 }
 
-// A guarded may be read only by its method.
-type guarded struct{ Done int }
+// A flakyCodec fails once for each time that it is told to.
+type flakyCodec struct{ fail atomic.Bool }
 
-func (*guarded) MarshalJSON() ([]byte, error) { return []byte("1"), nil }
+func (c *flakyCodec) Encode(payloads []*common.Payload) ([]*common.Payload, error) {
+	if c.fail.Swap(false) {
+		return nil, errors.New("no key")
+	}
+	return payloads, nil
+}
 
-func TestTroubleWithDetailsIsLogged(t *testing.T) {
-	type ring struct {
-		Next *ring `json:"-"`
-	}
-	cycle := new(ring)
-	cycle.Next = cycle
-	for want, tt := range map[string]struct {
-		detail any
-		alive  bool
-	}{
-		"*big.Int has unexported fields": {big.NewInt(42), true},
-		"a MarshalJSON":                  {new(guarded), true},
-		"or a cycle":                     {cycle, true},
-		"not kept alive":                 {&opaque{Done: map[[2]int]int{{}: 1}}, false},
-		"could not be sent":              {new(grid), true},
-	} {
-		t.Run(want, func(t *testing.T) {
-			r := newRig(t)
-			lines := r.convertWith(&gobConverter{failAt: 2})
-			_, err := r.spy(func(ctx context.Context, heard <-chan []any) (int, error) {
-				activity.RecordHeartbeat(ctx, tt.detail)
-				if tt.alive && repeated(ctx, heard) == nil {
-					t.Error("the activity was not kept alive")
-				}
-				return 0, nil
-			})
-			r.check(err)
-			if len(lines) != 1 {
-				t.Fatalf("%d warnings", len(lines))
-			}
-			if line := <-lines; !strings.Contains(line, want) {
-				t.Errorf("logged %s", line)
-			}
-		})
-	}
+func (*flakyCodec) Decode(payloads []*common.Payload) ([]*common.Payload, error) {
+	return payloads, nil
+}
+
+func TestCodecThatFailsInAnAddedHeartbeatIsLogged(t *testing.T) {
+	r, codec := newRig(t), new(flakyCodec)
+	lines := r.convertWith(new(gobConverter), codec)
+	_, err := r.spy(func(ctx context.Context, _ <-chan []any) (int, error) {
+		activity.RecordHeartbeat(ctx, 1)
+		codec.fail.Store(true)
+		if line := <-lines; !strings.Contains(line, "no key") {
+			t.Errorf("logged %s", line)
+		}
+		return 0, nil
+	})
+	r.check(err)
 }

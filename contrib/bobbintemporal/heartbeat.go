@@ -5,8 +5,6 @@ package bobbintemporal
 
 import (
 	"context"
-	"fmt"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -23,7 +21,7 @@ type heart struct {
 	mu      sync.Mutex
 	started bool     // guarded by mu
 	beating bool     // guarded by mu; false unless details are known to be the latest
-	details []any    // guarded by mu; the activity cannot change them
+	details []any    // guarded by mu; each is a converter.RawValue
 	warned  []string // guarded by mu
 }
 
@@ -86,31 +84,21 @@ func (h *heart) inherit(ctx context.Context) {
 	h.beating = true
 }
 
-// RecordHeartbeat hears the activity's own heartbeats. The activity is free to change
-// the details once this returns, and the SDK shows a worker's interceptors neither the
-// client's converter nor what that made of them. So it keeps a copy.
+// RecordHeartbeat hears the activity's own heartbeats. It keeps the details encoded,
+// because the activity is free to change them once this returns. The SDK does not
+// show a worker's interceptors the client's converter.
 func (h *heart) RecordHeartbeat(ctx context.Context, details ...any) {
+	payloads, err := converter.GetDefaultDataConverter().ToPayloads(details...)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.started && err != nil {
+		h.warn(ctx, "the default converter cannot encode the heartbeat details, so the activity is not kept alive: record a converter.RawValue", err)
+	}
+	h.beating, h.details = err == nil, nil
+	for _, payload := range payloads.GetPayloads() {
+		h.details = append(h.details, converter.NewRawValue(payload))
+	}
 	h.Next.RecordHeartbeat(ctx, details...)
-	if !h.started {
-		return
-	}
-	h.beating, h.details = true, make([]any, len(details))
-	for i, detail := range details {
-		if deepCopy(reflect.ValueOf(&h.details[i]).Elem(), reflect.ValueOf(&detail).Elem(), 0) {
-			continue
-		}
-		payload, err := converter.GetDefaultDataConverter().ToPayload(detail)
-		if err != nil {
-			h.beating = false
-			h.warn(ctx, "heartbeat details can be neither copied nor encoded, so the activity is not kept alive: record a converter.RawValue", err)
-			return
-		}
-		h.details[i] = converter.NewRawValue(payload)
-		h.warn(ctx, "heartbeat details cannot be copied, so they are repeated with the default converter: if the client has another, record a converter.RawValue",
-			fmt.Errorf("%T has unexported fields, a MarshalJSON or a cycle", detail))
-	}
 }
 
 // warn logs each text once in an attempt. The caller holds mu.

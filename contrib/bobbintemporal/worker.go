@@ -40,12 +40,10 @@ import (
 // to the server. So does one that the SDK cancels on its own, as it does when a busy
 // server refuses a heartbeat.
 //
-// The added heartbeats repeat a copy of the activity's latest details, through the
-// client's converter. A struct with unexported fields or a MarshalJSON cannot be
-// copied, unless it is a time, a protobuf message or a converter.RawValue. The default
-// converter encodes that detail instead, or if it cannot, the added heartbeats stop.
-// Both are logged. So with a converter of your own, encode such a detail yourself
-// and record the RawValue.
+// The added heartbeats repeat the activity's latest details as the SDK's default
+// converter encodes them. If it cannot, they stop, and that is logged. So with a
+// PayloadConverter of your own, encode the details yourself and record a
+// converter.RawValue. Otherwise they bypass it, and the next attempt may misread them.
 //
 // An error or panic that Temporal could not carry, because its text is not UTF-8 or
 // is over 1 MiB, is sent with that text mended and cut to 16 KiB. It keeps its type
