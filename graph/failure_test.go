@@ -61,14 +61,20 @@ func TestCycleThroughWhatAnAskerHoldsIsNotKept(t *testing.T) {
 	}
 }
 
+// unwrappingChain has each key unwrap the cycle from the one before it. Key 0 asks for itself.
+func unwrappingChain(g *graph.Graph) *graph.Query[int, int] {
+	var q *graph.Query[int, int]
+	q = define(g, func(ctx context.Context, key int) (int, error) {
+		_, err := q.Get(ctx, max(key-1, 0))
+		cycle, _ := errors.AsType[*bobbin.CycleError](err)
+		return 0, fmt.Errorf("key %d: %w", key, cycle)
+	})
+	return q
+}
+
 func TestCycleOfKeysIsKeptThoughComputeUnwrapsIt(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
-		var q *graph.Query[int, int]
-		q = define(g, func(ctx context.Context, key int) (int, error) {
-			_, err := q.Get(ctx, max(key-1, 0))
-			cycle, _ := errors.AsType[*bobbin.CycleError](err)
-			return 0, fmt.Errorf("key %d: %w", key, cycle)
-		})
+		q := unwrappingChain(g)
 		for range 2 {
 			if _, err := q.Get(t.Context(), 4); cycleIn(err) != "q(0)" || g.Stats().Computed != 5 {
 				t.Errorf("got %v after %d computations, want q(0)'s cycle after 5", err, g.Stats().Computed)
@@ -98,12 +104,7 @@ func TestCycleThroughWhatAnAskerHoldsIsNotKeptBesideACycleOfKeys(t *testing.T) {
 
 func TestCycleThatEachKeyUnwrapsIsReportedOnce(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
-		var q *graph.Query[int, int]
-		q = define(g, func(ctx context.Context, key int) (int, error) {
-			_, err := q.Get(ctx, max(key-1, 0))
-			cycle, _ := errors.AsType[*bobbin.CycleError](err)
-			return 0, fmt.Errorf("key %d: %w", key, cycle)
-		})
+		q := unwrappingChain(g)
 		if _, err := q.GetAll(t.Context(), 1, 2, 3); cycleIn(err) != "q(0)" || strings.Count(err.Error(), "key ") != 1 {
 			t.Errorf("got %v, want one key's error", err)
 		}
