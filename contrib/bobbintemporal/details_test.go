@@ -82,7 +82,8 @@ type spyInbound struct {
 
 type spyOutbound struct {
 	interceptor.ActivityOutboundInterceptorBase
-	heard chan []any
+	heard    chan []any
+	recorded bool
 }
 
 func (s *heartbeatSpy) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
@@ -98,12 +99,12 @@ func (in *spyInbound) Init(next interceptor.ActivityOutboundInterceptor) error {
 
 func (out *spyOutbound) RecordHeartbeat(ctx context.Context, details ...any) {
 	out.Next.RecordHeartbeat(ctx, details...)
-	if len(details) > 0 {
+	if out.recorded = out.recorded || len(details) > 0; out.recorded {
 		out.heard <- details
 	}
 }
 
-// spy runs f as an activity, which is given the details of each heartbeat.
+// spy runs f as an activity, which is given the details of each heartbeat from the first that has any.
 func (r *rig) spy(f func(ctx context.Context, heard <-chan []any) (int, error)) (int, error) {
 	spy := &heartbeatSpy{heard: make(chan []any, 1000)}
 	opts, err := bobbintemporal.WorkerOptions(r.pool(bobbin.Config{}), eagerHeartbeats)
@@ -149,6 +150,43 @@ func TestRawDetailsAreRepeatedAsTheClientsConverterMadeThem(t *testing.T) {
 	if got != 42 || err != nil || len(lines) > 0 {
 		t.Errorf("got %d, %v, and %d warnings", got, err, len(lines))
 	}
+}
+
+func TestBytesAreRepeatedAsTheyWereRecorded(t *testing.T) {
+	got, err := newRig(t).spy(func(ctx context.Context, heard <-chan []any) (int, error) {
+		done := []byte{42}
+		if activity.GetInfo(ctx).Attempt > 1 {
+			err := activity.GetHeartbeatDetails(ctx, &done)
+			return int(done[0]), err
+		}
+		activity.RecordHeartbeat(ctx, done)
+		done[0]++
+		if !repeated(ctx, heard) {
+			t.Error("the activity was not kept alive")
+		}
+		return 0, errors.New("not yet")
+	})
+	if got != 42 || err != nil {
+		t.Errorf("got %d, %v", got, err)
+	}
+}
+
+func TestLoneNilIsRepeatedAsNoDetails(t *testing.T) {
+	r := newRig(t)
+	_, err := r.spy(func(ctx context.Context, heard <-chan []any) (int, error) {
+		if activity.GetInfo(ctx).Attempt > 1 {
+			if activity.HasHeartbeatDetails(ctx) {
+				t.Error("the next attempt has details")
+			}
+			return 0, nil
+		}
+		activity.RecordHeartbeat(ctx, nil)
+		if !repeated(ctx, heard) {
+			t.Error("the activity was not kept alive")
+		}
+		return 0, errors.New("not yet")
+	})
+	r.check(err)
 }
 
 func TestDetailsThatCannotBeRepeatedAreLoggedOnce(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
+	"google.golang.org/protobuf/proto"
 )
 
 // A heart sends an activity's heartbeats for it. Each heartbeat replaces the details
@@ -88,17 +89,23 @@ func (h *heart) inherit(ctx context.Context) {
 // because the activity is free to change them once this returns. The SDK does not
 // show a worker's interceptors the client's converter.
 func (h *heart) RecordHeartbeat(ctx context.Context, details ...any) {
-	payloads, err := converter.GetDefaultDataConverter().ToPayloads(details...)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.started && err != nil {
+	if h.Next.RecordHeartbeat(ctx, details...); !h.started {
+		return
+	}
+	if len(details) == 1 && details[0] == nil { // the SDK takes that for no details
+		details = nil
+	}
+	payloads, err := converter.GetDefaultDataConverter().ToPayloads(details...)
+	if err != nil {
 		h.warn(ctx, "the default converter cannot encode the heartbeat details, so the activity is not kept alive: record a converter.RawValue", err)
 	}
 	h.beating, h.details = err == nil, nil
 	for _, payload := range payloads.GetPayloads() {
-		h.details = append(h.details, converter.NewRawValue(payload))
+		// The payload of a []byte is that slice itself.
+		h.details = append(h.details, converter.NewRawValue(proto.CloneOf(payload)))
 	}
-	h.Next.RecordHeartbeat(ctx, details...)
 }
 
 // warn logs each text once in an attempt. The caller holds mu.

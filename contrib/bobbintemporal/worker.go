@@ -46,8 +46,8 @@ import (
 // converter.RawValue. Otherwise they bypass it, and the next attempt may misread them.
 //
 // An error or panic that Temporal could not carry, because its text is not UTF-8 or
-// is over 1 MiB, is sent with that text mended and cut to 16 KiB. It keeps its type
-// and its say on retries, but not its details.
+// comes to over 1 MiB with that of each cause, is sent with that text mended and cut
+// to 16 KiB. It keeps its type and its say on retries, but not its details.
 //
 // Two defaults change. WorkerStopTimeout is a minute, so that the worker's Stop
 // lets activities finish: call it before you close p. MaxHeartbeatThrottleInterval
