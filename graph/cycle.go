@@ -163,7 +163,8 @@ func cycleOutcome(cycle []*run) *outcome {
 		names[i] = cycle[(first+i)%len(cycle)].name
 	}
 	err := &bobbin.CycleError{Tasks: names}
-	from := &origin{at: cycle[first].node, cycle: err, hasCycle: true}
+	from := &origin{at: cycle[first].node, cycle: err}
+	from.firstCycle = from
 	return &outcome{failure: &failure{err, from}, changed: never}
 }
 

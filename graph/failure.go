@@ -5,8 +5,8 @@ package graph
 // each other along every path of a graph take exponential time to unwrap.
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"os"
 	"slices"
 
@@ -28,7 +28,7 @@ type origin struct {
 	parts []*origin
 	cycle *bobbin.CycleError // if it is a cycle of keys
 
-	hasCycle bool // it is a cycle of keys, or rests on one
+	firstCycle *origin // the first cycle of keys that it is or rests on, or nil
 }
 
 // failureAt returns a failure that n is the first to have.
@@ -45,7 +45,11 @@ func joinOrigins(at *node, parts []*origin) *origin {
 	if parts = slices.Compact(parts); at == nil && len(parts) == 1 {
 		return parts[0]
 	}
-	return &origin{at: at, parts: parts, hasCycle: slices.ContainsFunc(parts, func(o *origin) bool { return o.hasCycle })}
+	o := &origin{at: at, parts: parts}
+	for _, part := range parts {
+		o.firstCycle = cmp.Or(o.firstCycle, part.firstCycle)
+	}
+	return o
 }
 
 // addTo adds o to seen, and reports whether any key's own error was new to it.
@@ -134,6 +138,7 @@ func (got received) blame(n *node, err error) (f *failure, transient bool) {
 
 // A cycleSearch goes through the origins of one computation's errors, nearest first. They
 // can be many and deep, so it stops at a match, and goes on from there for the next.
+// The cycle that [errors.As] finds is as a rule the first of one, and needs no descent.
 type cycleSearch struct {
 	work  []*origin
 	seen  map[*origin]bool
@@ -143,17 +148,23 @@ type cycleSearch struct {
 // find returns the origin of cycle, or nil if no error in got rests on it.
 func (s *cycleSearch) find(cycle *bobbin.CycleError, got received) *origin {
 	if s.seen == nil {
-		s.work, s.seen, s.found = slices.Collect(maps.Values(got)), map[*origin]bool{}, map[*bobbin.CycleError]*origin{}
+		s.seen, s.found = map[*origin]bool{}, map[*bobbin.CycleError]*origin{}
+		for _, o := range got {
+			s.add(o)
+		}
 	}
 	for ; s.found[cycle] == nil && len(s.work) > 0; s.work = s.work[1:] {
-		switch o := s.work[0]; {
-		case o.cycle != nil:
-			s.found[o.cycle] = o
-		case o.hasCycle && !s.seen[o]:
-			s.seen[o], s.work = true, append(s.work, o.parts...)
+		for _, part := range s.work[0].parts {
+			s.add(part)
 		}
 	}
 	return s.found[cycle]
+}
+
+func (s *cycleSearch) add(o *origin) {
+	if first := o.firstCycle; first != nil && !s.seen[o] {
+		s.seen[o], s.found[first.cycle], s.work = true, first, append(s.work, o)
+	}
 }
 
 var transientErrors = []error{

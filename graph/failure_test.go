@@ -111,6 +111,34 @@ func TestCycleThatEachKeyUnwrapsIsReportedOnce(t *testing.T) {
 	})
 }
 
+func TestUnwrappingACycleCostsTheSameHoweverManyKeysFailedWithIt(t *testing.T) {
+	allocs := func(width int) float64 {
+		g := graph.New(newPool(t, bobbin.Config{Workers: 1}))
+		const cyclic, gathering = -1, -2
+		var q *graph.Query[int, int]
+		q = define(g, func(ctx context.Context, key int) (int, error) {
+			if key == gathering {
+				_, err := q.GetAll(ctx, upTo(width)...)
+				return 0, err
+			}
+			_, err := q.Get(ctx, cyclic)
+			return 0, errors.Join(err, fmt.Errorf("key %d", key))
+		})
+		unwrapping, key := define(g, func(ctx context.Context, _ int) (int, error) {
+			_, err := q.Get(ctx, gathering)
+			cycle, _ := errors.AsType[*bobbin.CycleError](err)
+			return 0, cycle
+		}), 0
+		return testing.AllocsPerRun(20, func() {
+			key++
+			_, _ = unwrapping.Get(t.Context(), key)
+		})
+	}
+	if narrow, wide := allocs(2), allocs(2000); wide > narrow+5 {
+		t.Errorf("%v allocations above 2 failed keys, but %v above 2000", narrow, wide)
+	}
+}
+
 func TestErrorIsKeptWithItsValue(t *testing.T) {
 	onEveryPool(t, func(t *testing.T, g *graph.Graph, _ *bobbin.Pool) {
 		calls := 0
