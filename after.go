@@ -29,7 +29,8 @@ func (f *Future[T]) dependency() *promise {
 // After holds a task until all of tasks, which may be of any pool, have succeeded.
 // As soon as one fails, the task is skipped with that error, marked by
 // [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
-// the log hears of it. After adds up if it is repeated. It panics on a nil future.
+// the log hears of it. A task whose context has ended by then gets that context's cause.
+// After adds up if it is repeated. It panics on a nil future.
 //
 // A task that awaits a held future pays, in time and memory, for all that this still
 // depends on. So if many tasks each await their turn in one sequence, use [Key].
@@ -186,12 +187,19 @@ func (d *dependant) hear(work *[]*promise) {
 	var task sched.Task
 	task.Fill(t.job)
 	defer t.in.Repay(task)
+	t.work = work
+	g, j := groupOf(&task), jobOf(&task)
 	loss, cause := OutcomeSkipped, cancellation.Derived(d.of.err)
-	if t.work = work; task.Go != nil {
+	switch { // if its own context has ended, that may be why the dependency failed
+	case g != nil && g.Err() != nil:
+		loss, cause = g.loss()
+	case j != nil && j.Err() != nil:
+		loss, cause = j.loss()
+	case g != nil:
+		defer g.fail(task.Order, cause)
+	case j == nil:
 		loss = OutcomeDropped
 		t.pool.shed.Add(1)
-	} else if g := groupOf(&task); g != nil {
-		defer g.fail(task.Order, cause)
 	}
 	lose(t.pool, &task, loss, cause)
 }

@@ -231,3 +231,35 @@ func TestAbortThatReachesADependencyFirstStillDropsItsDependants(t *testing.T) {
 		wantEqual(t, "Dropped", second.Stats().Dropped, 2)
 	})
 }
+
+func TestTaskCancelledAlongWithItsDependencyEndsWithTheCause(t *testing.T) {
+	eachSender(t, attachedSenders, func(t *testing.T, send sender) {
+		p := poolOf(t, 2)
+		for range 50 {
+			ctx, cancel := context.WithCancelCause(bg)
+			var heard error
+			dependency := bobbin.After(submit(ctx, p, untilCanceled))
+			result := spawn(func() error {
+				return send(ctx, p, mustNotRun(t), dependency, bobbin.OnDone(func(err error) { heard = err }))
+			})
+			synctest.Wait()
+			cancel(errBoom)
+			wantEqual(t, "the result", <-result, errBoom)
+			wantEqual(t, "what OnDone heard", heard, errBoom)
+		}
+	})
+}
+
+func TestAttemptThatTimesOutWithAChainOfDependenciesIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 2)
+		for range 20 {
+			attempts := 0
+			wantErr(t, sendFuture(bg, p, func(ctx context.Context) error {
+				attempts++
+				return await(submit(ctx, p, mustNotRun(t), bobbin.After(submit(ctx, p, untilCanceled))))
+			}, bobbin.TaskTimeout(time.Second), bobbin.Retry(bobbin.Backoff(3, time.Second, time.Second))), context.DeadlineExceeded)
+			wantEqual(t, "attempts", attempts, 3)
+		}
+	})
+}
