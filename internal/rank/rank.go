@@ -28,6 +28,14 @@ func (e *Entry[T]) Listed() bool { return e.level != nil }
 // Priority returns the priority of an entry that is listed.
 func (e *Entry[T]) Priority() int { return e.level.priority }
 
+// Ahead returns the entry of the same priority that e, which is listed, follows, or nil.
+func (e *Entry[T]) Ahead() *Entry[T] {
+	if e == e.level.front {
+		return nil
+	}
+	return e.prev
+}
+
 // Behind returns the entry of the same priority that follows e, which is listed, or nil.
 func (e *Entry[T]) Behind() *Entry[T] {
 	if e.next == e.level.front {

@@ -57,6 +57,14 @@ func TestMoveBeforeMovesOnlyWithinAPriority(t *testing.T) {
 	}
 }
 
+func TestAheadStopsAtTheFrontOfAPriority(t *testing.T) {
+	var q rank.Queue[int]
+	e := fill(&q, 0, -1, 0)
+	if e[0].Ahead() != nil || e[1].Ahead() != nil || e[2].Ahead() != &e[0] {
+		t.Errorf("ahead of them are %v, %v and %v", e[0].Ahead(), e[1].Ahead(), e[2].Ahead())
+	}
+}
+
 func TestHigherGoesFirstAndEqualsKeepTheirOrder(t *testing.T) {
 	var q rank.Queue[int]
 	fill(&q, 0, 0, math.MinInt, 5, -1, math.MaxInt, 5, 0)

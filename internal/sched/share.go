@@ -52,9 +52,7 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		// One that is in line for another share has had its wait.
 		if (!behind || pass || sh.kept || j.Plan.stage == Short) && sh.stock.take(sh, l, pass, &ps.news) {
 			if sh.hadTurn = true; l != nil {
-				l.jobs.Served(&j.entry)
-				l.forgetMiss()
-				l.handOnLimit(j)
+				l.served(j)
 			}
 			continue
 		}

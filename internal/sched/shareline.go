@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/internal/firstfit"
 	"github.com/bobbin/bobbin/internal/list"
 	"github.com/bobbin/bobbin/internal/rank"
+	"github.com/bobbin/bobbin/internal/shrink"
 )
 
 type shareLine struct {
@@ -17,6 +18,7 @@ type shareLine struct {
 	want
 
 	jobs       rank.Queue[source]
+	lastEarly  shrink.Map[int, *rank.Entry[source]] // by priority; see putEarly
 	passing    firstfit.Queue[*Job]
 	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
@@ -74,7 +76,9 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
-	l.jobs.Push(&j.entry, j.Plan.Priority)
+	if l.jobs.Push(&j.entry, j.Plan.Priority); j.Plan.stage == Ready {
+		l.putEarly(j)
+	}
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
 			l.open = new(openTime)
@@ -83,6 +87,36 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 		terms.Held.open = l.open.total
 	}
 	l.index(j)
+}
+
+// putEarly moves j, which was Ready, ahead of all in l but those that were too. The rest
+// came later: a job that finds a line joins it at once.
+func (l *shareLine) putEarly(j *Job) {
+	if last := l.lastEarly.Get(j.Plan.Priority); last != nil {
+		j.entry.MoveBefore(last.Behind())
+	} else {
+		l.jobs.Advance(&j.entry)
+	}
+	l.lastEarly.Set(j.Plan.Priority, &j.entry)
+}
+
+// forgetEarly is for a job that is about to leave its place in l.
+func (l *shareLine) forgetEarly(j *Job) {
+	switch priority := j.Plan.Priority; {
+	case l.lastEarly.Get(priority) != &j.entry:
+	case j.entry.Ahead() != nil:
+		l.lastEarly.Set(priority, j.entry.Ahead())
+	default:
+		l.lastEarly.Delete(priority)
+	}
+}
+
+// served records that j, the head of l, has taken its share.
+func (l *shareLine) served(j *Job) {
+	l.forgetEarly(j)
+	l.jobs.Served(&j.entry)
+	l.forgetMiss()
+	l.handOnLimit(j)
 }
 
 // index acts on whether j, which is in l, passes.
@@ -132,6 +166,7 @@ func (l *shareLine) remove(j *Job) {
 		l.noteOpen()
 		h.leave(l.stock.Name, l.open)
 	}
+	l.forgetEarly(j)
 	l.jobs.Remove(&j.entry)
 	l.unindex(j)
 	l.noteAwaited(j.Plan.Terms, false)
