@@ -199,7 +199,7 @@ func (p *promise) settle(err error) *promise {
 // queued, and helps with the groups that it opens, its dependencies on that pool
 // and, with a PerKey of 1, the tasks ahead of it on its key. It cannot give up while it is
 // running one of those. So if ctx can end apart from the waiting task's context,
-// Wait leaves them to another worker for as long as one is free.
+// Wait leaves them to another worker for as long as one is free and the pool is not paused.
 //
 // A wait that would close a cycle of tasks on one pool returns a [*CycleError],
 // and leaves the task alone. A task counts as waiting for the groups that it has

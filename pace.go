@@ -13,7 +13,8 @@ import (
 )
 
 // Pause holds the pool's tasks until [Pool.Resume]. Once it has returned, no task
-// is claimed but those that the pool's running tasks await. The pool goes on
+// is claimed but those that the pool's running tasks await. Each waiter runs those
+// itself, one at a time, even if workers are idle. The pool goes on
 // accepting tasks. WhenFull still applies, with [CallerRuns] acting as [Block].
 // A task that CallerRuns has already given to its submitter counts as claimed, even
 // while it waits for Rate. [Pool.Stop] resumes the pool for good.
