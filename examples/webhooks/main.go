@@ -16,16 +16,18 @@
 // whose next event is urgent go first. A host (a name and a port) gets at most 2
 // requests at once, and all requests share one rate. A slow or dead customer
 // delays no other, except by its attempts: each takes its turn at the rate, and one
-// of its host's two places. So two that hang on one host do delay its other customers.
+// of its host's two places. So two that hang on one host do delay its other customers,
+// and a backlog of urgent events that fail at once can take 31 of every 32 turns.
 //
 // A timeout, a network error, 408, 429 and 5xx are tried again, with a backoff
 // that honours a Retry-After of up to ten minutes. So a receiver may see an event
 // twice. When an event is given up, its customer's next one goes ahead, but keeps to
-// the same Retry-After: an attempt that would come sooner fails with no request.
+// the same Retry-After: an attempt that would come sooner takes its turn at the rate,
+// and fails with no request.
 //
-// On Ctrl-C or SIGTERM it accepts no more events, and delivers what it can for the
-// time of -drain. A second Ctrl-C ends that at once. It still reads a file to its
-// end, to list the rest.
+// On Ctrl-C, SIGTERM or SIGHUP it accepts no more events, and delivers what it can for
+// the time of -drain. A second Ctrl-C ends that at once. It still reads a file to its
+// end and lists the rest, however often Ctrl-C is pressed.
 //
 // At the end, standard output gets the line of each event that was not delivered,
 // in order, so it can be the input of another run. Standard error names those
@@ -65,11 +67,13 @@ var (
 	livePort = flag.Int("live", -1, "serve the live page on this loopback `port`; 0 picks a free one, and -1 none")
 )
 
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("webhooks: ")
 	flag.Usage = func() {
-		log.Print("usage: webhooks [flags] [FILE]")
+		log.Print("usage: webhooks [flags] [FILE]\nA FILE of - is standard input. With no FILE it posts made-up events.")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -114,9 +118,8 @@ func run() (complete bool, err error) {
 		return false, err
 	}
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, stopSignals...) // for good, so that none cuts the list short
 	r := deliver(d, in, signals, *drain, log.Default())
-	signal.Stop(signals)
 	return r.complete(), r.print(os.Stdout, log.Default())
 }
 
@@ -135,6 +138,8 @@ func checkFlags() error {
 	switch {
 	case flag.NArg() > 1:
 		return errors.New("give one FILE, after the flags")
+	case flag.NArg() == 1 && flag.Arg(0) == "":
+		return errors.New("the name of FILE is empty")
 	case !(*rate >= 0.001 && *rate <= 1e6):
 		return errors.New("-rate must be from 0.001 to 1000000")
 	case *timeout <= 0:
@@ -161,6 +166,7 @@ func open(path string) (in input, closeInput func(), err error) {
 	f := os.Stdin
 	switch path {
 	case "":
+		log.Print("no FILE, so these events are made up; give - to read standard input")
 		events, stop := startDemo()
 		return input{Reader: events}, stop, nil
 	case "-":

@@ -11,9 +11,11 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/bobbin/bobbin/examples/internal/maintest"
@@ -45,7 +47,7 @@ func (c *child) exits(t *testing.T, status int) {
 func TestDemoDeliversEverything(t *testing.T) {
 	c := start(t, "", "-backoff", "1ms")
 	c.exits(t, 0)
-	contains(t, c.stderr.String(), "429 Too Many Requests", "delivered: 20, not delivered: 0, bad lines: 0")
+	contains(t, c.stderr.String(), "these events are made up", "429 Too Many Requests", "delivered: 20, not delivered: 0, bad lines: 0")
 	equal(t, "undelivered", c.stdout.String(), "")
 }
 
@@ -123,6 +125,40 @@ func TestCtrlCEndsARunWhoseInputStaysOpen(t *testing.T) {
 	equal(t, "signalling", c.Process.Signal(os.Interrupt), nil)
 	c.exits(t, 1)
 	contains(t, c.stderr.String(), "interrupted: draining", "listed from line 2 on", "delivered: 1, not delivered: 0, bad lines: 0")
+}
+
+func TestHangUpDrainsAndLists(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("the program would ignore it too, as under nohup")
+	}
+	arrived := make(chan struct{})
+	events := lines("a", newReceiver(func(w http.ResponseWriter, r *http.Request, req request) {
+		_, _ = io.Copy(io.Discard, r.Body) // only then does the server watch the connection
+		close(arrived)
+		hang(w, r, req)
+	}).listen(t), 2)
+	c := start(t, events, "-drain", "0", "-timeout", "1h", "-")
+	<-arrived
+	equal(t, "signalling", c.Process.Signal(syscall.SIGHUP), nil)
+	c.exits(t, 1)
+	equal(t, "undelivered", c.stdout.String(), events)
+}
+
+func TestCtrlCDoesNotCutTheListShort(t *testing.T) {
+	rc := newReceiver(func(w http.ResponseWriter, _ *http.Request, _ request) { w.WriteHeader(http.StatusGone) })
+	events := lines(strings.Repeat("a", 10_000), rc.listen(t), 50) // more than a pipe holds
+	c := &child{Cmd: maintest.Command(t, "-rate", "1000000", "-")}
+	c.Stdin = strings.NewReader(events)
+	stdout, err := c.StdoutPipe()
+	if err != nil || c.Start() != nil {
+		t.Fatal("it did not start", err)
+	}
+	list := bufio.NewReader(stdout)
+	_, _ = list.Peek(1)
+	equal(t, "signalling", c.Process.Signal(os.Interrupt), nil)
+	listed, _ := io.ReadAll(list)
+	c.exits(t, 1)
+	equal(t, "bytes listed", len(listed), len(events))
 }
 
 func TestBadLineAloneFailsTheRun(t *testing.T) {
@@ -223,6 +259,7 @@ func TestBadArgumentIsNamed(t *testing.T) {
 		"-drain must":              {"-drain", "-1s"},
 		"-live: ":                  {"-live", "70000"},
 		"after the flags":          {"-", "-rate", "5"},
+		"FILE is empty":            {""},
 		"is a directory":           {t.TempDir()},
 		"missing.jsonl":            {filepath.Join(t.TempDir(), "missing.jsonl")},
 	} {
