@@ -29,8 +29,8 @@ func (f *Future[T]) dependency() *promise {
 // After holds a task until all of tasks, which may be of any pool, have succeeded.
 // As soon as one fails, the task is skipped with that error, marked by
 // [cancellation.Derived]; a task of [Pool.Go] is dropped instead, so that OnDrop or
-// the log hears of it. A task whose context has ended by then gets that context's cause.
-// After adds up if it is repeated. It panics on a nil future.
+// the log hears of it. A task of [Submit] or of a group whose context has ended by then
+// gets that context's cause. After adds up if it is repeated. It panics on a nil future.
 //
 // A task that awaits a held future pays, in time and memory, for all that this still
 // depends on. So if many tasks each await their turn in one sequence, use [Key].

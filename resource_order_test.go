@@ -100,3 +100,19 @@ func TestSkippedTaskLeavesTheOrderAtAResourceAsItWas(t *testing.T) {
 		j.want(t, "a b c")
 	})
 }
+
+func TestTaskThatALimitSentOutOfOneLineDoesNotPassAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		p, host, memory := poolOf(t, 8), bobbin.NewResource("host", 1), bobbin.NewResource("memory", 2)
+		launch(p, sleepFor(time.Second), bobbin.Uses(host, 1))
+		launch(p, sleepFor(time.Minute), bobbin.Uses(memory, 1))
+		mustGo(t, p, j.task("large"), bobbin.Uses(memory, 2))
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleepFor(2 * time.Second)) // it has the only place when the host comes free
+			g.Go(j.step("small"), bobbin.Uses(host, 1), bobbin.Uses(memory, 1))
+			return nil
+		}, bobbin.Limit(1)), nil)
+		j.want(t, "large small")
+	})
+}

@@ -38,7 +38,7 @@ func (t *Terms) forgetLuck() {
 	for i := range t.Shares {
 		t.Shares[i].hadTurn = false
 	}
-	t.keep = jobKeep{}
+	t.keep, t.linedUp = jobKeep{}, false
 }
 
 // mayKeep reports whether shares may lie idle until the scheduler has a worker for

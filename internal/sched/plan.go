@@ -70,6 +70,7 @@ type Terms struct {
 	passing *firstfit.Entry[*Job] // while it is in line.passing
 	request *request              // likewise, if the line is prompt
 	keep    jobKeep
+	linedUp bool // it has been Short in this attempt
 	awaited bool // it counts in line.awaited
 	pinned  bool // a keptTurn may refer to the job even after its end, so it must not be reused
 }

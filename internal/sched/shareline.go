@@ -76,9 +76,10 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
-	if l.jobs.Push(&j.entry, j.Plan.Priority); j.Plan.stage == Ready {
+	if l.jobs.Push(&j.entry, j.Plan.Priority); j.Plan.stage == Ready && !terms.linedUp {
 		l.putEarly(j)
 	}
+	terms.linedUp = true
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
 			l.open = new(openTime)
@@ -89,8 +90,8 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	l.index(j)
 }
 
-// putEarly moves j, which was Ready, ahead of all in l but those that were too. The rest
-// came later: a job that finds a line joins it at once.
+// putEarly moves j, which was Ready and has never been in a line, ahead of all in l but its
+// like. It is older than l, since a job that finds a line for any of its shares joins one.
 func (l *shareLine) putEarly(j *Job) {
 	if last := l.lastEarly.Get(j.Plan.Priority); last != nil {
 		j.entry.MoveBefore(last.Behind())
