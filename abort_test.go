@@ -73,6 +73,31 @@ func TestEndOfTheOwnersContextAborts(t *testing.T) {
 	})
 }
 
+func TestGroupRefusedAfterAnAbortHasTheCauseOfItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolOf(t, 1)
+		wantErr(t, p.Group(bg, running(func(ctx context.Context) error {
+			p.Abort(errBoom)
+			err := p.Group(ctx, running(mustNotRun(t)))
+			wantErr(t, err, bobbin.ErrStopped, errBoom)
+			return err
+		})), errBoom)
+	})
+}
+
+func TestErrorThatEchoesTheEndOfThePoolsContextIsLeftOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 20 {
+			app, cancel := context.WithCancelCause(bg)
+			p := newPool(t, app, bobbin.Config{})
+			wantErr(t, p.Group(bg, running(func(context.Context) error {
+				cancel(errBoom)
+				return app.Err() // as from anything else on app, which may notice before the pool does
+			})), errBoom)
+		}
+	})
+}
+
 func TestAbortThatCostsNothingIsNoError(t *testing.T) {
 	eachOwner(t, func(t *testing.T, open poolMaker) {
 		p := open(bg, bobbin.Config{})

@@ -1,6 +1,7 @@
 package bobbin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/caller"
+	"github.com/bobbin/bobbin/internal/caused"
 )
 
 // Test for these with [errors.Is]: they may come wrapped together with a cause.
@@ -26,6 +28,14 @@ var (
 	// because the end waits for its caller.
 	ErrSelfJoin = errors.New("bobbin: shutdown from within cannot wait for itself")
 )
+
+// stoppedIn is the refusal of a call made with ctx, which may have ended for the same reason.
+func stoppedIn(ctx context.Context) error {
+	if cause := context.Cause(ctx); cause != nil && cause != ErrStopped { //nolint:errorlint // only that would say nothing more
+		return caused.By(ErrStopped, cause)
+	}
+	return ErrStopped
+}
 
 // A CycleError reports a wait that could never have ended.
 type CycleError struct {

@@ -78,7 +78,8 @@ func groupOf(t *sched.Task) *group {
 // Group calls body with a new group, whose tasks run on the pool. It returns
 // only when the body and all the tasks have ended, however the body ends, and
 // returns nil only if every task ran and returned nil. If the pool is stopping
-// and refuses the group, the result is [ErrStopped] and body does not run.
+// and refuses the group, body does not run, and the result is [ErrStopped] and also
+// the cause of ctx if that has ended.
 //
 // The body and the tasks share a context with the values, deadline and
 // cancellation of ctx. It also ends when the pool aborts, when the group ends,
@@ -134,12 +135,12 @@ func runGroup(ctx context.Context, p *Pool, body func(context.Context, *Group) e
 		public, lane = &own.Group, own.solo.Lane(&own.g.backlog)
 		own.g.Give(&own.room)
 	case p.owner.Node.Err() != nil:
-		return ErrStopped
+		return stoppedIn(ctx)
 	case r != nil:
 		public, lane, pool = new(Group), r.sched.Lane(), r.Owner
 	default:
 		if lane = p.sched.EnterGroup(c); lane == nil {
-			return ErrStopped
+			return stoppedIn(ctx)
 		}
 		outside := new(struct {
 			Group
@@ -275,7 +276,7 @@ func (g *group) fail(order int64, err error) {
 
 // keep is fail for an error that must not be forgotten.
 func (g *group) keep(order int64, err error) {
-	first, echo := g.Err() == nil, g.Echoes(err)
+	echo, first := g.Echoes(err), g.Err() == nil
 	g.note(func(r *report) {
 		if !echo {
 			r.failures, r.failed = append(r.failures, failure{order, err}), r.failed || first

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/tree"
 	"github.com/bobbin/bobbin/internal/watch"
@@ -67,10 +66,7 @@ func NewPool(ctx context.Context, cfg Config) (*Pool, error) {
 	p.owner.tracer = newTracer(tracesOf(ctx))
 	p.sched.Init(p.schedConfig())
 	if !p.owner.init(ctx, cfg.Name, (*poolLife)(p), p.last) {
-		if cause := context.Cause(ctx); cause != nil {
-			return nil, caused.By(ErrStopped, cause)
-		}
-		return nil, ErrStopped
+		return nil, stoppedIn(ctx)
 	}
 	p.info = PoolInfo{Name: p.owner.Name, Scope: p.owner.info, Stats: p.readStats}
 	p.owner.watch.Add(watch.Member{Owner: &p.owner.Owner, Sched: &p.sched, Info: &p.info})

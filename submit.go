@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/bobbin/bobbin/internal/caller"
-	"github.com/bobbin/bobbin/internal/caused"
 	"github.com/bobbin/bobbin/internal/sched"
 	"github.com/bobbin/bobbin/internal/yield"
 )
@@ -120,7 +119,7 @@ func (p *Pool) refuse(ctx context.Context) error {
 	case cause == nil:
 		return ErrStopped
 	case p.owner.Node.Err() != nil:
-		return caused.By(ErrStopped, cause)
+		return stoppedIn(ctx)
 	default:
 		return cause
 	}
