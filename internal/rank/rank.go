@@ -258,6 +258,26 @@ func (q *Queue[T]) Served(e *Entry[T]) {
 	}
 }
 
+// Offer gives e, which Next returned, its turn as Served does, and calls take, which may
+// change q. If that reports false, the turn does not count between priorities.
+func (q *Queue[T]) Offer(e *Entry[T], take func() bool) bool {
+	if !q.Mixed() {
+		q.Served(e)
+		return take()
+	}
+	ls, l := q.levels, e.level
+	passes, priority, passedOver := ls.passes, l.priority, e != q.Highest()
+	if q.Served(e); take() {
+		return true
+	}
+	ls.passes = passes
+	stays := l.front != nil && l.priority == priority // else the level has emptied, and may be reused
+	if first := ls.turns.Front(); passedOver && stays && first != &l.turn {
+		ls.turns.MoveBefore(&l.turn, first)
+	}
+	return false
+}
+
 // All yields the values, in order within each priority. The loop may remove the
 // current one.
 func (q *Queue[T]) All() iter.Seq[T] {

@@ -79,6 +79,22 @@ func TestHigherGoesFirstAndEqualsKeepTheirOrder(t *testing.T) {
 	}
 }
 
+func TestOfferThatIsNotTakenUsesUpNoTurn(t *testing.T) {
+	var q rank.Queue[int]
+	fill(&q, 0, -1, -2)
+	for turn := 1; turn <= 2*rank.Period; turn++ {
+		want := 0
+		if turn%rank.Period == 0 {
+			want = turn / rank.Period
+		}
+		for _, taken := range []bool{false, false, true} {
+			if e := q.Next(); e.Value != want || q.Offer(e, func() bool { return taken }) != taken {
+				t.Fatalf("turn %d went to %d, want %d", turn, e.Value, want)
+			}
+		}
+	}
+}
+
 func TestAgreesWithSlices(t *testing.T) {
 	for _, spread := range []int{1, 3, 200} {
 		rng := rand.New(rand.NewPCG(1, uint64(spread)))

@@ -158,10 +158,14 @@ func (g *groupJobs) runnable(*Scheduler) int {
 	return g.ready.Len() - g.limited
 }
 
+// claim stops if g's best jobs turn out to lack a share, since the turn was not for its lesser ones.
 func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
-	for g.runnable(s) > 0 {
+	if g.runnable(s) == 0 {
+		return false
+	}
+	for best := g.entry.Priority(); g.entry.Listed() && g.entry.Priority() == best; g.review() {
 		e := g.ready.Next()
-		if g.ready.Served(e); s.start(e.Value.(*Job), t) {
+		if g.ready.Offer(e, func() bool { return s.start(e.Value.(*Job), t) }) {
 			return true
 		}
 	}

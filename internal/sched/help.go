@@ -39,8 +39,10 @@ func (d *demand) hasWork(ps *plans) bool {
 
 // claimDemanded claims for w a job that d needs or, if t is nil, only looks for one.
 func (s *Scheduler) claimDemanded(d *demand, w *Wait, t *Task) bool {
-	if g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b) && (t == nil || s.spend(g.claim(s, t), g.b)) {
-		return true
+	for g := d.group; g != nil && g.runnable(s) > 0 && s.permits(w, g.b); {
+		if t == nil || s.spend(g.claim(s, t), g.b) {
+			return true
+		}
 	}
 	permits := func(j *Job) bool { return s.permits(w, j.backlog()) }
 	for dj := d.ready.next(s.plans, permits); dj != nil; dj = d.ready.next(s.plans, permits) {

@@ -272,7 +272,7 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 		if sources.Mixed() && (e.Value.runnable(s) == 0 || e != sources.Next()) {
 			continue // a source with nothing to start must not use up a turn
 		}
-		if sources.Served(e); e.Value.claim(s, t) {
+		if sources.Offer(e, func() bool { return e.Value.claim(s, t) }) {
 			return true
 		}
 	}

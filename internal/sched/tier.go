@@ -61,4 +61,11 @@ func (s *Scheduler) unlistRanked(j *Job) {
 
 func (t *tier) runnable(*Scheduler) int { return t.jobs.Len() }
 
-func (t *tier) claim(s *Scheduler, task *Task) bool { return t.jobs.Highest().Value.claim(s, task) }
+func (t *tier) claim(s *Scheduler, task *Task) bool {
+	for t.jobs.Len() > 0 {
+		if t.jobs.Highest().Value.claim(s, task) {
+			return true
+		}
+	}
+	return false
+}
