@@ -86,6 +86,9 @@ func (w *worker) introduce(thread *osthread.Thread) {
 // tryPrepare reports whether prepare succeeded, and tells whoever must know.
 func (w *worker) tryPrepare() (prepared bool) {
 	guard("WorkerInit", w.prepare, func(err error) {
+		if err == ErrGoexit { //nolint:errorlint // prepare wraps what it returns
+			err = w.initError(err)
+		}
 		if prepared = err == nil; w.sched.Serial <= cap(w.pool.started) {
 			defer func() { w.pool.started <- err }()
 		}
@@ -108,7 +111,7 @@ func (w *worker) prepare() error {
 	if p.cfg.WorkerInit != nil {
 		state, cleanup, err := p.cfg.WorkerInit(p.context())
 		if err != nil {
-			return fmt.Errorf("bobbin: WorkerInit of %s: %w", w.Name, err)
+			return w.initError(err)
 		}
 		w.state, w.cleanup = state, cleanup
 	}
@@ -116,6 +119,10 @@ func (w *worker) prepare() error {
 		p.sched.Started()
 	}
 	return nil
+}
+
+func (w *worker) initError(err error) error {
+	return fmt.Errorf("bobbin: WorkerInit of %s: %w", w.Name, err)
 }
 
 // tellStart calls WorkerStart. Goexit there counts as a failure to start, or else

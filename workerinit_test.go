@@ -211,6 +211,7 @@ func TestWorkerInitFailureFailsNewPool(t *testing.T) {
 				if p != nil || !errors.Is(err, tt.want) {
 					t.Errorf("NewPool: %v, want %v", err, tt.want)
 				}
+				wantText(t, fmt.Sprint(err), "WorkerInit")
 				if stats := scope.Stats(); len(stats) != 0 {
 					t.Errorf("the scope still has %+v", stats)
 				}
