@@ -78,12 +78,14 @@ func TestLowTaskDoesNotStartAtTheRankOfOneThatLacksAShare(t *testing.T) {
 	}, func(t *testing.T, order string) { wantEqual(t, "order", order, "mls") })
 }
 
-func TestOpenerGoesOnToALowTaskIfAnUrgentOneTurnsOutToLackAShare(t *testing.T) {
+func TestOpenerGoesOnToALowTaskIfUrgentOnesTurnOutToLackAShare(t *testing.T) {
 	bubble(t, "one worker", func(t *testing.T) {
 		p, other, share, lowRan := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("host", 1), 1), make(chan struct{})
 		inTask(t, p, func(ctx context.Context) {
 			wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-				g.Go(succeed, bobbin.Priority(1), share)
+				for priority := range 10 {
+					g.Go(succeed, bobbin.Priority(1+priority), share)
+				}
 				g.Go(func(context.Context) error { close(lowRan); return nil })
 				launch(other, func(context.Context) error { <-lowRan; return nil }, share)
 				return nil
