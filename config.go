@@ -108,9 +108,9 @@ type Config struct {
 
 	// OnDrop receives each task of Go that was accepted but will never run, on the
 	// goroutine that aborted the pool, overfilled its queue or learnt that a dependency
-	// had failed. In the last case its submits to the pool never wait for room. Its
-	// context has the submitter's values and never ends, so it can run the task
-	// elsewhere. Without OnDrop, drops are logged as a count within a second.
+	// had failed. In the last case its submits to the pool never wait for room, and
+	// a draining pool may refuse them. Its context has the submitter's values and never
+	// ends, so it can run the task elsewhere. Without OnDrop, drops are logged as a count within a second.
 	OnDrop func(ctx context.Context, d Dropped)
 
 	// Logger receives what no caller is left to hear. Nil means slog.Default.

@@ -97,6 +97,9 @@ func (s *Scope) conclude(bodyDone chan struct{}, bodyErr error) error {
 // run once each: those of member scopes before their parent's, and newest first.
 // Their errors, and panics, come back from [Scope.Shutdown].
 //
+// Each runs on a goroutine of its own, outside any task, even if a task closes the
+// scope. So a draining pool refuses its submits, and it must not close that task's pool.
+//
 // If the scope's cleanups have already begun, Defer runs cleanup at once, and
 // logs its error.
 func (s *Scope) Defer(cleanup func() error) {

@@ -17,7 +17,8 @@ import (
 // as short as that, use [Chunks].
 //
 // On a pool the loop gives way to other work every few milliseconds or, however
-// slow its items turn, within a few of them.
+// slow its items turn, within a few of them. Inside a task it keeps that task's
+// worker, and only the others give way.
 //
 // [bobbin.TaskTimeout], [bobbin.Retry], [bobbin.Uses] and the pool's Rate apply
 // to each item. Each is then a task of the group, and costs what a task does.
