@@ -224,9 +224,6 @@ func (g *group) Width() int {
 // Node implements [groupctx.Group].
 func (g *group) Node() groupctx.Node { return groupctx.NodeOf(&g.Base) }
 
-// Hook implements [groupctx.Group].
-func (g *group) Hook(f func()) { g.pool.hook(f) }
-
 // Await implements [groupctx.Group].
 func (g *group) Await(ready <-chan struct{}, outer groupctx.Group) bool {
 	if isClosed(ready) {

@@ -32,7 +32,8 @@ import (
 // The input runs on a goroutine of its own, outside the pool, and a panic there
 // is handled as one in f. The loop cannot end during a step of the input, so an
 // input that blocks should watch a context that the loop cancels as it leaves.
-// [Pipe] gives its input such a context.
+// [Pipe] gives its input such a context. An input may stop the pool, but must not
+// wait for its end, which waits for the stream.
 func Stream[T, R any](ctx context.Context, p *bobbin.Pool, in iter.Seq[T], f func(context.Context, T) (R, error), opts ...bobbin.GroupOption) iter.Seq2[R, error] {
 	refuseNil(in == nil)
 	infallible := func(yield func(T, error) bool) {

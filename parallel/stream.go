@@ -84,7 +84,7 @@ func (s *stream[T, R]) run(ctx context.Context, feeders *bobbin.Group) error {
 		s.window.size = windowSize(s.ctx.Width())
 		defer s.closeTasks()
 		feeders.Go(func(context.Context) error {
-			s.ctx.Hook(func() { try(func() { s.feed(outer) }, s.inputPanicked.Store) })
+			try(func() { s.feed(outer) }, s.inputPanicked.Store)
 			return nil
 		})
 		for s.yield != nil && s.window.await(s.ctx, outer) {

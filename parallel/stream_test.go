@@ -85,23 +85,6 @@ func TestStreamYieldsAnErrorWhileTheInputBlocks(t *testing.T) {
 	})
 }
 
-func TestInputThatClosesTheStreamsPoolDoesNotWaitForItself(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p, items := newPool(t, 2), 0
-		input := func(yield func(int) bool) {
-			upTo(3)(yield)
-			wantErr(t, p.Close(), bobbin.ErrSelfJoin)
-		}
-		for _, err := range parallel.Stream(t.Context(), p, input, echo) {
-			wantErr(t, err, nil)
-			items++
-		}
-		if items != 3 {
-			t.Errorf("got %d items, want 3", items)
-		}
-	})
-}
-
 func TestStreamCutShortByItsContextDoesNotLookComplete(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {
 		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, errBoom)

@@ -22,9 +22,6 @@ type Group interface {
 	// Width returns the most tasks that the group's Limit and its pool's Workers let run at once.
 	Width() int
 
-	// Hook calls f, which the group's body waits for, such that it cannot join the group's pool.
-	Hook(f func())
-
 	// Await receives one value from ready, or reports false once the context
 	// has ended. In the group's body, inside a pool's task, it meanwhile runs the
 	// group's tasks and those of all the pool's groups that were opened below it.
