@@ -78,6 +78,28 @@ func TestLowTaskDoesNotStartAtTheRankOfOneThatLacksAShare(t *testing.T) {
 	}, func(t *testing.T, order string) { wantEqual(t, "order", order, "mls") })
 }
 
+func TestLowTaskOfAGroupIsNotStarvedByBetterOnesThatKeepLosingTheirShare(t *testing.T) {
+	bubble(t, "beside a long queue", func(t *testing.T) {
+		const queued = 2000
+		p, other, share := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("host", 1), 1)
+		for range queued {
+			mustGo(t, p, detached(sleepFor(time.Second)))
+		}
+		pass(time.Second / 10)
+		began, lowRan := time.Now(), make(chan struct{})
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(context.Context) error { close(lowRan); return nil }, bobbin.Priority(-1))
+			for !isClosed(lowRan) {
+				g.Go(succeed, share)
+				launch(other, sleepFor(2500*time.Millisecond), share)
+				time.Sleep(6 * time.Second)
+			}
+			wantBetween(t, "starts before the low task", int(time.Since(began)/time.Second), 0, 32*32)
+			return nil
+		}), nil)
+	})
+}
+
 func TestOpenerGoesOnToALowTaskIfUrgentOnesTurnOutToLackAShare(t *testing.T) {
 	bubble(t, "one worker", func(t *testing.T) {
 		p, other, share, lowRan := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("host", 1), 1), make(chan struct{})

@@ -22,6 +22,7 @@ type groupJobs struct {
 	ready   rank.Queue[source]
 	entry   rank.Entry[source]
 	limited int // its part of plans.limited
+	yielded int // turns in a row that claim has given up
 	flushed bool
 	dormant list.List[class] // those that have found no place under its limit
 	demand  *demand          // if a task opened the group, and so awaits it
@@ -158,14 +159,20 @@ func (g *groupJobs) runnable(*Scheduler) int {
 	return g.ready.Len() - g.limited
 }
 
-// claim stops if g's best jobs turn out to lack a share, since the turn was not for its lesser ones.
+// claim gives up its turn if g's best jobs turn out to lack a share, since that was not for its
+// lesser ones. But they get one in each rank.Period of such turns, or they could starve.
 func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 	if g.runnable(s) == 0 {
 		return false
 	}
-	for best := g.entry.Priority(); g.entry.Listed() && g.entry.Priority() == best; g.review() {
+	for best := g.entry.Priority(); g.entry.Listed(); g.review() {
+		if g.entry.Priority() != best && g.yielded < rank.Period-1 {
+			g.yielded++
+			break
+		}
 		e := g.ready.Next()
 		if g.ready.Offer(e, func() bool { return s.start(e.Value.(*Job), t) }) {
+			g.yielded = 0
 			return true
 		}
 	}

@@ -239,7 +239,7 @@ func (n *Base) Cause() error {
 // Echoes reports whether err only repeats that n has ended: it is n's Err or cause.
 func (n *Base) Echoes(err error) bool {
 	if owner := n.readAnnex().owner.parent; owner != nil {
-		owner.poll() // err may come from someone who saw the owner's foreign parent end first
+		_ = owner.Err() // err may come from someone who saw the owner's foreign parent end first
 	}
 	ended := n.Err()
 	// The cause goes first: it matches itself at once, however many errors it wraps.
