@@ -100,7 +100,8 @@ func nodeOf(ctx context.Context) *tree.Base {
 // [runtime.Goexit], the rest still run before the first panic, or the exit, goes on.
 func (t *Token) Cancel(cause error) bool { return t.node.Cancel(cause) }
 
-// State returns how far the token's cancellation has come.
+// State returns how far the token's cancellation has come. If this call is the first to
+// notice the end of a standard parent, it may report [Canceling] however long ago that was.
 func (t *Token) State() State {
 	switch {
 	case t.node.Err() == nil:
