@@ -163,6 +163,24 @@ func TestTraceCountsAPauseUnderALimitOnce(t *testing.T) {
 	})
 }
 
+func TestTraceCountsTimeUnderALimitBeforeAPauseAsHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		ctx := waits(&j)
+		p := newPool(t, ctx, bobbin.Config{Workers: 2})
+		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleepFor(3 * time.Second))
+			g.Go(succeed, bobbin.Name("held"))
+			pass(2 * time.Second)
+			p.Pause()
+			pass(8 * time.Second)
+			p.Resume()
+			return nil
+		}, bobbin.Limit(1)), nil)
+		j.want(t, "completed 10s 10s;")
+	})
+}
+
 func TestTraceCountsEveryPauseAsHeld(t *testing.T) {
 	for _, planned := range []bobbin.TaskOption{nil, bobbin.OnDone(func(error) {})} {
 		bubble(t, planned != nil, func(t *testing.T) {

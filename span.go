@@ -77,7 +77,7 @@ func (r *runner) beginSpan(ctx context.Context, tr *tracer, t *sched.Task) conte
 	}
 	var limited time.Duration
 	if s.atLimit = limitClockOf(t); s.atLimit != nil {
-		limited = s.atLimit.Start(t.Queued+info.Held, s.started)
+		limited = min(s.atLimit.Start(reachedLimit(t), s.started), info.Wait-info.Held)
 		info.Held += limited
 	}
 	if tr.hasEdges() {
@@ -224,7 +224,7 @@ func (t *tracer) taskLost(ctx context.Context, p *Pool, task *sched.Task, loss O
 	}
 	var limited time.Duration
 	if c := limitClockOf(task); c != nil {
-		limited = c.Held(task.Queued+info.Held, now)
+		limited = min(c.Held(reachedLimit(task), now), info.Wait-info.Held)
 		info.Held += limited
 	}
 	if t.hasEdges() {
@@ -242,6 +242,15 @@ func limitClockOf(t *sched.Task) *limitclock.Clock {
 		return g.atLimit
 	}
 	return nil
+}
+
+// reachedLimit returns from when t's Limit counts. Its options come before that, but a
+// pause or Rate may come at any time.
+func reachedLimit(t *sched.Task) time.Duration {
+	if terms := termsOf(t); terms != nil && terms.Held != nil {
+		return t.Queued + terms.Held.Total() - terms.Held.Pause - terms.Held.Rate
+	}
+	return t.Queued
 }
 
 // heldFor returns the part of a task's wait, which ends now, for which it was held

@@ -32,6 +32,7 @@ type Stats struct {
 
 	// Held counts those of Queued that could not start even on a free worker: for
 	// their options, their group's Limit, a pause, or a Rate that is being waited for.
+	// Tasks beyond their group's Limit count even while it is workers that the group lacks.
 	// Behind the first in line for a Resource, some whose shares are free may count too.
 	// A task that waits for Rate on its submitter, under CallerRuns, is not in the queue.
 	Held int
