@@ -46,7 +46,7 @@ func (r *report) findings() []string {
 		pool := &r.Pools[i]
 		add(pool.Wall, dropped(pool))
 		add(pool.Wall/2, ranByCallers(pool))
-		add(pool.Wall/2, cmp.Or(tinyTasks(pool), longQueue(pool, r.held[i])))
+		add(pool.Wall/2, cmp.Or(tinyTasks(pool), r.longQueue(i)))
 	}
 	add(r.Process.GCPause, r.longPauses())
 
@@ -58,7 +58,7 @@ func (r *report) findings() []string {
 	switch {
 	case len(texts) > 0:
 		return texts
-	case r.total.Tasks == 0:
+	case r.total.Tasks == 0 && r.total.Retried == 0:
 		return []string{"No task ran. Only pools, groups and scopes made from the profiler's context are profiled."}
 	}
 	return []string{"Nothing stands out."}
@@ -139,11 +139,15 @@ func (r *report) offCPU(i int) string {
 // measure. The clock of a synctest bubble, which starts in 2000, cannot.
 func (p *Profile) realClock() bool { return p.Start.Year() > 2000 }
 
-func longQueue(pool *Pool, held time.Duration) string {
+func (r *report) longQueue(i int) string {
+	pool := &r.Pools[i]
 	if pool.Wait == nil || pool.Run == nil {
 		return ""
 	}
-	queued := pool.Wait.Mean - held/time.Duration(max(pool.Tasks+pool.Retried, 1))
+	queued := pool.Wait.Mean
+	if r.holds[i] { // then some of its tasks' waits were not for a worker
+		queued = r.queued[i] / time.Duration(max(pool.Tasks+pool.Retried+pool.Skipped+pool.Dropped, 1))
+	}
 	if queued < time.Millisecond || queued/10 < pool.Run.Mean {
 		return ""
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -162,4 +163,48 @@ func TestSpanNamesWhatHeldItLongest(t *testing.T) {
 		})
 		equal(t, "held by", named(t, p.Spans, "second").HeldBy, want)
 	}
+}
+
+// backOffForAnHour submits a task that fails after a millisecond, and would be tried again after an hour.
+func backOffForAnHour(ctx context.Context, pool *bobbin.Pool) {
+	bobbin.Submit(ctx, pool, func(context.Context) (int, error) { time.Sleep(ms); return 0, errors.New("not yet") },
+		bobbin.Retry(func(context.Context, int, error) (time.Duration, bool) { return time.Hour, true }))
+}
+
+func TestTasksCutShortInABackoffCountTowardThePeakAndNotAsALongQueue(t *testing.T) {
+	p := record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, fixed("p", 20))
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		for range 20 {
+			backOffForAnHour(ctx, pool)
+			synctest.Wait()
+		}
+		ok(t, pool.Close())
+	})
+	checkPeak(t, p, 20)
+	equal(t, "a finding of a long queue", strings.Contains(findings(t, p), "queued far longer"), false)
+}
+
+func TestTaskSkippedInALongDelayHidesNoLongQueue(t *testing.T) {
+	contains(t, findings(t, record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
+		pool := newPool(t, ctx, fixed("p", 1))
+		reminder := bobbin.Submit(ctx, pool, func(context.Context) (int, error) { return 0, nil }, bobbin.Delay(time.Hour))
+		submit(t, ctx, pool, "task", repeat(100, ms)...)
+		time.Sleep(time.Minute)
+		reminder.Cancel(nil)
+		ok(t, pool.Close())
+	})), "queued far longer")
+}
+
+func TestAttemptsOfTasksThatAreBackingOffCountAsHavingRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, profiler := profile.Start(t.Context(), profile.Options{})
+		pool := newPool(t, ctx, fixed("p", 1))
+		backOffForAnHour(ctx, pool)
+		time.Sleep(time.Second)
+		equal(t, "a finding that no task ran", strings.Contains(findings(t, profiler.Stop()), "No task ran"), false)
+		pool.Abort(nil)
+		<-pool.Done()
+	})
 }

@@ -57,7 +57,9 @@ func (d *draft) raisePeaks() {
 func (p *Profile) queuedSpans() [][]int {
 	spans := make([][]int, len(p.Pools))
 	for i := range p.Spans {
-		if s := &p.Spans[i]; s.Pool != None && (s.Worker != None || !started(s.Outcome)) {
+		s := &p.Spans[i]
+		cutShort := s.Outcome == bobbin.OutcomeFailed && s.Run == 0 // between attempts
+		if s.Pool != None && (s.Worker != None || !started(s.Outcome) || cutShort) {
 			spans[s.Pool] = append(spans[s.Pool], i)
 		}
 	}

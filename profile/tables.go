@@ -96,7 +96,8 @@ type report struct {
 	uses     [][]use         // per phase, its own work by pool
 	workers  [][]int         // per pool
 	peaks    []int           // per pool, of its queue
-	held     []time.Duration // per pool
+	queued   []time.Duration // per pool
+	holds    []bool          // per pool: it held a task
 	slowest  []Span
 }
 
@@ -120,13 +121,17 @@ func newReport(p *Profile) (*report, error) {
 		uses:     make([][]use, len(p.Phases)),
 		workers:  make([][]int, len(p.Pools)),
 		peaks:    p.queuePeaks(),
-		held:     make([]time.Duration, len(p.Pools)),
+		queued:   make([]time.Duration, len(p.Pools)),
+		holds:    make([]bool, len(p.Pools)),
 		slowest:  p.slowestSpans(),
 	}
 	for _, h := range p.Holds {
 		if h.Pool != None {
-			r.held[h.Pool] = sum(r.held[h.Pool], h.Time)
+			r.holds[h.Pool] = true
 		}
+	}
+	for _, q := range p.Queues {
+		r.queued[q.Pool] = q.Time
 	}
 	for i := range p.Names {
 		r.total.add(&p.Names[i].Totals)
