@@ -64,6 +64,8 @@ type Source[T any] func(ctx context.Context) iter.Seq2[T, error]
 // and those of other groups that the input opens there. So a chain works on a
 // single worker. It does not run a future that the input waits for, and under
 // [iter.Pull2] the stages are outside the task: both need a worker to spare.
+// A task that it runs must not wait for the input to yield, so use [bobbin.RunGroup]
+// for producers that send to the input.
 func Pipe[T, R any](p *bobbin.Pool, in Source[T], f func(context.Context, T) (R, error), opts ...bobbin.GroupOption) Source[R] {
 	refuseNil(in == nil || f == nil)
 	st := stage[T, R]{newPlan(p, funcname.Of(f), opts), in, f, false}
