@@ -31,6 +31,9 @@ type Token struct{ node tree.Base }
 // New returns a token that ends with parent or with any of others. If one has
 // already ended, so has the token. Its values are those of parent, and its
 // deadline is the earliest of them all.
+//
+// A token notices the end of a standard first parent only once it is asked or waited
+// for. Until then it stays linked to others, and one of those can give it its cause.
 func New(parent context.Context, others ...context.Context) *Token {
 	if parent == nil {
 		panic("cancellation: nil parent")

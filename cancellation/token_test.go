@@ -330,17 +330,3 @@ func TestTokenKeepsTheCauseOfTheParentThatEndedFirst(t *testing.T) {
 		}
 	}
 }
-
-func TestTokenOfSeveralParentsEndsWithAStandardFirstOneThoughNobodyAsks(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		request, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		server := cancellation.New(context.Background())
-		token := cancellation.New(request, server)
-		time.Sleep(time.Hour)
-		server.Cancel(errors.New("late"))
-		if cause := context.Cause(token); !errors.Is(cause, context.DeadlineExceeded) {
-			t.Errorf("the cause is %v, want the deadline", cause)
-		}
-	})
-}

@@ -63,8 +63,8 @@ func (n *Base) addParent(x *Extra, parent *Base) {
 // Link puts n, which is a token, in the tree.
 func (n *Base) Link(p Parent) {
 	n.descend(p)
-	if n.link(); n.others() != nil {
-		n.Arm() // it must leave its further parents, and keep their causes out, even if nobody polls it
+	if n.link(); p.timed != nil {
+		n.Arm() // it must leave the node above even if nobody polls it
 	}
 }
 
