@@ -2,6 +2,7 @@ package bobbin_test
 
 import (
 	"context"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -79,25 +80,27 @@ func TestLowTaskDoesNotStartAtTheRankOfOneThatLacksAShare(t *testing.T) {
 }
 
 func TestLowTaskOfAGroupIsNotStarvedByBetterOnesThatKeepLosingTheirShare(t *testing.T) {
-	bubble(t, "beside a long queue", func(t *testing.T) {
-		const queued = 2000
-		p, other, share := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("host", 1), 1)
-		for range queued {
-			mustGo(t, p, detached(sleepFor(time.Second)))
-		}
-		pass(time.Second / 10)
-		began, lowRan := time.Now(), make(chan struct{})
-		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
-			g.Go(func(context.Context) error { close(lowRan); return nil }, bobbin.Priority(-1))
-			for !isClosed(lowRan) {
-				g.Go(succeed, share)
-				launch(other, sleepFor(2500*time.Millisecond), share)
-				time.Sleep(6 * time.Second)
+	for _, startEvery := range []int{20, math.MaxInt} {
+		bubble(t, startEvery, func(t *testing.T) {
+			p, other, share := poolOf(t, 1), poolOf(t, 1), bobbin.Uses(bobbin.NewResource("host", 1), 1)
+			for range 2000 {
+				mustGo(t, p, detached(sleepFor(time.Second)))
 			}
-			wantBetween(t, "starts before the low task", int(time.Since(began)/time.Second), 0, 32*32)
-			return nil
-		}), nil)
-	})
+			pass(time.Second / 10)
+			began, lowRan := time.Now(), make(chan struct{})
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(func(context.Context) error { close(lowRan); return nil }, bobbin.Priority(-1))
+				for round := 1; !isClosed(lowRan); round++ {
+					if g.Go(succeed, share); round%startEvery != 0 {
+						launch(other, sleepFor(2500*time.Millisecond), share)
+					}
+					time.Sleep(6 * time.Second)
+				}
+				wantBetween(t, "starts before the low task", int(time.Since(began)/time.Second), 0, 32*32)
+				return nil
+			}), nil)
+		})
+	}
 }
 
 func TestOpenerGoesOnToALowTaskIfUrgentOnesTurnOutToLackAShare(t *testing.T) {

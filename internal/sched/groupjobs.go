@@ -22,7 +22,7 @@ type groupJobs struct {
 	ready   rank.Queue[source]
 	entry   rank.Entry[source]
 	limited int // its part of plans.limited
-	yielded int // turns in a row that claim has given up
+	yielded int // turns that claim has given up since it started a lesser job
 	flushed bool
 	dormant list.List[class] // those that have found no place under its limit
 	demand  *demand          // if a task opened the group, and so awaits it
@@ -171,8 +171,10 @@ func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 			break
 		}
 		e := g.ready.Next()
-		if g.ready.Offer(e, func() bool { return s.start(e.Value.(*Job), t) }) {
-			g.yielded = 0
+		if lesser := e.Priority() != best; g.ready.Offer(e, func() bool { return s.start(e.Value.(*Job), t) }) {
+			if lesser {
+				g.yielded = 0
+			}
 			return true
 		}
 	}
