@@ -146,7 +146,7 @@ func (r *report) longQueue(i int) string {
 	}
 	queued := pool.Wait.Mean
 	if r.holds[i] { // then some of its tasks' waits were not for a worker
-		queued = r.queued[i] / time.Duration(max(pool.Tasks+pool.Retried+pool.Skipped+pool.Dropped, 1))
+		queued = min(queued, r.queued[i]/time.Duration(max(pool.Tasks+pool.Retried, 1)))
 	}
 	if queued < time.Millisecond || queued/10 < pool.Run.Mean {
 		return ""

@@ -186,15 +186,17 @@ func TestTasksCutShortInABackoffCountTowardThePeakAndNotAsALongQueue(t *testing.
 	equal(t, "a finding of a long queue", strings.Contains(findings(t, p), "queued far longer"), false)
 }
 
-func TestTaskSkippedInALongDelayHidesNoLongQueue(t *testing.T) {
+func TestTasksSkippedInADelayHideNoLongQueue(t *testing.T) {
 	contains(t, findings(t, record(t, profile.Options{}, func(t *testing.T, ctx context.Context) {
 		pool := newPool(t, ctx, fixed("p", 1))
-		reminder := bobbin.Submit(ctx, pool, func(context.Context) (int, error) { return 0, nil }, bobbin.Delay(time.Hour))
+		soon, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		for range 500 {
+			bobbin.Submit(soon, pool, func(context.Context) (int, error) { return 0, nil }, bobbin.Delay(time.Hour))
+		}
 		submit(t, ctx, pool, "task", repeat(100, ms)...)
-		time.Sleep(time.Minute)
-		reminder.Cancel(nil)
 		ok(t, pool.Close())
-	})), "queued far longer")
+	})), "queued far longer than they ran: 49.5ms")
 }
 
 func TestAttemptsOfTasksThatAreBackingOffCountAsHavingRun(t *testing.T) {
