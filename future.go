@@ -205,6 +205,7 @@ func (p *promise) settle(err error) *promise {
 // and leaves the task alone. A task counts as waiting for the groups that it has
 // open. One that is held waits for its dependencies, and for those who have the key,
 // share or place under a [Limit] that it needs, if nobody else can free that.
+// A waiter waits for any task that it is running, even one that it no longer needs.
 // A cycle is not reported if a wait in it has a deadline that will break it.
 // The deadline of a group does not count for that.
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {

@@ -89,7 +89,8 @@ type TaskInfo struct {
 	Wait  time.Duration // from its submit, or the end of the attempt before, to Start
 
 	// Held is the part of Wait in which its options, a Limit, a pause or Rate held it.
-	// It is an estimate if both a Limit and one of the others did.
+	// It is an estimate if both a Limit and one of the others did: time at the Limit
+	// during a pause can count twice, up to Wait.
 	Held time.Duration
 
 	// The rest are set for TaskEnd only.

@@ -24,7 +24,9 @@ type Rule[K comparable, V any] struct {
 	// free worker, and a cycle through it is not found.
 	//
 	// ctx has the values of the first asker's context, and no deadline. It ends
-	// when every asker has given up, or when the pool aborts.
+	// when every asker has given up, or when the pool aborts. After a change, the
+	// dependencies are brought up to date before Compute runs, so they get no deadline or
+	// value that it would add to ctx. Put a timeout inside the slow key.
 	Compute func(ctx context.Context, key K) (V, error)
 
 	// Equal is optional. If a key is computed again and Equal reports true, the
