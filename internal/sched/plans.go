@@ -15,8 +15,9 @@ import (
 type plans struct {
 	count   [stages]int
 	serial  uint32
-	limited int // ready jobs that their group's limit holds
-	sharing int // ready jobs, in no group, that need shares and may yet find them taken
+	starts  uint32 // how many jobs have been claimed; it wraps
+	limited int    // ready jobs that their group's limit holds
+	sharing int    // ready jobs, in no group, that need shares and may yet find them taken
 
 	// The rolls of the queued jobs that are in no group. The first of droppable
 	// is the oldest of the lowest priority.

@@ -19,6 +19,7 @@ type shareLine struct {
 
 	jobs       rank.Queue[source]
 	lastEarly  shrink.Map[int, *rank.Entry[source]] // by priority; see putEarly
+	forfeitAt  uint32                               // plans.starts, when forfeit last counted a turn
 	passing    firstfit.Queue[*Job]
 	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
@@ -118,6 +119,17 @@ func (l *shareLine) served(j *Job) {
 	l.jobs.Served(&j.entry)
 	l.forgetMiss()
 	l.handOnLimit(j)
+}
+
+// forfeit is for a job that is about to leave l because another has its place under a limit.
+// Its turn counts against l's lower jobs, or one that kept coming back would starve them.
+// That is once for each start, so that many leaving together do not put those first.
+func (l *shareLine) forfeit(j *Job) {
+	if starts := l.s.plans.starts; l.forfeitAt != starts && l.head() == j && l.jobs.Highest() == &j.entry {
+		l.forfeitAt = starts
+		l.forgetEarly(j)
+		l.jobs.Served(&j.entry)
+	}
 }
 
 // index acts on whether j, which is in l, passes.
