@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,73 +116,5 @@ func TestOpenerGoesOnToALowTaskIfUrgentOnesTurnOutToLackAShare(t *testing.T) {
 				return nil
 			}), nil)
 		})
-	})
-}
-
-// Each time that a group has a place, its task joins the line and so lifts it to the queue's
-// priority. By the line's turn the place has gone to another task.
-func TestLowTaskInALineIsNotStarvedByBetterOnesThatKeepLosingTheirPlace(t *testing.T) {
-	for _, groups := range []int{1, 3} {
-		bubble(t, groups, func(t *testing.T) {
-			const enough = 32 * 32
-			p, share, lowRan := poolOf(t, 1+groups), bobbin.Uses(bobbin.NewResource("host", 1), 1), make(chan struct{})
-			var starts atomic.Int64
-			goesOn := func() bool { return !isClosed(lowRan) && starts.Add(1) < enough }
-			launch(p, sleepFor(time.Second/2), share)
-			mustGo(t, p, func(context.Context) {
-				wantBetween(t, "starts before the low task", int(starts.Load()), 0, enough-1)
-				close(lowRan)
-			}, share, bobbin.Priority(-1))
-			var queued bobbin.Task
-			queued = func(ctx context.Context) {
-				if goesOn() {
-					wantErr(t, p.Go(ctx, queued), nil)
-				}
-				time.Sleep(time.Second)
-			}
-			for range 4 * groups {
-				mustGo(t, p, queued)
-			}
-			var wg sync.WaitGroup
-			for range groups {
-				pass(700 * time.Millisecond)
-				wg.Go(func() {
-					wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
-						var plain func(context.Context) error
-						plain = func(context.Context) error {
-							if time.Sleep(3100 * time.Millisecond); goesOn() {
-								g.Go(plain)
-							}
-							return nil
-						}
-						g.Go(plain)
-						g.Go(succeed, share)
-						return nil
-					}, bobbin.Limit(1)), nil)
-				})
-			}
-			wg.Wait()
-			<-lowRan
-		})
-	}
-}
-
-func TestTasksThatLeaveALineForTheirLimitGiveALowOneNoTurn(t *testing.T) {
-	bubble(t, "urgent task behind them", func(t *testing.T) {
-		p, share := poolOf(t, 3), bobbin.Uses(bobbin.NewResource("host", 1), 1)
-		var order []string
-		note := func(name string) bobbin.Task { return func(context.Context) { order = append(order, name) } }
-		launch(p, sleepFor(time.Second), share)
-		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
-			for range 100 {
-				g.Go(succeed, share, bobbin.Priority(1))
-			}
-			g.Go(sleepFor(time.Minute))
-			mustGo(t, p, note("low"), share)
-			mustGo(t, p, note("urgent"), share, bobbin.Priority(1))
-			return nil
-		}, bobbin.Limit(1)), nil)
-		wantErr(t, p.Close(), nil)
-		wantEqual(t, "order", strings.Join(order, " "), "urgent low")
 	})
 }

@@ -17,10 +17,10 @@ type groupJobs struct {
 	b *Backlog
 
 	// Guarded by Scheduler.mu.
+	countedEntry
 	roll    rank.Queue[*Job]
 	link    list.Link[groupJobs] // in plans.groups
 	ready   rank.Queue[source]
-	entry   rank.Entry[source]
 	limited int // its part of plans.limited
 	yielded int // turns that claim has given up since it started a lesser job
 	flushed bool
@@ -131,6 +131,7 @@ func (g *groupJobs) review() {
 	}
 	ps.limited += g.ready.Len() - startable - g.limited
 	g.limited = g.ready.Len() - startable
+	changed := true
 	switch {
 	case startable == 0:
 		sources.Remove(&g.entry)
@@ -138,7 +139,12 @@ func (g *groupJobs) review() {
 		sources.Push(&g.entry, g.ready.Highest().Priority())
 		opened = true
 	default:
-		sources.Move(&g.entry, g.ready.Highest().Priority())
+		priority := g.ready.Highest().Priority()
+		changed = priority != g.entry.Priority()
+		sources.Move(&g.entry, priority)
+	}
+	if changed && sources == &g.s.ready {
+		ps.overdue.note(&g.countedEntry)
 	}
 	if d := g.demand; d != nil {
 		if d.relist(ps); opened {
@@ -175,6 +181,7 @@ func (g *groupJobs) claim(s *Scheduler, t *Task) bool {
 			if lesser {
 				g.yielded = 0
 			}
+			s.plans.overdue.served(&g.countedEntry)
 			return true
 		}
 	}

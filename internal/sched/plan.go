@@ -252,7 +252,6 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 	p, b := j.Plan, j.backlog()
 	if b != nil && b.jobs.places() == 0 {
 		if p.stage == Short {
-			p.Terms.line.forfeit(j)
 			s.unlist(j)
 			s.returnShares(j, false) // whoever has the place may be waiting for one that is kept
 			s.listReady(j)
@@ -271,7 +270,6 @@ func (s *Scheduler) start(j *Job, t *Task) bool {
 		return false
 	}
 	s.take(j, claimed)
-	s.plans.starts++
 	if p.started = true; p.key != nil {
 		p.key.advance(s)
 	}

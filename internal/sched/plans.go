@@ -15,9 +15,8 @@ import (
 type plans struct {
 	count   [stages]int
 	serial  uint32
-	starts  uint32 // how many jobs have been claimed; it wraps
-	limited int    // ready jobs that their group's limit holds
-	sharing int    // ready jobs, in no group, that need shares and may yet find them taken
+	limited int // ready jobs that their group's limit holds
+	sharing int // ready jobs, in no group, that need shares and may yet find them taken
 
 	// The rolls of the queued jobs that are in no group. The first of droppable
 	// is the oldest of the lowest priority.
@@ -26,6 +25,8 @@ type plans struct {
 
 	tiers  shrink.Map[int, *tier] // by priority
 	tiered bool
+
+	overdue overdue
 
 	delays heap.Heap[*Job]
 	timer  alarm

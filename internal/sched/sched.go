@@ -267,6 +267,9 @@ func (s *Scheduler) claim(t *Task) bool {
 }
 
 func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
+	if sources.Len() > 1 && s.plans != nil && sources == &s.ready && s.plans.overdue.claim(s, t) {
+		return true
+	}
 	for sources.Len() > 0 {
 		e := sources.Next()
 		if sources.Mixed() && (e.Value.runnable(s) == 0 || e != sources.Next()) {

@@ -16,15 +16,14 @@ type shareLine struct {
 	s     *Scheduler
 	stock *stock
 	want
+	countedEntry
 
 	jobs       rank.Queue[source]
 	lastEarly  shrink.Map[int, *rank.Entry[source]] // by priority; see putEarly
-	forfeitAt  uint32                               // plans.starts, when forfeit last counted a turn
 	passing    firstfit.Queue[*Job]
 	awaited    int // how many of passing a task awaits
 	dormant    firstfit.Queue[*class]
 	wokenFor   int64 // the sum of Wait.wokenFor in this line
-	entry      rank.Entry[source]
 	inOpened   list.Link[shareLine]
 	inFreed    list.Link[shareLine]
 	inReserved list.Link[shareLine]
@@ -117,19 +116,9 @@ func (l *shareLine) forgetEarly(j *Job) {
 func (l *shareLine) served(j *Job) {
 	l.forgetEarly(j)
 	l.jobs.Served(&j.entry)
+	l.s.plans.overdue.served(&l.countedEntry)
 	l.forgetMiss()
 	l.handOnLimit(j)
-}
-
-// forfeit is for a job that is about to leave l because another has its place under a limit.
-// Its turn counts against l's lower jobs, or one that kept coming back would starve them.
-// That is once for each start, so that many leaving together do not put those first.
-func (l *shareLine) forfeit(j *Job) {
-	if starts := l.s.plans.starts; l.forfeitAt != starts && l.head() == j && l.jobs.Highest() == &j.entry {
-		l.forfeitAt = starts
-		l.forgetEarly(j)
-		l.jobs.Served(&j.entry)
-	}
 }
 
 // index acts on whether j, which is in l, passes.
@@ -225,11 +214,14 @@ func (l *shareLine) review() (next *Job) {
 	switch listed := l.entry.Listed(); {
 	case listed && next == nil:
 		s.ready.Remove(&l.entry)
+		ps.overdue.note(&l.countedEntry)
 		ps.opened.remove(l)
-	case listed:
+	case listed && priority != l.entry.Priority():
 		s.ready.Move(&l.entry, priority)
-	case next != nil:
+		ps.overdue.note(&l.countedEntry)
+	case !listed && next != nil:
 		s.ready.Push(&l.entry, priority)
+		ps.overdue.note(&l.countedEntry)
 		ps.opened.add(l)
 		l.noteFreed()
 	}
@@ -245,8 +237,11 @@ func (l *shareLine) runnable(*Scheduler) int {
 }
 
 func (l *shareLine) claim(s *Scheduler, t *Task) bool {
-	j := l.review()
-	return j != nil && s.start(j, t)
+	if j := l.review(); j != nil && s.start(j, t) {
+		return true
+	}
+	s.plans.overdue.note(&l.countedEntry)
+	return false
 }
 
 // fitting counts the jobs in line whose shares are free: the first of each line that is
