@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bobbin/bobbin"
@@ -66,6 +67,14 @@ func (r *rivalry) keepGroupBusy(g *bobbin.Group, d time.Duration, opts ...bobbin
 func (r *rivalry) markInLine(priority int) {
 	launch(r.pool, sleepFor(time.Second/2), r.share)
 	launch(r.pool, r.marked, r.share, bobbin.Priority(priority))
+}
+
+func sharesOfHosts(n int) (shares []bobbin.TaskOption) {
+	hosts := bobbin.NewResource("host", 1)
+	for i := range n {
+		shares = append(shares, bobbin.Uses(hosts.For(strconv.Itoa(i)), 1))
+	}
+	return shares
 }
 
 func TestLineIsNotStarvedByTasksThatKeepLosingTheirPlaceUnderALimit(t *testing.T) {
@@ -137,12 +146,8 @@ func TestLimitedGroupIsNotStarvedByItsOwnTasksInALine(t *testing.T) {
 
 func TestManyLinesThatLoseTheirTurnsLeaveUrgentTasksMostStarts(t *testing.T) {
 	bubble(t, "80 lines", func(t *testing.T) {
-		const lines, urgent = 80, 640
-		p, hosts := poolOf(t, 1), bobbin.NewResource("host", 1)
-		var shares []bobbin.TaskOption
-		for i := range lines {
-			shares = append(shares, bobbin.Uses(hosts.For(strconv.Itoa(i)), 1))
-		}
+		const urgent = 640
+		p, shares := poolOf(t, 1), sharesOfHosts(80)
 		var low, lowBeforeLast int
 		launch(p, sleepFor(time.Second), shares...)
 		for _, share := range shares {
@@ -194,5 +199,129 @@ func TestLineThatGetsItsTurnsGetsNoExtraOnes(t *testing.T) {
 		}
 		wantErr(t, p.Close(), nil)
 		wantEqual(t, "low starts", lowBeforeLast, urgent/31)
+	})
+}
+
+func TestLineIsNotStarvedByTurnsThatStartNothing(t *testing.T) {
+	rivals(t, "full group", 2, func(r *rivalry) {
+		wantErr(r.T, r.pool.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(sleepFor(time.Hour))
+			synctest.Wait()
+			r.markInLine(-1)
+			for range 3 { // so that one is always left, and the line keeps its priority
+				g.Go(succeed, r.share)
+			}
+			r.keepQueueBusy(bg, func(context.Context) error { g.Go(succeed, r.share); return nil })
+			return nil
+		}, bobbin.Limit(1)), nil)
+	})
+}
+
+func TestGroupsThatKeepTheirPlacesGetNoExtraTurns(t *testing.T) {
+	bubble(t, "four low groups", func(t *testing.T) {
+		const urgent = 31 * 20
+		p := poolOf(t, 1)
+		var low, lowBeforeLast int
+		count := func(context.Context) error { low++; return nil }
+		launch(p, sleepFor(time.Second))
+		var wg sync.WaitGroup
+		var groups [4]*bobbin.Group
+		for i := range groups {
+			wg.Go(func() {
+				wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+					groups[i] = g
+					g.Go(count, bobbin.Priority(-1))
+					return nil
+				}), nil)
+			})
+		}
+		synctest.Wait()
+		for range urgent + 1 {
+			mustGo(t, p, func(context.Context) {
+				lowBeforeLast = low
+				for _, g := range groups {
+					g.Go(count, bobbin.Priority(-1))
+				}
+			})
+		}
+		wg.Wait()
+		wantErr(t, p.Close(), nil)
+		wantEqual(t, "low starts", lowBeforeLast, urgent/31)
+	})
+}
+
+func TestGroupIsNotStarvedByTasksThatGoBeyondNoQueue(t *testing.T) {
+	bubble(t, "a chain of futures", func(t *testing.T) {
+		p, err := bobbin.NewPool(bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+		wantErr(t, err, nil)
+		starts, ran := 0, false
+		var link func(context.Context) error
+		link = func(ctx context.Context) error {
+			if starts++; !ran && starts < starvedAfter {
+				submit(context.WithoutCancel(ctx), p, link)
+			}
+			time.Sleep(time.Second)
+			return nil
+		}
+		launch(p, link)
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(context.Context) error { ran = true; wantBetween(t, "starts before it", starts, 1, 3); return nil })
+			return nil
+		}), nil)
+		wantErr(t, p.Close(), nil)
+	})
+}
+
+func TestExtraTurnLeavesNoQueueItsFreeWorker(t *testing.T) {
+	for _, losesPlaceAt := range []int{70, 71} {
+		bubble(t, losesPlaceAt, func(t *testing.T) {
+			p, err := bobbin.NewPool(bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+			wantErr(t, err, nil)
+			shares, starts := sharesOfHosts(100), 0
+			work := func(ctx context.Context) error {
+				defer time.Sleep(time.Second)
+				if starts++; starts != losesPlaceAt {
+					return nil
+				}
+				return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(succeed, shares[len(shares)-1])
+					return nil
+				})
+			}
+			launch(poolOf(t, 1), sleepFor(time.Second), shares...)
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				for _, share := range shares {
+					g.Go(work, share)
+				}
+				pass(1500 * time.Millisecond)
+				for range shares {
+					var began atomic.Bool
+					mustGo(t, p, func(ctx context.Context) { began.Store(true); wantErr(t, work(ctx), nil) })
+					synctest.Wait()
+					wantEqual(t, "an accepted task has begun", began.Load(), true)
+				}
+				return nil
+			}), nil)
+			wantErr(t, p.Close(), nil)
+		})
+	}
+}
+
+func TestTaskThatNoQueueAcceptedGetsTheWorkerThatWasStarting(t *testing.T) {
+	bubble(t, "behind a group", func(t *testing.T) {
+		p, err := bobbin.NewPool(bg, bobbin.Config{
+			Workers: 1, QueueSize: bobbin.NoQueue,
+			WorkerInit: func(context.Context) (any, func() error, error) { time.Sleep(time.Second); return nil, nil, nil },
+		})
+		wantErr(t, err, nil)
+		pass(time.Minute) // so that no worker is left
+		var order []string
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(context.Context) error { order = append(order, "group"); return nil })
+			synctest.Wait()
+			return p.TryGo(bg, func(context.Context) { order = append(order, "queue") })
+		}), nil)
+		wantErr(t, p.Close(), nil)
+		wantEqual(t, "order", strings.Join(order, " "), "queue group")
 	})
 }

@@ -158,6 +158,7 @@ func (s *Scheduler) admitBlocked() {
 			s.answer(b, GaveUp)
 		default:
 			s.answer(b, Queued)
+			s.promiseWorkers()
 		}
 	}
 }

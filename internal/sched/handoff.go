@@ -69,6 +69,7 @@ func (s *Scheduler) recall() {
 		s.setState(w, searching)
 		s.crew.accepted--
 		s.queue.push(s, t, 0)
+		s.promiseWorkers()
 		s.publish()
 	}
 }

@@ -61,6 +61,9 @@ func (o *overdue) served(c *countedEntry) {
 	o.note(c)
 }
 
+// postpone keeps the next claim from being an extra turn.
+func (o *overdue) postpone() { o.lastTurn = max(o.lastTurn, o.claims+2-rank.Period) }
+
 // claim counts a claim that is about to be made, and may give it to the source that has been
 // overdue longest. That is one in each rank.Period at most, so that priorities still hold.
 func (o *overdue) claim(s *Scheduler, t *Task) bool {

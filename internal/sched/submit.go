@@ -68,6 +68,7 @@ func (s *Scheduler) Submit(ctx context.Context, t *Task, hold *Hold, policy Poli
 			return Queued
 		}
 		s.queue.push(s, t, hold.Delay)
+		s.promiseWorkers()
 	default:
 		if s.cfg.Elastic && policy == Block {
 			policy = Reject // it is at its cap, and no task may wait for another to free a worker
@@ -129,6 +130,10 @@ func (s *Scheduler) hasRoom() bool {
 	}
 	return q.len() < s.cfg.QueueSize || q.len()-min(s.sureToStart(), s.freeWorkers()) < s.cfg.QueueSize
 }
+
+// promiseWorkers follows the acceptance of a task that had room. Any that are beyond
+// QueueSize now have first call on the free workers.
+func (s *Scheduler) promiseWorkers() { s.queue.promised = s.queue.len() - s.cfg.QueueSize }
 
 // sureToStart counts the queue's tasks that lack only a worker, and need no share.
 func (s *Scheduler) sureToStart() int {

@@ -155,8 +155,11 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 			wasFree = true
 		}
 	}
-	if wasFree && s.queue.entry.Listed() && s.ready.Len() > 1 && s.queue.len() > s.cfg.QueueSize {
-		s.ready.Advance(&s.queue.entry) // that task was accepted on the strength of a free worker
+	promised := wasFree && s.queue.promised > 0 && s.queue.entry.Listed() && s.queue.len() > s.cfg.QueueSize
+	if promised && s.ready.Len() > 1 {
+		if s.ready.Advance(&s.queue.entry); s.plans != nil {
+			s.plans.overdue.postpone()
+		}
 	}
 	spare := s.crew.count[occupied] >= s.allowed() // the worker that it stood in for is back
 	switch {
@@ -167,7 +170,9 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 			return Acquire
 		}
 	case !spare && s.hasSources() && s.claim(t):
-		s.setState(w, occupied)
+		if s.setState(w, occupied); promised {
+			s.queue.promised--
+		}
 		return Run
 	case hasSlot:
 		return Release
