@@ -33,8 +33,8 @@ type queue struct {
 	jobs     rank.Queue[source] // those that are ready, and of priority 0
 	ranked   int                // those that are ready, and of another priority
 	counted  int                // all of them, the held included
-	promised int                // at least as many as were accepted on the strength of a free worker, and have yet to get it
-	returned uint64             // jobs that came back for another attempt
+	promises promises
+	returned uint64 // jobs that came back for another attempt
 	sealed   bool
 	moved    uint64 // entries popped from earlier rings
 	jobsEver uint64

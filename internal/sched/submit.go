@@ -131,10 +131,6 @@ func (s *Scheduler) hasRoom() bool {
 	return q.len() < s.cfg.QueueSize || q.len()-min(s.sureToStart(), s.freeWorkers()) < s.cfg.QueueSize
 }
 
-// promiseWorkers follows the acceptance of a task that had room. Any that are beyond
-// QueueSize now have first call on the free workers.
-func (s *Scheduler) promiseWorkers() { s.queue.promised = s.queue.len() - s.cfg.QueueSize }
-
 // sureToStart counts the queue's tasks that lack only a worker, and need no share.
 func (s *Scheduler) sureToStart() int {
 	n := s.queue.listed() + s.queue.ranked

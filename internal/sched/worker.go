@@ -155,12 +155,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 			wasFree = true
 		}
 	}
-	promised := wasFree && s.queue.promised > 0 && s.queue.entry.Listed() && s.queue.len() > s.cfg.QueueSize
-	if promised && s.ready.Len() > 1 {
-		if s.ready.Advance(&s.queue.entry); s.plans != nil {
-			s.plans.overdue.postpone()
-		}
-	}
+	promised := wasFree && s.putPromisedFirst()
 	spare := s.crew.count[occupied] >= s.allowed() // the worker that it stood in for is back
 	switch {
 	case s.cfg.Slots && !hasSlot:
@@ -171,7 +166,7 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 		}
 	case !spare && s.hasSources() && s.claim(t):
 		if s.setState(w, occupied); promised {
-			s.queue.promised--
+			s.queue.promises.note(t)
 		}
 		return Run
 	case hasSlot:

@@ -1,0 +1,118 @@
+package bobbin_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bobbin/bobbin"
+)
+
+func TestGroupIsNotStarvedByTasksThatGoBeyondNoQueue(t *testing.T) {
+	bubble(t, "a chain of futures", func(t *testing.T) {
+		p, err := bobbin.NewPool(bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+		wantErr(t, err, nil)
+		starts, ran := 0, false
+		var link func(context.Context) error
+		link = func(ctx context.Context) error {
+			if starts++; !ran && starts < starvedAfter {
+				submit(context.WithoutCancel(ctx), p, link)
+			}
+			time.Sleep(time.Second)
+			return nil
+		}
+		launch(p, link)
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(func(context.Context) error { ran = true; wantBetween(t, "starts before it", starts, 1, 3); return nil })
+			return nil
+		}), nil)
+		wantErr(t, p.Close(), nil)
+	})
+}
+
+func TestExtraTurnLeavesNoQueueItsFreeWorker(t *testing.T) {
+	for _, losesPlaceAt := range []int{70, 71} {
+		bubble(t, losesPlaceAt, func(t *testing.T) {
+			p, err := bobbin.NewPool(bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue})
+			wantErr(t, err, nil)
+			shares, starts := sharesOfHosts(100), 0
+			work := func(ctx context.Context) error {
+				defer time.Sleep(time.Second)
+				if starts++; starts != losesPlaceAt {
+					return nil
+				}
+				return p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+					g.Go(succeed, shares[len(shares)-1])
+					return nil
+				})
+			}
+			launch(poolOf(t, 1), sleepFor(time.Second), shares...)
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				for _, share := range shares {
+					g.Go(work, share)
+				}
+				pass(1500 * time.Millisecond)
+				for range shares {
+					var began atomic.Bool
+					mustGo(t, p, func(ctx context.Context) { began.Store(true); wantErr(t, work(ctx), nil) })
+					synctest.Wait()
+					wantEqual(t, "an accepted task has begun", began.Load(), true)
+				}
+				return nil
+			}), nil)
+			wantErr(t, p.Close(), nil)
+		})
+	}
+}
+
+func TestTasksAcceptedBeyondTheBoundGetTheWorkersThatWereStarting(t *testing.T) {
+	for _, size := range []int{bobbin.NoQueue, 1} {
+		bubble(t, size, func(t *testing.T) {
+			var inits atomic.Int64
+			p := newPool(t, bg, bobbin.Config{Workers: 3, QueueSize: size, WorkerInit: func(context.Context) (any, func() error, error) {
+				time.Sleep(time.Duration(inits.Add(1)) * time.Second)
+				return nil, nil, nil
+			}})
+			pass(time.Minute) // so that no worker is left
+			var order journal
+			task := func(name string) func(context.Context) error {
+				return func(context.Context) error { order.add(name); time.Sleep(time.Hour); return nil }
+			}
+			var wg sync.WaitGroup
+			wg.Go(func() { wantErr(t, p.Group(bg, repeating(2, task("group"))), nil) })
+			wg.Go(func() { wantErr(t, p.Group(bg, repeating(1, task("urgent"), bobbin.Priority(1))), nil) })
+			synctest.Wait()
+			for range 2 + max(size, 0) {
+				wantErr(t, p.TryGo(bg, detached(task("queue"))), nil)
+			}
+			pass(time.Minute)
+			order.want(t, "urgent queue queue")
+			wg.Wait()
+		})
+	}
+}
+
+func TestGroupGetsOneStartIn32BesideASubmitterThatAlwaysFindsAFreeWorker(t *testing.T) {
+	for name, cfg := range map[string]bobbin.Config{
+		"rate":  {Workers: 1, QueueSize: bobbin.NoQueue, Rate: slowRate(time.Second)},
+		"slots": {Workers: 1, QueueSize: bobbin.NoQueue, Slots: slowSlots(time.Second)},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, bg, cfg)
+			var starts atomic.Int64
+			var wg sync.WaitGroup
+			wg.Go(func() {
+				for range starvedAfter {
+					mustGo(t, p, func(context.Context) { starts.Add(1); time.Sleep(time.Second / 3) })
+				}
+			})
+			pass(3100 * time.Millisecond)
+			wantErr(t, p.Group(bg, repeating(4, succeed, bobbin.Key(0))), nil)
+			wantBetween(t, "starts beside 4 of the group", int(starts.Load()), 0, 3+4*32)
+			wg.Wait()
+		})
+	}
+}
