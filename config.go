@@ -54,7 +54,7 @@ type Config struct {
 	// A task with no Uses that a free worker is about to take does not count, so one
 	// that loses that worker stays beyond the bound: to a Pause, a Priority, or the
 	// return of the worker for which a spare stood in. With Rate or Slots, one start
-	// in 32 can take it for a group that would otherwise starve. A held task that
+	// in 32 can take it for a group, so that none starves. A held task that
 	// DropOldest puts in its place on a full key stays beyond the bound too.
 	QueueSize int
 

@@ -116,3 +116,68 @@ func TestGroupGetsOneStartIn32BesideASubmitterThatAlwaysFindsAFreeWorker(t *test
 		})
 	}
 }
+
+func TestUrgentGroupDoesNotUseUpTheTurnThatASteadySubmitterLeaves(t *testing.T) {
+	bubble(t, "rate", func(t *testing.T) {
+		const urgent = 3 * 32 * 32
+		p := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue, Rate: slowRate(time.Second)})
+		var starts atomic.Int64
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			wantErr(t, p.Group(bg, repeating(urgent, func(context.Context) error { starts.Add(1); return nil }, bobbin.Priority(1))), nil)
+		})
+		wg.Go(func() {
+			for starts.Load() < urgent {
+				mustGo(t, p, func(context.Context) {})
+			}
+		})
+		pass(100500 * time.Millisecond)
+		wantErr(t, p.Group(bg, repeating(1, succeed)), nil)
+		wantBetween(t, "urgent starts before it", int(starts.Load()), 0, urgent/2)
+		wg.Wait()
+	})
+}
+
+func TestGroupsThatGetTheirTurnsTakeNoPromisedWorker(t *testing.T) {
+	bubble(t, "rate", func(t *testing.T) {
+		p := newPool(t, bg, bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue, Rate: slowRate(time.Second)})
+		for range 40 {
+			var order journal
+			wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(func(context.Context) error { order.add("group"); return nil })
+				synctest.Wait()
+				return p.TryGo(bg, func(context.Context) { order.add("queue") })
+			}), nil)
+			pass(time.Minute)
+			order.want(t, "queue group")
+		}
+	})
+}
+
+func TestUrgentTaskFromInsideUsesUpNoPromise(t *testing.T) {
+	bubble(t, "two workers starting", func(t *testing.T) {
+		var inits atomic.Int64
+		p := newPool(t, bg, bobbin.Config{Workers: 3, QueueSize: bobbin.NoQueue, WorkerInit: func(context.Context) (any, func() error, error) {
+			time.Sleep(time.Duration(inits.Add(1)-1) * 2 * time.Second)
+			return nil, nil, nil
+		}})
+		var order journal
+		task := func(name string) func(context.Context) error {
+			return func(context.Context) error { order.add(name); time.Sleep(time.Hour); return nil }
+		}
+		launch(p, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return p.Go(context.WithoutCancel(ctx), detached(task("urgent")), bobbin.Priority(1))
+		})
+		wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+			g.Go(task("group"))
+			synctest.Wait()
+			for range 2 {
+				wantErr(t, p.TryGo(bg, detached(task("queue"))), nil)
+			}
+			pass(time.Minute)
+			order.want(t, "urgent queue queue")
+			return nil
+		}), nil)
+	})
+}

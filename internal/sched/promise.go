@@ -9,7 +9,7 @@ import "github.com/bobbin/bobbin/internal/rank"
 
 type promises struct {
 	open int // no fewer than the tasks that have yet to get their worker
-	row  int // how many have got theirs, beside other sources, since a free worker last served a group
+	row  int // how many have got theirs, beside other sources, since a group of their priority had a turn
 }
 
 // promiseWorkers follows the acceptance of a task that had room.
@@ -33,12 +33,14 @@ func (s *Scheduler) putPromisedFirst() bool {
 	return true
 }
 
-// note records what a worker claimed while a task was owed one.
-func (p *promises) note(t *Task) {
-	if t.Backlog != nil {
+// note records what a worker claimed, and whether a task was owed that worker.
+func (p *promises) note(t *Task, owed bool) {
+	switch {
+	case t.Job != nil && t.Job.Plan != nil && t.Job.Plan.Priority != 0: // the turn was not among the queue's equals
+	case t.Backlog != nil:
 		p.row = 0
-		return
+	case owed:
+		p.open--
+		p.row++
 	}
-	p.open--
-	p.row++
 }

@@ -165,9 +165,8 @@ func (s *Scheduler) search(w *Worker, t *Task, hasSlot bool) Order {
 			return Acquire
 		}
 	case !spare && s.hasSources() && s.claim(t):
-		if s.setState(w, occupied); promised {
-			s.queue.promises.note(t)
-		}
+		s.setState(w, occupied)
+		s.queue.promises.note(t, promised)
 		return Run
 	case hasSlot:
 		return Release
