@@ -146,39 +146,29 @@ func TestTraceDoesNotCountAPoolsAgeAsTimeHeld(t *testing.T) {
 }
 
 func TestTraceCountsAPauseUnderALimitOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var j journal
-		ctx := waits(&j)
-		p := newPool(t, ctx, bobbin.Config{Workers: 2})
-		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-			g.Go(sleepFor(3 * time.Second))
-			g.Go(succeed, bobbin.Name("held"))
-			pass(time.Second)
-			p.Pause()
-			pass(time.Second)
-			p.Resume()
-			return nil
-		}, bobbin.Limit(1)), nil)
-		j.want(t, "completed 3s 3s;")
-	})
-}
-
-func TestTraceCountsTimeUnderALimitBeforeAPauseAsHeld(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var j journal
-		ctx := waits(&j)
-		p := newPool(t, ctx, bobbin.Config{Workers: 2})
-		wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-			g.Go(sleepFor(3 * time.Second))
-			g.Go(succeed, bobbin.Name("held"))
-			pass(2 * time.Second)
-			p.Pause()
-			pass(8 * time.Second)
-			p.Resume()
-			return nil
-		}, bobbin.Limit(1)), nil)
-		j.want(t, "completed 10s 10s;")
-	})
+	for name, c := range map[string]struct {
+		before, pause time.Duration
+		want          string
+	}{
+		"within the time at the limit": {time.Second, time.Second, "completed 3s 3s;"},
+		"outlasting it":                {2 * time.Second, 8 * time.Second, "completed 10s 10s;"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var j journal
+			ctx := waits(&j)
+			p := newPool(t, ctx, bobbin.Config{Workers: 2})
+			wantErr(t, p.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+				g.Go(sleepFor(3 * time.Second))
+				g.Go(succeed, bobbin.Name("held"))
+				pass(c.before)
+				p.Pause()
+				pass(c.pause)
+				p.Resume()
+				return nil
+			}, bobbin.Limit(1)), nil)
+			j.want(t, c.want)
+		})
+	}
 }
 
 func TestTraceCountsEveryPauseAsHeld(t *testing.T) {

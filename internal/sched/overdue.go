@@ -24,10 +24,12 @@ type countedEntry struct {
 	dueAt    int64 // when it became overdue, or 0
 	position int32
 	listed   bool // at notedAt
-	waiting  bool // it is in overdue.sources
 }
 
 func (c *countedEntry) Position() *int32 { return &c.position }
+
+// waits reports whether c belongs in overdue.sources.
+func (c *countedEntry) waits() bool { return c.listed && c.dueAt != 0 }
 
 type overdue struct {
 	sources  heap.Heap[*countedEntry] // by dueAt
@@ -37,6 +39,7 @@ type overdue struct {
 
 // note must follow each change to c's entry, and each turn in which it starts nothing.
 func (o *overdue) note(c *countedEntry) {
+	waited := c.waits()
 	if c.listed {
 		c.passed += o.claims - c.notedAt
 	}
@@ -44,21 +47,20 @@ func (o *overdue) note(c *countedEntry) {
 	if c.dueAt == 0 && c.passed >= overdueAfter {
 		c.dueAt = o.claims
 	}
-	switch was := c.waiting; {
-	case c.listed && c.dueAt != 0:
-		if c.waiting = true; !was {
-			o.sources.Push(c.dueAt, c)
-		}
-	case was:
-		c.waiting = false
+	switch {
+	case c.waits() && !waited:
+		o.sources.Push(c.dueAt, c)
+	case waited && !c.waits():
 		o.sources.Remove(c)
 	}
 }
 
 // served records that c has had a turn.
 func (o *overdue) served(c *countedEntry) {
-	c.passed, c.notedAt, c.dueAt = 0, o.claims, 0
-	o.note(c)
+	if c.waits() {
+		o.sources.Remove(c)
+	}
+	c.passed, c.notedAt, c.dueAt, c.listed = 0, o.claims, 0, c.entry.Listed()
 }
 
 // postpone keeps the next claim from being an extra turn.

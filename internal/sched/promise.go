@@ -36,7 +36,7 @@ func (s *Scheduler) putPromisedFirst() bool {
 // note records what a worker claimed, and whether a task was owed that worker.
 func (p *promises) note(t *Task, owed bool) {
 	switch {
-	case t.Job != nil && t.Job.Plan != nil && t.Job.Plan.Priority != 0: // the turn was not among the queue's equals
+	case t.Job.priority() != 0: // the turn was not among the queue's equals
 	case t.Backlog != nil:
 		p.row = 0
 	case owed:

@@ -73,7 +73,7 @@ func (t *keptTurn) giveTo(j *Job) {
 
 // priority returns that of j, which is nil for a task in the ring.
 func (j *Job) priority() int {
-	if j == nil {
+	if j == nil || j.Plan == nil {
 		return 0
 	}
 	return j.Plan.Priority
