@@ -249,3 +249,21 @@ func TestGroupsThatKeepTheirPlacesGetNoExtraTurns(t *testing.T) {
 		wantEqual(t, "low starts", lowBeforeLast, urgent/31)
 	})
 }
+
+// Each urgent task starts as it comes, so at each turn of a low priority the large one is the best in line.
+func TestLargeRequestIsNotStarvedBetweenUrgentAndLowSmallOnes(t *testing.T) {
+	rivals(t, "one resource", 4, func(r *rivalry) {
+		memory := bobbin.NewResource("memory", 3)
+		small, long := bobbin.Uses(memory, 1), sleepFor(1500*time.Millisecond)
+		launch(r.pool, long, small)
+		synctest.Wait()
+		launch(r.pool, r.marked, bobbin.Uses(memory, 3), bobbin.Priority(-1))
+		for range starvedAfter / 16 {
+			launch(r.pool, succeed, small, bobbin.Priority(-2))
+		}
+		for ; r.goesOn(); r.starts.Add(1) {
+			pass(time.Second)
+			launch(r.pool, long, small)
+		}
+	})
+}

@@ -84,6 +84,7 @@ type levels[T any] struct {
 	highest    heap.Heap[*level[T]]
 	turns      list.List[level[T]] // the next to be given a turn comes first
 	passes     int                 // turns in a row that went to the highest
+	skipped    bool                // the first of turns was the highest at its turn, and has had none since
 	spare      []*level[T]
 }
 
@@ -136,7 +137,11 @@ func (ls *levels[T]) add(l *level[T]) {
 	ls.turns.PushBack(&l.turn, l)
 }
 
+// leads reports whether l is the first of turns.
+func (ls *levels[T]) leads(l *level[T]) bool { return ls.turns.Front() == &l.turn }
+
 func (ls *levels[T]) remove(l *level[T]) {
+	ls.skipped = ls.skipped && !ls.leads(l)
 	ls.highest.Remove(l)
 	ls.turns.Remove(&l.turn)
 	if l.priority != 0 {
@@ -233,7 +238,7 @@ func (q *Queue[T]) Next() *Entry[T] {
 		return e
 	}
 	turn := ls.turns.Front()
-	if turn.Value == e.level { // it keeps its place, in case it is the highest only for now
+	if turn.Value == e.level && !ls.skipped { // it keeps its place, in case it is the highest only for now
 		turn = ls.turns.Next(turn)
 	}
 	return turn.Value.front
@@ -245,17 +250,24 @@ func (q *Queue[T]) Served(e *Entry[T]) {
 	switch ls := q.levels; {
 	case ls == nil:
 	case ls.highest.Len() < 2:
-		ls.passes = 0
-	case e == q.Highest():
+		ls.passes, ls.skipped = 0, false
+	case !q.passedOver(e):
 		ls.passes++
+		ls.skipped = ls.skipped && !ls.leads(e.level)
 	default:
-		ls.passes = 0
+		ls.passes, ls.skipped = 0, !ls.leads(e.level)
 		ls.turns.Remove(&e.level.turn)
 		ls.turns.PushBack(&e.level.turn, e.level)
 	}
 	if e.level.front == e {
 		e.level.front = e.next
 	}
+}
+
+// passedOver reports whether e, which Next returned, has one of the turns of lower priorities.
+// It requires that q is mixed.
+func (q *Queue[T]) passedOver(e *Entry[T]) bool {
+	return e != q.Highest() || q.levels.passes >= Period-1 && q.levels.skipped
 }
 
 // Offer gives e, which Next returned, its turn as Served does, and calls take, which may
@@ -266,16 +278,29 @@ func (q *Queue[T]) Offer(e *Entry[T], take func() bool) bool {
 		return take()
 	}
 	ls, l := q.levels, e.level
-	passes, priority, passedOver := ls.passes, l.priority, e != q.Highest()
+	passes, skipped := ls.passes, ls.skipped
+	priority, passedOver, led := l.priority, q.passedOver(e), ls.leads(l)
 	if q.Served(e); take() {
 		return true
 	}
-	ls.passes = passes
+	ls.passes, ls.skipped = passes, skipped
 	stays := l.front != nil && l.priority == priority // else the level has emptied, and may be reused
-	if first := ls.turns.Front(); passedOver && stays && first != &l.turn {
-		ls.turns.MoveBefore(&l.turn, first)
+	if passedOver && stays {
+		q.restoreTurn(l, led)
 	}
 	return false
+}
+
+// restoreTurn gives l the next turn of a lower priority. Unless l led, the highest keeps its place ahead.
+func (q *Queue[T]) restoreTurn(l *level[T], led bool) {
+	turns := &q.levels.turns
+	place := turns.Front()
+	if !led && place != &l.turn && place.Value == q.Highest().level {
+		place = turns.Next(place)
+	}
+	if place != &l.turn {
+		turns.MoveBefore(&l.turn, place)
+	}
 }
 
 // All yields the values, in order within each priority. The loop may remove the

@@ -188,6 +188,29 @@ func TestNothingStarvesWhileOtherPrioritiesComeAndGo(t *testing.T) {
 	}
 }
 
+func TestNothingStarvesByBeingHighestOnlyAtTheTurnsOfOthers(t *testing.T) {
+	var q rank.Queue[int]
+	fill(&q, -1, -2, -3)
+	urgent, turns := &rank.Entry[int]{Value: -1}, make([]int, 3)
+	for range 12 {
+		q.Push(urgent, 0)
+		for range rank.Period - 1 {
+			if e := serve(&q); e != urgent {
+				t.Fatalf("%d took a turn of the urgent entry", e.Value)
+			}
+		}
+		q.Remove(urgent)
+		e := q.Next()
+		if q.Offer(e, func() bool { return false }); q.Next() != e {
+			t.Fatalf("%d lost its turn by not taking it", e.Value)
+		}
+		turns[serve(&q).Value]++
+	}
+	if slices.Min(turns) < 3 { // a round has a turn for each, and one that the highest lets pass
+		t.Errorf("the low priorities had %v turns, want at least 3 each", turns)
+	}
+}
+
 func TestEntryThatKeepsMovingKeepsItsTurn(t *testing.T) {
 	for mover := 1; mover <= 3; mover++ {
 		var q rank.Queue[int]
