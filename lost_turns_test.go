@@ -267,3 +267,47 @@ func TestLargeRequestIsNotStarvedBetweenUrgentAndLowSmallOnes(t *testing.T) {
 		}
 	})
 }
+
+// keepBusy keeps a task in the queue, which runs task.
+func (r *rivalry) keepBusy(task func(context.Context) error, opts ...bobbin.TaskOption) {
+	submit(bg, r.pool, func(ctx context.Context) error {
+		if r.starts.Add(1); r.goesOn() {
+			r.keepBusy(task, opts...)
+		}
+		return task(ctx)
+	}, opts...)
+}
+
+// awaitShare runs a task that has the share for d, and waits for it.
+func (r *rivalry) awaitShare(ctx context.Context, d time.Duration) error {
+	return r.pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
+		g.Go(sleepFor(d), r.share)
+		return nil
+	})
+}
+
+func TestAwaitedTasksThatTakeAKeptShareStarveNobody(t *testing.T) {
+	rivals(t, "the task for which it is kept", 4, func(r *rivalry) {
+		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		r.keepBusy(sleepFor(29*time.Millisecond), r.share)
+		r.keepBusy(sleepFor(7001*time.Microsecond), disk)
+		r.keepBusy(func(ctx context.Context) error {
+			time.Sleep(19 * time.Millisecond)
+			return r.awaitShare(ctx, 19*time.Millisecond)
+		}, bobbin.Key("one at a time"))
+		pass(200 * time.Millisecond)
+		launch(r.pool, r.marked, r.share, disk)
+	})
+	rivals(t, "those behind it", 4, func(r *rivalry) {
+		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		r.keepBusy(sleepFor(7001*time.Microsecond), disk)
+		r.keepBusy(func(ctx context.Context) error {
+			time.Sleep(time.Nanosecond)
+			return r.awaitShare(ctx, 19*time.Millisecond)
+		}, bobbin.Key("one at a time"))
+		pass(time.Millisecond)
+		launch(r.pool, succeed, r.share, disk)
+		pass(200 * time.Millisecond)
+		launch(r.pool, r.marked, r.share)
+	})
+}

@@ -26,6 +26,8 @@ const patience = 2
 type jobKeep struct {
 	misses    uint8          // of a share, after it had others
 	reordered bool           // its shares are no longer sorted
+	overtaken bool           // it has lost a kept share an odd number of times
+	keepsTurn bool           // it goes to the front of the next line that it joins
 	link      list.Link[Job] // in plans.keepers
 	limit     keepLimit
 }
@@ -60,6 +62,14 @@ func (j *Job) miss() bool {
 	k := &j.Plan.Terms.keep
 	k.misses = min(k.misses, patience) + 1
 	return k.misses > patience && !j.awaited()
+}
+
+// loseShare notes that a job which passes has taken what was kept. Such jobs gather while others
+// have the share, so there may be one at every turn. Only every other loss keeps the turn, or
+// those behind could starve instead.
+func (k *jobKeep) loseShare() {
+	k.overtaken = !k.overtaken
+	k.keepsTurn = k.overtaken
 }
 
 // beginKeep records that shares are kept for j.

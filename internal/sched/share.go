@@ -56,6 +56,9 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			}
 			continue
 		}
+		if sh.kept {
+			terms.keep.loseShare()
+		}
 		keep := i > 0 && j.miss() && !betweenTries
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
