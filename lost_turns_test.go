@@ -25,8 +25,12 @@ type rivalry struct {
 const starvedAfter = 400
 
 func rivals(t *testing.T, name string, workers int, arrange func(*rivalry)) {
+	rivalsIn(t, name, bobbin.Config{Workers: workers}, arrange)
+}
+
+func rivalsIn(t *testing.T, name string, cfg bobbin.Config, arrange func(*rivalry)) {
 	bubble(t, name, func(t *testing.T) {
-		r := &rivalry{T: t, pool: poolOf(t, workers), share: bobbin.Uses(bobbin.NewResource("host", 1), 1)}
+		r := &rivalry{T: t, pool: newPool(t, bg, cfg), share: bobbin.Uses(bobbin.NewResource("host", 1), 1)}
 		arrange(r)
 		wantErr(t, r.pool.Close(), nil)
 		wantEqual(t, "the marked task ran", r.ran.Load(), true)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin"
+	"github.com/bobbin/bobbin/parallel"
 )
 
 func TestGroupIsNotStarvedByTasksThatGoBeyondNoQueue(t *testing.T) {
@@ -118,23 +119,89 @@ func TestGroupGetsOneStartIn32BesideASubmitterThatAlwaysFindsAFreeWorker(t *test
 }
 
 func TestUrgentGroupDoesNotUseUpTheTurnThatASteadySubmitterLeaves(t *testing.T) {
-	bubble(t, "rate", func(t *testing.T) {
-		const urgent = 3 * 32 * 32
-		p := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue, Rate: slowRate(time.Second)})
-		var starts atomic.Int64
+	for name, plain := range map[string]int{"only urgent tasks": 0, "plain ones too": 200} {
+		bubble(t, name, func(t *testing.T) {
+			const urgent = 3 * 32 * 32
+			p := newPool(t, bg, ratedWithNoQueue(2))
+			var starts atomic.Int64
+			var wg sync.WaitGroup
+			wg.Go(func() {
+				wantErr(t, p.Group(bg, func(ctx context.Context, g *bobbin.Group) error {
+					for range plain {
+						g.Go(succeed, bobbin.Priority(0))
+					}
+					return repeating(urgent, func(context.Context) error { starts.Add(1); return nil }, bobbin.Priority(1))(ctx, g)
+				}), nil)
+			})
+			wg.Go(func() {
+				for starts.Load() < urgent {
+					mustGo(t, p, func(context.Context) {})
+				}
+			})
+			pass(100500 * time.Millisecond)
+			wantErr(t, p.Group(bg, repeating(1, succeed)), nil)
+			wantBetween(t, "urgent starts before it", int(starts.Load()), 0, urgent/2)
+			wg.Wait()
+		})
+	}
+}
+
+func ratedWithNoQueue(workers int) bobbin.Config {
+	return bobbin.Config{Workers: workers, QueueSize: bobbin.NoQueue, Rate: slowRate(time.Second)}
+}
+
+// markBesideASubmitter runs the marked task in a group, while one goroutine submits task again and again.
+func (r *rivalry) markBesideASubmitter(task bobbin.Task, opts ...bobbin.TaskOption) {
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for r.goesOn() {
+			mustGo(r.T, r.pool, func(ctx context.Context) { r.starts.Add(1); task(ctx) })
+		}
+	})
+	pass(3700 * time.Millisecond)
+	wantErr(r.T, r.pool.Group(bg, repeating(1, r.marked, opts...)), nil)
+	wg.Wait()
+}
+
+func TestSteadySubmitterLeavesATurnWhateverElseStarts(t *testing.T) {
+	rivalsIn(t, "chunks, which need no permit", ratedWithNoQueue(4), func(r *rivalry) {
 		var wg sync.WaitGroup
 		wg.Go(func() {
-			wantErr(t, p.Group(bg, repeating(urgent, func(context.Context) error { starts.Add(1); return nil }, bobbin.Priority(1))), nil)
+			wantErr(r.T, parallel.Chunks(bg, r.pool, 1000, func(context.Context, int, int) error {
+				if r.goesOn() {
+					time.Sleep(5300 * time.Millisecond)
+				}
+				return nil
+			}, bobbin.Limit(1)), nil)
 		})
-		wg.Go(func() {
-			for starts.Load() < urgent {
-				mustGo(t, p, func(context.Context) {})
+		pass(2500 * time.Millisecond)
+		r.markBesideASubmitter(func(context.Context) {})
+		wg.Wait()
+	})
+	rivalsIn(t, "tasks that now and then have its share", ratedWithNoQueue(2), func(r *rivalry) {
+		r.markBesideASubmitter(func(ctx context.Context) {
+			if r.starts.Load()%10 == 1 {
+				wantErr(r.T, r.awaitShare(ctx, 2500*time.Millisecond), nil)
+			}
+		}, r.share)
+	})
+}
+
+func TestSubmitterThatIsLetInWithNoRoomPutsNoTaskAheadOfGroups(t *testing.T) {
+	rivalsIn(t, "one worker", bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue}, func(r *rivalry) {
+		mustGo(r.T, r.pool, func(context.Context) {
+			for range 100 {
+				r.keepBusy(sleepFor(time.Second))
 			}
 		})
-		pass(100500 * time.Millisecond)
-		wantErr(t, p.Group(bg, repeating(1, succeed)), nil)
-		wantBetween(t, "urgent starts before it", int(starts.Load()), 0, urgent/2)
-		wg.Wait()
+		pass(time.Second / 2)
+		mustGo(r.T, r.pool, func(context.Context) {})
+		pass(time.Second / 2)
+		before := r.starts.Load()
+		wantErr(r.T, r.pool.Group(bg, repeating(1, func(ctx context.Context) error {
+			wantBetween(r.T, "starts before it", int(r.starts.Load()-before), 0, 3)
+			return r.marked(ctx)
+		})), nil)
 	})
 }
 

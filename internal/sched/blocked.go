@@ -150,15 +150,17 @@ func (s *Scheduler) answer(b *submitter, verdict Verdict) {
 func (s *Scheduler) admitBlocked() {
 	for s.blocked.len > 0 && !s.cfg.Owner.Node.Ended() {
 		b := s.blocked.first()
-		if !s.hasRoom() && !s.cfg.Elastic && (b.passed == s.blocked.passed || !s.blocked.isDue(s.departures())) {
+		room := s.hasRoom()
+		if !room && !s.cfg.Elastic && (b.passed == s.blocked.passed || !s.blocked.isDue(s.departures())) {
 			return
 		}
 		select {
 		case <-b.gaveUp:
 			s.answer(b, GaveUp)
 		default:
-			s.answer(b, Queued)
-			s.promiseWorkers()
+			if s.answer(b, Queued); room {
+				s.promiseWorkers()
+			}
 		}
 	}
 }

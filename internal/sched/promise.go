@@ -8,8 +8,9 @@ package sched
 import "github.com/bobbin/bobbin/internal/rank"
 
 type promises struct {
-	open int // no fewer than the tasks that have yet to get their worker
-	row  int // how many have got theirs, beside other sources, since a group of their priority had a turn
+	open   int  // no fewer than the tasks that have yet to get their worker
+	row    int  // how many have got theirs, beside other sources, since one of their priority had an ordinary turn
+	rivals bool // other sources were listed at the last putPromisedFirst
 }
 
 // promiseWorkers follows the acceptance of a task that had room.
@@ -23,9 +24,7 @@ func (s *Scheduler) putPromisedFirst() bool {
 	}
 	// A worker that lacks a slot or a permit counts as free, so then every start can be promised.
 	othersStarve := (s.cfg.Slots || s.cfg.Ask != nil) && p.row >= rank.Period-1
-	if s.ready.Len() == 1 {
-		p.row = 0
-	} else if !othersStarve {
+	if p.rivals = s.ready.Len() > 1; p.rivals && !othersStarve {
 		if s.ready.Advance(&s.queue.entry); s.plans != nil {
 			s.plans.overdue.postpone()
 		}
@@ -35,12 +34,14 @@ func (s *Scheduler) putPromisedFirst() bool {
 
 // note records what a worker claimed, and whether a task was owed that worker.
 func (p *promises) note(t *Task, owed bool) {
-	switch {
-	case t.Job.priority() != 0: // the turn was not among the queue's equals
-	case t.Backlog != nil:
-		p.row = 0
-	case owed:
-		p.open--
-		p.row++
+	if owed && t.Backlog == nil && t.Job.priority() == 0 {
+		if p.open--; p.rivals {
+			p.row++
+		}
 	}
+}
+
+// equalsQueue reports whether e, which is in s.ready, is another source of the queue's priority.
+func (s *Scheduler) equalsQueue(e *rank.Entry[source]) bool {
+	return e != &s.queue.entry && e.Priority() == 0
 }

@@ -275,7 +275,11 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 		if sources.Mixed() && (e.Value.runnable(s) == 0 || e != sources.Next()) {
 			continue // a source with nothing to start must not use up a turn
 		}
+		equal := sources == &s.ready && s.equalsQueue(e)
 		if sources.Offer(e, func() bool { return e.Value.claim(s, t) }) {
+			if equal {
+				s.queue.promises.row = 0
+			}
 			return true
 		}
 	}
