@@ -32,6 +32,9 @@ func (f *Future[T]) dependency() *promise {
 // the log hears of it. A task of [Submit] or of a group whose context has ended by then
 // gets that context's cause. After adds up if it is repeated. It panics on a nil future.
 //
+// If one has failed before the call of Go or Submit, the task needs no room in the queue.
+// A call that is waiting for room goes on waiting.
+//
 // A task that awaits a held future pays, in time and memory, for all that this still
 // depends on. So if many tasks each await their turn in one sequence, use [Key].
 func After[D Dependency](tasks ...D) TaskOption { return newAfter(tasks) }
@@ -78,6 +81,16 @@ type dependant struct {
 	terms *terms
 	index int
 	link  list.Link[dependant]
+}
+
+// failed returns a wait whose future has failed, or nil.
+func (t *terms) failed() *dependant {
+	for i := range t.after {
+		if d := &t.after[i]; d.of.job.Load() == nil && d.of.err != nil {
+			return d
+		}
+	}
+	return nil
 }
 
 // follow has the futures that an accepted task depends on tell it of their end.
@@ -188,7 +201,12 @@ func (d *dependant) hear(work *[]*promise) {
 	task.Fill(t.job)
 	defer t.in.Repay(task)
 	t.work = work
-	g, j := groupOf(&task), jobOf(&task)
+	d.lose(t.pool, &task)
+}
+
+// lose ends d's task, which is not queued, because d's future has failed. p may be nil.
+func (d *dependant) lose(p *Pool, task *sched.Task) {
+	g, j := groupOf(task), jobOf(task)
 	loss, cause := OutcomeSkipped, cancellation.Derived(d.of.err)
 	switch { // if its own context has ended, that may be why the dependency failed
 	case g != nil && g.Err() != nil:
@@ -199,7 +217,7 @@ func (d *dependant) hear(work *[]*promise) {
 		defer g.fail(task.Order, cause)
 	case j == nil:
 		loss = OutcomeDropped
-		t.pool.shed.Add(1)
+		p.shed.Add(1)
 	}
-	lose(t.pool, &task, loss, cause)
+	lose(p, task, loss, cause)
 }

@@ -263,3 +263,35 @@ func TestAttemptThatTimesOutWithAChainOfDependenciesIsTriedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestTaskWhoseDependencyHasFailedNeedsNoRoom(t *testing.T) {
+	for name, cfg := range map[string]bobbin.Config{
+		"Block":      {QueueSize: 1},
+		"Reject":     {QueueSize: 1, WhenFull: bobbin.Reject},
+		"DropOldest": {QueueSize: 1, WhenFull: bobbin.DropOldest},
+		"a full key": {KeyQueueSize: 1, WhenFull: bobbin.DropOldest},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var dropped []error
+			cfg.OnDrop = func(_ context.Context, d bobbin.Dropped) { dropped = append(dropped, d.Cause) }
+			p, key := newPool(t, bg, cfg), bobbin.Key("k")
+			bad := launch(p, failWith(errBoom))
+			good := launch(p, succeed, key, bobbin.Delay(time.Hour))
+			wantElapsed, after := stopwatch(t), bobbin.After(good, bad)
+
+			_, err := submit(bg, p, mustNotRun(t), key, after).Wait(bg)
+			wantDerived(t, err, errBoom)
+			wantErr(t, p.Go(bg, detached(mustNotRun(t)), key, after), nil)
+			wantEqual(t, "drops", len(dropped), 1)
+			wantDerived(t, errors.Join(dropped...), errBoom)
+			wantElapsed(0)
+
+			_, err = good.Wait(bg)
+			wantErr(t, err, nil)
+			wantErr(t, p.Close(), nil)
+			st := p.Stats()
+			wantEqual(t, "accepted, completed, skipped, dropped", [4]uint64{st.Accepted, st.Completed, st.Skipped, st.Dropped}, [4]uint64{4, 2, 1, 1})
+			wantErr(t, p.Go(bg, detached(mustNotRun(t)), after), bobbin.ErrStopped)
+		})
+	}
+}

@@ -91,6 +91,11 @@ func (p *Pool) submitPlanned(ctx context.Context, task Task, name string, opts [
 func (p *Pool) admit(ctx context.Context, t *sched.Task, hold *sched.Hold, policy FullPolicy) error {
 	job, terms := t.Job, termsOf(t)
 	dependent := terms != nil && len(terms.after) > 0 // any other job may be reused as soon as it is queued
+	if dependent {
+		if d := terms.failed(); d != nil {
+			return p.admitLost(ctx, t, d)
+		}
+	}
 	verdict := p.sched.Submit(ctx, t, hold, sched.Policy(policy))
 	if dependent && (verdict == sched.Queued || verdict == sched.Shed && t.Job != job) {
 		defer terms.follow()
@@ -109,6 +114,17 @@ func (p *Pool) admit(ctx context.Context, t *sched.Task, hold *sched.Hold, polic
 		p.shed.Add(1)
 		lose(p, t, OutcomeDropped, ErrFull)
 	}
+	return nil
+}
+
+// admitLost accepts and ends t, whose dependency d has failed. In the queue it could
+// cost another task its place.
+func (p *Pool) admitLost(ctx context.Context, t *sched.Task, d *dependant) error {
+	if !p.sched.Lose() {
+		return p.refuse(ctx)
+	}
+	defer p.sched.Repay()
+	d.lose(p, t)
 	return nil
 }
 
