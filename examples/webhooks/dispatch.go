@@ -118,7 +118,7 @@ func (d *dispatcher) drain(ctx context.Context) {
 func (d *dispatcher) attempt(ctx context.Context, e event) error {
 	to := endpoint{e.customer, e.host}
 	if last, ok := d.refusals.Load(to); ok && last.(*statusError).waitLeft() > 0 {
-		return last.(*statusError)
+		return fmt.Errorf("not sent: earlier, %w", last.(*statusError))
 	}
 	err := d.post(ctx, e)
 	if status, ok := errors.AsType[*statusError](err); ok && status.temporary() && status.waitLeft() > 0 {

@@ -121,7 +121,8 @@ func TestNextEventKeepsToTheRetryAfterOfOneThatWasGivenUp(t *testing.T) {
 			})
 			s := newSetup(rc)
 			s.attempts = 2
-			s.run(t, file(lines("busy", hostA, 2)+line("other", hostA, 1)))
+			_, logged := s.run(t, file(lines("busy", hostA, 2)+line("other", hostA, 1)))
+			equal(t, "the log says that one was not sent", strings.Contains(logged, "not sent"), len(want) == 1)
 			equal(t, "arrivals after a wait of "+header, seen(rc, "busy", arrival), want)
 			equal(t, "the other customer's", seen(rc, "other", arrival), []time.Duration{0})
 		})
