@@ -87,6 +87,8 @@ type RetryPolicy = func(ctx context.Context, attempt int, err error) (wait time.
 // for lack of room. It counts as one task, and a drain waits for it. Once started it is
 // neither dropped nor skipped: cut short, it fails with both its last error and the cause.
 // A group leaves that out of its result, as an echo, if its own failure was the cause.
+//
+// Under [NoQueue] and [CallerRuns], nothing bounds how many tasks are between attempts.
 func Retry(policy RetryPolicy) Option {
 	if policy == nil {
 		panic("bobbin: Retry with a nil policy")

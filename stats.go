@@ -33,7 +33,8 @@ type Stats struct {
 	// Held counts those of Queued that could not start even on a free worker: for
 	// their options, their group's Limit, a pause, or a Rate that is being waited for.
 	// Tasks beyond their group's Limit count even while it is workers that the group lacks.
-	// Behind the first in line for a Resource, some whose shares are free may count too.
+	// Behind the first in line for a Resource or a Key, some that could start may count too.
+	// A task whose share was free when it came does not count until a worker finds that taken.
 	// A task that waits for Rate on its submitter, under CallerRuns, is not in the queue.
 	Held int
 
