@@ -86,7 +86,7 @@ type dependant struct {
 // failed returns a wait whose future has failed, or nil.
 func (t *terms) failed() *dependant {
 	for i := range t.after {
-		if d := &t.after[i]; d.of.job.Load() == nil && d.of.err != nil {
+		if d := &t.after[i]; d.of.hasFailed() {
 			return d
 		}
 	}
@@ -133,6 +133,13 @@ func (t *terms) demandElsewhere() {
 			work = append(work, termsOfJob(&j.sched))
 		}
 	}
+}
+
+// hasFailed locks because whoever settles p wakes its waiters before it clears job.
+func (p *promise) hasFailed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.job.Load() == nil && p.err != nil
 }
 
 // add reports false if p has settled.

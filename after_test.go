@@ -295,3 +295,14 @@ func TestTaskWhoseDependencyHasFailedNeedsNoRoom(t *testing.T) {
 		})
 	}
 }
+
+func TestFailureThatAWaiterHasSeenNeedsNoRoom(t *testing.T) {
+	p, full := poolOf(t, 1), newPool(t, bg, bobbin.Config{QueueSize: 1, WhenFull: bobbin.Reject})
+	defer submit(bg, full, mustNotRun(t), bobbin.Delay(time.Hour)).Cancel(nil)
+	for range 2000 {
+		bad := submit(bg, p, failWith(errBoom))
+		_, _ = bad.Wait(bg)
+		_, err := submit(bg, full, mustNotRun(t), bobbin.After(bad)).Wait(bg)
+		wantErr(t, err, errBoom)
+	}
+}
