@@ -70,6 +70,9 @@ type level[T any] struct {
 
 func (l *level[T]) Position() *int32 { return &l.position }
 
+// still reports whether l has entries of the priority that it had. An empty level may be reused.
+func (l *level[T]) still(priority int) bool { return l.front != nil && l.priority == priority }
+
 // A Queue is first in, first out within each priority. Its zero value is empty.
 // It must not be copied.
 type Queue[T any] struct {
@@ -278,15 +281,14 @@ func (q *Queue[T]) Offer(e *Entry[T], take func() bool) bool {
 		return take()
 	}
 	ls, l := q.levels, e.level
-	passes, skipped := ls.passes, ls.skipped
-	priority, passedOver, led := l.priority, q.passedOver(e), ls.leads(l)
+	passes, skipped, first := ls.passes, ls.skipped, ls.turns.Front().Value
+	priority, firstPriority, passedOver := l.priority, first.priority, q.passedOver(e)
 	if q.Served(e); take() {
 		return true
 	}
-	ls.passes, ls.skipped = passes, skipped
-	stays := l.front != nil && l.priority == priority // else the level has emptied, and may be reused
-	if passedOver && stays {
-		q.restoreTurn(l, led)
+	ls.passes, ls.skipped = passes, skipped && first.still(firstPriority)
+	if passedOver && l.still(priority) {
+		q.restoreTurn(l, l == first)
 	}
 	return false
 }

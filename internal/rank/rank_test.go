@@ -211,6 +211,28 @@ func TestNothingStarvesByBeingHighestOnlyAtTheTurnsOfOthers(t *testing.T) {
 	}
 }
 
+func TestSkippedPriorityThatLeavesInItsTurnPassesNoClaimToTheHighest(t *testing.T) {
+	var q rank.Queue[int]
+	e := fill(&q, 2, 1, 3)
+	middle, low, urgent := &e[0], &e[1], &e[2]
+	for range rank.Period - 1 {
+		serve(&q)
+	}
+	q.Remove(urgent)
+	q.Remove(serve(&q)) // low, ahead of middle
+	q.Push(urgent, 3)
+	q.Push(low, 1)
+	for range rank.Period - 1 {
+		serve(&q)
+	}
+	if q.Next() != middle {
+		t.Fatalf("the turn went to %d, want the one that was skipped", q.Next().Value)
+	}
+	if q.Offer(middle, func() bool { q.Remove(middle); return false }); q.Next() != low {
+		t.Errorf("the turn went on to %d, want the low one", q.Next().Value)
+	}
+}
+
 func TestEntryThatKeepsMovingKeepsItsTurn(t *testing.T) {
 	for mover := 1; mover <= 3; mover++ {
 		var q rank.Queue[int]
