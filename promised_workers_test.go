@@ -187,6 +187,40 @@ func TestSteadySubmitterLeavesATurnWhateverElseStarts(t *testing.T) {
 	})
 }
 
+func TestExtraTurnCountsAsTheStartThatASteadySubmitterLeaves(t *testing.T) {
+	bubble(t, "rate", func(t *testing.T) {
+		const length = 40 * 32
+		p, share := newPool(t, bg, ratedWithNoQueue(2)), bobbin.Uses(bobbin.NewResource("host", 1), 1)
+		other := &rivalry{T: t, pool: poolOf(t, 1), share: share}
+		var starts, ofGroups atomic.Int64
+		var wg sync.WaitGroup
+		repeat := func(f func()) {
+			wg.Go(func() {
+				for starts.Load() < length {
+					f()
+				}
+			})
+		}
+		repeat(func() { mustGo(t, p, func(context.Context) { starts.Add(1) }) })
+		pass(1500 * time.Millisecond)
+		repeat(func() { // so that the line for the share keeps losing its place
+			_, err := submit(bg, other.pool, func(ctx context.Context) error { return other.awaitShare(ctx, 1100*time.Millisecond) }).Wait(bg)
+			wantErr(t, err, nil)
+			time.Sleep(9013 * time.Millisecond)
+		})
+		count := func(context.Context) error {
+			if starts.Add(1) <= length {
+				ofGroups.Add(1)
+			}
+			return nil
+		}
+		wg.Go(func() { wantErr(t, p.Group(bg, repeating(100, count)), nil) })
+		wantErr(t, p.Group(bg, repeating(100, count, share)), nil)
+		wg.Wait()
+		wantBetween(t, "starts of groups", int(ofGroups.Load()), length/32-1, length/32+1)
+	})
+}
+
 func TestSubmitterThatIsLetInWithNoRoomPutsNoTaskAheadOfGroups(t *testing.T) {
 	rivalsIn(t, "one worker", bobbin.Config{Workers: 1, QueueSize: bobbin.NoQueue}, func(r *rivalry) {
 		mustGo(r.T, r.pool, func(context.Context) {

@@ -277,9 +277,7 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 		}
 		equal := sources == &s.ready && s.equalsQueue(e)
 		if sources.Offer(e, func() bool { return e.Value.claim(s, t) }) {
-			if equal {
-				s.queue.promises.row = 0
-			}
+			s.queue.promises.noteTurn(equal)
 			return true
 		}
 	}
