@@ -291,27 +291,26 @@ func (r *rivalry) awaitShare(ctx context.Context, d time.Duration) error {
 }
 
 func TestAwaitedTasksThatTakeAKeptShareStarveNobody(t *testing.T) {
-	rivals(t, "the task for which it is kept", 4, func(r *rivalry) {
+	// arrange keeps two resources busy, the first with awaited tasks too, and returns a share of the second.
+	arrange := func(r *rivalry, pause time.Duration) bobbin.Option {
 		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
 		r.keepBusy(sleepFor(29*time.Millisecond), r.share)
 		r.keepBusy(sleepFor(7001*time.Microsecond), disk)
 		r.keepBusy(func(ctx context.Context) error {
-			time.Sleep(19 * time.Millisecond)
+			time.Sleep(pause)
 			return r.awaitShare(ctx, 19*time.Millisecond)
 		}, bobbin.Key("one at a time"))
 		pass(200 * time.Millisecond)
-		launch(r.pool, r.marked, r.share, disk)
-	})
-	rivals(t, "those behind it", 4, func(r *rivalry) {
-		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
-		r.keepBusy(sleepFor(7001*time.Microsecond), disk)
-		r.keepBusy(func(ctx context.Context) error {
-			time.Sleep(time.Nanosecond)
-			return r.awaitShare(ctx, 19*time.Millisecond)
-		}, bobbin.Key("one at a time"))
-		pass(time.Millisecond)
-		launch(r.pool, succeed, r.share, disk)
-		pass(200 * time.Millisecond)
-		launch(r.pool, r.marked, r.share)
-	})
+		return disk
+	}
+	for _, pause := range []time.Duration{time.Nanosecond, 19 * time.Millisecond} {
+		rivals(t, "the task for which it is kept, pauses of "+pause.String(), 4, func(r *rivalry) {
+			launch(r.pool, r.marked, r.share, arrange(r, pause))
+		})
+		rivals(t, "those behind it, pauses of "+pause.String(), 4, func(r *rivalry) {
+			launch(r.pool, succeed, r.share, arrange(r, pause))
+			pass(200 * time.Millisecond)
+			launch(r.pool, r.marked, r.share)
+		})
+	}
 }

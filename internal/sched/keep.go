@@ -25,9 +25,8 @@ const patience = 2
 // A jobKeep is the luck that a job has had in this attempt.
 type jobKeep struct {
 	misses    uint8          // of a share, after it had others
+	losses    uint8          // of a kept share to a job that passes, since it was last reordered
 	reordered bool           // its shares are no longer sorted
-	overtaken bool           // it has lost a kept share an odd number of times
-	keepsTurn bool           // it goes to the front of the next line that it joins
 	link      list.Link[Job] // in plans.keepers
 	limit     keepLimit
 }
@@ -64,12 +63,11 @@ func (j *Job) miss() bool {
 	return k.misses > patience && !j.awaited()
 }
 
-// loseShare notes that a job which passes has taken what was kept. Such jobs gather while others
-// have the share, so there may be one at every turn. Only every other loss keeps the turn, or
-// those behind could starve instead.
-func (k *jobKeep) loseShare() {
-	k.overtaken = !k.overtaken
-	k.keepsTurn = k.overtaken
+// lose notes that a job which passes has taken what was kept, and reports whether to try another
+// order. Such jobs gather while others have the share, so there may be one at every turn.
+func (k *jobKeep) lose() bool {
+	k.losses++
+	return k.losses > patience
 }
 
 // beginKeep records that shares are kept for j.
@@ -133,12 +131,12 @@ func (s *Scheduler) tickJob(j *Job) {
 }
 
 // takeFirst makes the job take its share of lacked before its others. If the holders
-// of that one need the others, only this order can succeed.
+// of that one need the others, or jobs that pass keep taking those, only this order can succeed.
 func (t *Terms) takeFirst(lacked *stock) {
 	i := slices.IndexFunc(t.Shares, func(sh Share) bool { return sh.stock == lacked })
 	first := t.Shares[i]
 	copy(t.Shares[1:], t.Shares[:i])
-	t.Shares[0], t.keep.reordered = first, true
+	t.Shares[0], t.keep.reordered, t.keep.losses = first, true, 0
 }
 
 // passes reports whether j may take sh though others wait for it, or have it kept. A job

@@ -56,10 +56,8 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 			}
 			continue
 		}
-		if sh.kept {
-			terms.keep.loseShare()
-		}
-		keep := i > 0 && j.miss() && !betweenTries
+		reorder := sh.kept && terms.keep.lose()
+		keep := i > 0 && j.miss() && !betweenTries && !reorder
 		for at := range shares {
 			if other := &shares[at]; at < i || other.kept {
 				other.stock.give(other, at < i, at < i && keep, &ps.news)
@@ -70,7 +68,10 @@ func (s *Scheduler) takeShares(j *Job) (short *stock) {
 		} else {
 			s.endKeep(j)
 		}
-		return sh.stock
+		if short = sh.stock; reorder {
+			terms.takeFirst(terms.line.stock)
+		}
+		return short
 	}
 	s.endKeep(j)
 	return nil

@@ -76,10 +76,10 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	}
 	terms := j.Plan.Terms
 	terms.line = l
-	if l.jobs.Push(&j.entry, j.Plan.Priority); j.Plan.stage == Ready && !terms.linedUp || terms.keep.keepsTurn {
+	if l.jobs.Push(&j.entry, j.Plan.Priority); j.Plan.stage == Ready && !terms.linedUp {
 		l.putEarly(j)
 	}
-	terms.linedUp, terms.keep.keepsTurn = true, false
+	terms.linedUp = true
 	if s.move(j, Short); terms.Held != nil {
 		if l.open == nil {
 			l.open = new(openTime)
@@ -90,8 +90,8 @@ func (s *Scheduler) lineUp(j *Job, k *stock) {
 	l.index(j)
 }
 
-// putEarly moves j ahead of all in l but its like. Either it keeps a turn that it has had, or it was
-// Ready and has never been in a line. Then it is older than l, since a job that finds a line joins one.
+// putEarly moves j, which was Ready and has never been in a line, ahead of all in l but its
+// like. It is older than l, since a job that finds a line for any of its shares joins one.
 func (l *shareLine) putEarly(j *Job) {
 	if last := l.lastEarly.Get(j.Plan.Priority); last != nil {
 		j.entry.MoveBefore(last.Behind())
