@@ -314,3 +314,13 @@ func TestAwaitedTasksThatTakeAKeptShareStarveNobody(t *testing.T) {
 		})
 	}
 }
+
+func TestAwaitedTaskIsNotStarvedOfOneShareOrTheOther(t *testing.T) {
+	rivals(t, "two busy resources", 4, func(r *rivalry) {
+		disk := bobbin.Uses(bobbin.NewResource("disk", 1), 1)
+		r.keepBusy(sleepFor(29*time.Millisecond), r.share)
+		r.keepBusy(sleepFor(7001*time.Microsecond), disk)
+		pass(200 * time.Millisecond)
+		launch(r.pool, func(ctx context.Context) error { return r.pool.Group(ctx, repeating(1, r.marked, r.share, disk)) })
+	})
+}

@@ -60,7 +60,7 @@ func (l *shareLine) mayKeep(head *Job) bool {
 func (j *Job) miss() bool {
 	k := &j.Plan.Terms.keep
 	k.misses = min(k.misses, patience) + 1
-	return k.misses > patience && !j.awaited()
+	return k.misses > patience
 }
 
 // lose notes that a job which passes has taken what was kept, and reports whether to try another
