@@ -53,10 +53,10 @@ type Config struct {
 	// are waiting, not this bound. Groups keep backlogs of their own.
 	// A task with no Uses that a free worker is about to take does not count, so one
 	// that loses that worker stays beyond the bound: to a Pause, a Priority, or the
-	// return of the worker for which a spare stood in. So that no group starves, one
-	// start in 32 can take that worker under Rate or Slots, or from a task with a
-	// Priority. A held task that DropOldest puts in its place on a full key stays
-	// beyond the bound too.
+	// return of the worker for which a spare stood in. So that no group starves, up
+	// to two starts in 32 can take that worker under Rate or Slots, or from a task
+	// with a Priority. A held task that DropOldest puts in its place on a full key
+	// stays beyond the bound too.
 	QueueSize int
 
 	// WhenFull says what Go and Submit do when the queue is full.

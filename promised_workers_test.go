@@ -187,37 +187,42 @@ func TestSteadySubmitterLeavesATurnWhateverElseStarts(t *testing.T) {
 	})
 }
 
-func TestExtraTurnCountsAsTheStartThatASteadySubmitterLeaves(t *testing.T) {
-	bubble(t, "rate", func(t *testing.T) {
-		const length = 40 * 32
-		p, share := newPool(t, bg, ratedWithNoQueue(2)), bobbin.Uses(bobbin.NewResource("host", 1), 1)
-		other := &rivalry{T: t, pool: poolOf(t, 1), share: share}
-		var starts, ofGroups atomic.Int64
+func TestExtraTurnsDoNotUseUpTheTurnThatASteadySubmitterLeaves(t *testing.T) {
+	bubble(t, "twelve lines that keep losing their place", func(t *testing.T) {
+		const length = 1500
+		p, other := newPool(t, bg, bobbin.Config{Workers: 2, QueueSize: bobbin.NoQueue, Rate: slowRate(10 * time.Millisecond)}), poolOf(t, 32)
+		var starts, marked atomic.Int64
+		goesOn := func() bool { return starts.Load() < length && marked.Load() == 0 }
 		var wg sync.WaitGroup
-		repeat := func(f func()) {
+		for i, share := range sharesOfHosts(12) {
 			wg.Go(func() {
-				for starts.Load() < length {
-					f()
+				for goesOn() {
+					_, err := submit(bg, other, func(ctx context.Context) error {
+						time.Sleep(77 * time.Millisecond)
+						return other.Group(ctx, repeating(1, sleepFor(time.Duration(24+i)*1009*time.Microsecond), share))
+					}).Wait(bg)
+					wantErr(t, err, nil)
 				}
 			})
+			wg.Go(func() {
+				wantErr(t, p.Group(bg, func(_ context.Context, g *bobbin.Group) error {
+					for ; goesOn(); time.Sleep(71 * time.Millisecond) {
+						g.Go(succeed, share)
+					}
+					return nil
+				}), nil)
+			})
 		}
-		repeat(func() { mustGo(t, p, func(context.Context) { starts.Add(1) }) })
-		pass(1500 * time.Millisecond)
-		repeat(func() { // so that the line for the share keeps losing its place
-			_, err := submit(bg, other.pool, func(ctx context.Context) error { return other.awaitShare(ctx, 1100*time.Millisecond) }).Wait(bg)
-			wantErr(t, err, nil)
-			time.Sleep(9013 * time.Millisecond)
-		})
-		count := func(context.Context) error {
-			if starts.Add(1) <= length {
-				ofGroups.Add(1)
+		wg.Go(func() {
+			for goesOn() {
+				mustGo(t, p, func(context.Context) { starts.Add(1) })
 			}
-			return nil
-		}
-		wg.Go(func() { wantErr(t, p.Group(bg, repeating(100, count)), nil) })
-		wantErr(t, p.Group(bg, repeating(100, count, share)), nil)
+		})
+		pass(5 * time.Second)
+		before := starts.Load()
+		wantErr(t, p.Group(bg, repeating(1, func(context.Context) error { marked.Store(starts.Load()); return nil })), nil)
+		wantBetween(t, "starts before the plain group", int(marked.Load()-before), 0, 13*32)
 		wg.Wait()
-		wantBetween(t, "starts of groups", int(ofGroups.Load()), length/32-1, length/32+1)
 	})
 }
 

@@ -71,9 +71,7 @@ func (o *overdue) postpone() { o.lastTurn = max(o.lastTurn, o.claims+2-rank.Peri
 func (o *overdue) claim(s *Scheduler, t *Task) bool {
 	o.claims++
 	for o.sources.Len() > 0 && o.claims-o.lastTurn >= rank.Period {
-		_, c := o.sources.Min()
-		if equal := s.equalsQueue(&c.entry); c.entry.Value.claim(s, t) {
-			s.queue.promises.noteTurn(equal)
+		if _, c := o.sources.Min(); c.entry.Value.claim(s, t) {
 			o.lastTurn = o.claims
 			o.served(c)
 			return true

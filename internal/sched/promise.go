@@ -9,7 +9,7 @@ import "github.com/bobbin/bobbin/internal/rank"
 
 type promises struct {
 	open   int  // no fewer than the tasks that have yet to get their worker
-	row    int  // how many have got theirs, beside other sources, since one of their priority had a turn
+	row    int  // how many have got theirs, beside other sources, since one of their priority had an ordinary turn
 	rivals bool // other sources were listed at the last putPromisedFirst
 }
 
@@ -44,11 +44,4 @@ func (p *promises) note(t *Task, owed bool) {
 // equalsQueue reports whether e, which is in s.ready, is another source of the queue's priority.
 func (s *Scheduler) equalsQueue(e *rank.Entry[source]) bool {
 	return e != &s.queue.entry && e.Priority() == 0
-}
-
-// noteTurn records a source's turn, and what equalsQueue said of it beforehand.
-func (p *promises) noteTurn(equal bool) {
-	if equal {
-		p.row = 0
-	}
 }

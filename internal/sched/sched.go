@@ -277,7 +277,9 @@ func (s *Scheduler) claimIn(sources *rank.Queue[source], t *Task) bool {
 		}
 		equal := sources == &s.ready && s.equalsQueue(e)
 		if sources.Offer(e, func() bool { return e.Value.claim(s, t) }) {
-			s.queue.promises.noteTurn(equal)
+			if equal {
+				s.queue.promises.row = 0 // not after an extra turn, or those could take every start that is left
+			}
 			return true
 		}
 	}
