@@ -32,8 +32,8 @@ func (f *Future[T]) dependency() *promise {
 // the log hears of it. A task of [Submit] or of a group whose context has ended by then
 // gets that context's cause. After adds up if it is repeated. It panics on a nil future.
 //
-// If one has failed before the call of Go or Submit, the task needs no room in the queue.
-// A call that is waiting for room goes on waiting.
+// If one has failed before the call of Go, TryGo or Submit, the task needs no room in the
+// queue. A call that is waiting for room goes on waiting.
 //
 // A task that awaits a held future pays, in time and memory, for all that this still
 // depends on. So if many tasks each await their turn in one sequence, use [Key].
@@ -86,7 +86,7 @@ type dependant struct {
 // failed returns a wait whose future has failed, or nil.
 func (t *terms) failed() *dependant {
 	for i := range t.after {
-		if d := &t.after[i]; d.of.hasFailed() {
+		if d := &t.after[i]; d.of.hasSettled() && d.of.err != nil {
 			return d
 		}
 	}
@@ -133,13 +133,6 @@ func (t *terms) demandElsewhere() {
 			work = append(work, termsOfJob(&j.sched))
 		}
 	}
-}
-
-// hasFailed locks because whoever settles p wakes its waiters before it clears job.
-func (p *promise) hasFailed() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.job.Load() == nil && p.err != nil
 }
 
 // add reports false if p has settled.

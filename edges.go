@@ -122,11 +122,9 @@ func newFutureEdges(t *tracer, j *job) *futureEdges {
 
 func (p *promise) waited(start time.Time) {
 	var w edge.Wait
-	p.mu.Lock() // whoever settles p wakes its waiters before it clears job
-	if p.job.Load() == nil {
+	if p.hasSettled() {
 		w.Target = p.edges.id
 	}
-	p.mu.Unlock()
 	p.edges.tracer.waited(start, w)
 }
 

@@ -192,6 +192,13 @@ func (p *promise) settle(err error) *promise {
 	return p
 }
 
+// hasSettled locks because whoever settles p wakes its waiters before it clears job.
+func (p *promise) hasSettled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.job.Load() == nil
+}
+
 // Wait returns the task's result. If ctx ends first, Wait returns its cause and
 // leaves the task alone.
 //

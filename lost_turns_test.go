@@ -260,7 +260,6 @@ func TestLargeRequestIsNotStarvedBetweenUrgentAndLowSmallOnes(t *testing.T) {
 		memory := bobbin.NewResource("memory", 3)
 		small, long := bobbin.Uses(memory, 1), sleepFor(1500*time.Millisecond)
 		launch(r.pool, long, small)
-		synctest.Wait()
 		launch(r.pool, r.marked, bobbin.Uses(memory, 3), bobbin.Priority(-1))
 		for range starvedAfter / 16 {
 			launch(r.pool, succeed, small, bobbin.Priority(-2))
@@ -284,10 +283,7 @@ func (r *rivalry) keepBusy(task func(context.Context) error, opts ...bobbin.Task
 
 // awaitShare runs a task that has the share for d, and waits for it.
 func (r *rivalry) awaitShare(ctx context.Context, d time.Duration) error {
-	return r.pool.Group(ctx, func(_ context.Context, g *bobbin.Group) error {
-		g.Go(sleepFor(d), r.share)
-		return nil
-	})
+	return r.pool.Group(ctx, repeating(1, sleepFor(d), r.share))
 }
 
 func TestAwaitedTasksThatTakeAKeptShareStarveNobody(t *testing.T) {
